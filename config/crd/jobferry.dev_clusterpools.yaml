@@ -1,0 +1,153 @@
+# Generated from crates/api by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpools.jobferry.dev
+spec:
+  group: jobferry.dev
+  names:
+    categories:
+    - jobferry
+    kind: ClusterPool
+    plural: clusterpools
+    singular: clusterpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterSelector.matchLabels
+      name: Clusters
+      type: string
+    - jsonPath: .spec.namespaceSelector.matchLabels
+      name: Namespaces
+      type: string
+    - jsonPath: .spec.keepFinished
+      name: Keep Finished
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of workers, offered to a set of namespaces. A job names its pool by label.
+        properties:
+          spec:
+            description: Which workers the pool has, who may use it, and on what terms.
+            properties:
+              clusterSelector:
+                default: {}
+                description: Selects WorkerClusters by label. Empty means every worker.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: How the label is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              keepFinished:
+                default: 24h
+                description: >-
+                  How long a finished copy stays on its worker for its logs, unless the origin
+                  goes first.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m
+                  rule: >-
+                    self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
+                    duration('0s')
+              namespaceSelector:
+                default: {}
+                description: |-
+                  Selects the namespaces that may use the pool. Empty means every namespace. `kube-*` and
+                  jobferry's own namespaces are always refused.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: How the label is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              propagate:
+                default:
+                  namespaces: true
+                description: What jobferry creates on a worker besides the copy.
+                properties:
+                  namespaces:
+                    default: true
+                    description: |-
+                      Create the job's namespace where it is missing. It takes the Pod Security labels of the
+                      manager's namespace, or else `baseline`.
+                    type: boolean
+                type: object
+            type: object
+        required:
+        - spec
+        title: ClusterPool
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,108 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::Duration;
+
+/// Which workers the pool has, who may use it, and on what terms.
+#[derive(CustomResource, JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "jobferry.dev",
+    version = "v1alpha1",
+    kind = "ClusterPool",
+    doc = "A set of workers, offered to a set of namespaces. A job names its pool by label.",
+    category = "jobferry",
+    printcolumn(
+        name = "Clusters",
+        type_ = "string",
+        json_path = ".spec.clusterSelector.matchLabels"
+    ),
+    printcolumn(
+        name = "Namespaces",
+        type_ = "string",
+        json_path = ".spec.namespaceSelector.matchLabels"
+    ),
+    printcolumn(name = "Keep Finished", type_ = "string", json_path = ".spec.keepFinished"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterPoolSpec {
+    /// Selects WorkerClusters by label. Empty means every worker.
+    #[schemars(schema_with = "label_selector")]
+    pub cluster_selector: LabelSelector,
+    /// Selects the namespaces that may use the pool. Empty means every namespace. `kube-*` and
+    /// jobferry's own namespaces are always refused.
+    #[schemars(schema_with = "label_selector")]
+    pub namespace_selector: LabelSelector,
+    /// What jobferry creates on a worker besides the copy.
+    pub propagate: Propagate,
+    /// How long a finished copy stays on its worker for its logs, unless the origin goes first.
+    pub keep_finished: Duration,
+}
+
+impl Default for ClusterPoolSpec {
+    fn default() -> Self {
+        Self {
+            cluster_selector: LabelSelector::default(),
+            namespace_selector: LabelSelector::default(),
+            propagate: Propagate::default(),
+            keep_finished: Duration::hours(24),
+        }
+    }
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Propagate {
+    /// Create the job's namespace where it is missing. It takes the Pod Security labels of the
+    /// manager's namespace, or else `baseline`.
+    pub namespaces: bool,
+}
+
+impl Default for Propagate {
+    fn default() -> Self {
+        Self { namespaces: true }
+    }
+}
+
+/// Kubernetes' own schema for a selector takes any operator, with any number of values.
+fn label_selector(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "x-kubernetes-map-type": "atomic",
+        "properties": {
+            "matchLabels": {
+                "description": "Labels that must all be present, with these values.",
+                "type": "object",
+                "additionalProperties": { "type": "string" },
+            },
+            "matchExpressions": {
+                "description": "Requirements that must all hold.",
+                "type": "array",
+                "maxItems": 64,
+                "items": {
+                    "type": "object",
+                    "required": ["key", "operator"],
+                    "properties": {
+                        "key": { "description": "The label's key.", "type": "string" },
+                        "operator": {
+                            "description": "How the label is tested.",
+                            "type": "string",
+                            "enum": ["In", "NotIn", "Exists", "DoesNotExist"],
+                        },
+                        "values": {
+                            "description": "The values for `In` and `NotIn`.",
+                            "type": "array",
+                            "items": { "type": "string" },
+                        },
+                    },
+                    "x-kubernetes-validations": [{
+                        "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+                        "message": "In and NotIn need values; Exists and DoesNotExist take none",
+                    }],
+                },
+            },
+        },
+    })
+}

@@ -1,0 +1,31 @@
+//! Labels, annotations and other well-known strings.
+
+/// The prefix of every label and annotation below.
+pub const PREFIX: &str = "jobferry.dev/";
+
+/// The `managedBy` value that hands an object to jobferry.
+pub const CONTROLLER: &str = "jobferry.dev/controller";
+/// The only foreign `managedBy` value that some schemas admit. It opts in together with [`POOL`].
+pub const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
+
+/// Label on an origin: the ClusterPool that it runs in.
+pub const POOL: &str = "jobferry.dev/pool";
+/// The pool of an origin that names none.
+pub const DEFAULT_POOL: &str = "default";
+/// Annotation on an origin: narrows its pool's workers, in `kubectl -l` syntax.
+pub const CLUSTER_SELECTOR: &str = "jobferry.dev/cluster-selector";
+
+/// Label on a Dispatch, a copy and a copy's pods: the UID of their origin.
+pub const ORIGIN_UID: &str = "jobferry.dev/origin-uid";
+/// Label on whatever jobferry creates on a worker: the manager that created it.
+pub const MANAGER_ID: &str = "jobferry.dev/manager-id";
+/// Label on a copy and its pods: the number of the attempt that it was made for.
+pub const ATTEMPT: &str = "jobferry.dev/attempt";
+
+/// Annotation on a copy: whether it may run, and if it was stopped, why.
+pub const STATE: &str = "jobferry.dev/state";
+/// Annotation on a copy: digests of the origin's fields as they were last sent.
+pub const APPLIED: &str = "jobferry.dev/applied";
+
+/// Finalizer on a Dispatch whose attempt may be running.
+pub const ATTEMPT_FINALIZER: &str = "jobferry.dev/attempt";

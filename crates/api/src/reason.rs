@@ -1,0 +1,114 @@
+/// Declares an enum of CamelCase words whose doc comments are also the reference manual's text.
+macro_rules! vocabulary {
+    ($(#[$meta:meta])* $name:ident { $($(#[doc = $doc:literal])+ $word:ident,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $name { $($(#[doc = $doc])+ $word,)+ }
+
+        impl $name {
+            /// Every word, with its meaning.
+            pub const ALL: &[(Self, &str)] = &[$((Self::$word, concat!($($doc),+)),)+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$word => stringify!($word),)+ }
+            }
+
+            pub fn parse(word: &str) -> Option<Self> {
+                Self::ALL.iter().map(|(known, _)| *known).find(|known| known.as_str() == word)
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+
+vocabulary! {
+    /// A Dispatch's `status.reason`.
+    Reason {
+        /// The job has been handed to a worker, and nothing is known to be in its way.
+        Running,
+        /// The job has succeeded.
+        Succeeded,
+        /// The job has failed.
+        Failed,
+        /// The origin is suspended, and none of its pods run.
+        Suspended,
+        /// The copy has been told to stop, and its pods have not all ended.
+        Withdrawing,
+        /// An earlier copy or its pods are still on a worker. The next attempt starts when they are
+        /// gone.
+        AwaitingCleanup,
+        /// The origin's pool does not exist. Create it, or change the `jobferry.dev/pool` label.
+        PoolNotFound,
+        /// The origin's pool cannot be read. Correct the field that the message names.
+        InvalidPool,
+        /// The `jobferry.dev/cluster-selector` annotation is not a label selector. Correct it.
+        InvalidSelector,
+        /// The origin's namespace is reserved, or its pool's `namespaceSelector` leaves it out.
+        NamespaceForbidden,
+        /// No worker can take the job now. The message gives each worker's verdict.
+        NoWorkerAvailable,
+        /// A worker's API server refused the copy, or a change to it. The message quotes the
+        /// refusal.
+        CopyRefused,
+        /// Someone on the worker has suspended the copy. It continues when they resume it.
+        SuspendedOnWorker,
+        /// The worker that holds the copy is not Ready. The job may still be running there.
+        WorkerUnavailable,
+        /// Calls to the worker keep failing. They are retried.
+        WorkerError,
+        /// The manager's API server does not accept the origin's status. The message quotes it.
+        StatusRefused,
+    }
+}
+
+vocabulary! {
+    /// How an attempt ended.
+    Outcome {
+        /// The copy succeeded.
+        Succeeded,
+        /// The copy failed.
+        Failed,
+        /// The copy was withdrawn because the origin was suspended.
+        Suspended,
+        /// The copy was withdrawn because the origin was edited in a way that it cannot follow.
+        Edited,
+        /// Someone else deleted the copy.
+        CopyDeleted,
+        /// The origin got its result from elsewhere.
+        Superseded,
+    }
+}
+
+vocabulary! {
+    /// The reason of a WorkerCluster's `Ready` condition.
+    Readiness {
+        /// The worker answers its probe, and every watch on it is established.
+        Connected,
+        /// The first connection is being made.
+        Connecting,
+        /// The Secret, or the key in it, does not exist.
+        KubeconfigMissing,
+        /// The Secret's key does not hold a usable kubeconfig.
+        KubeconfigInvalid,
+        /// The kubeconfig uses a feature that needs the controller's `--allow-kubeconfig` flag.
+        KubeconfigNotAllowed,
+        /// The worker's API server cannot be reached, or is not ready.
+        Unreachable,
+        /// The worker does not accept the credentials.
+        Unauthorized,
+        /// The credentials lack a permission. Apply `config/rbac/worker.yaml` on the worker.
+        Forbidden,
+        /// The worker answers its probe, but a watch on it does not work.
+        WatchFailing,
+        /// The kubeconfig now leads to another cluster than `status.clusterUID`.
+        ClusterChanged,
+        /// The kubeconfig leads to the manager, or to the cluster of another WorkerCluster.
+        DuplicateCluster,
+    }
+}

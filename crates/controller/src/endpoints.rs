@@ -1,0 +1,31 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::Arc;
+
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+
+use crate::{manager::Manager, startup::Shared, watch::Health};
+
+type Subject = State<(Arc<Shared>, Arc<Manager>)>;
+
+pub(crate) fn router(shared: Arc<Shared>, manager: Arc<Manager>) -> Router {
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readyz))
+        .route("/metrics", get(metrics))
+        .with_state((shared, manager))
+}
+
+/// Workers do not count: the controller is useful while any of them is down.
+async fn readyz(State((_, manager)): Subject) -> (StatusCode, String) {
+    match manager.health() {
+        Health::Live => (StatusCode::OK, "ok\n".into()),
+        Health::Starting => (StatusCode::SERVICE_UNAVAILABLE, "reading the manager\n".into()),
+        Health::Failing { message, .. } => (StatusCode::SERVICE_UNAVAILABLE, message + "\n"),
+    }
+}
+
+async fn metrics(State((shared, _)): Subject) -> Result<String, (StatusCode, String)> {
+    shared.metrics.origins.set(shared.queue.len().try_into().unwrap_or(i64::MAX));
+    shared.metrics.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}

@@ -1,0 +1,151 @@
+//! Keeps a session for each WorkerCluster, its status true, and one shared view of them all.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use jobferry_api::{Readiness, WorkerCluster};
+use jobferry_core::{Connection, Inventory, Link, Request, Target, Worker};
+use kube::ResourceExt;
+use serde_json::json;
+use tokio::sync::watch;
+
+use crate::{
+    manager::Manager,
+    reconcile::write_through,
+    startup::Shared,
+    worker::{Remote, Session},
+};
+
+const RETRY_STATUS_AFTER: Duration = Duration::from_secs(2);
+
+/// The workers at one moment.
+#[derive(Default)]
+pub(crate) struct Fleet {
+    pub workers: Arc<[Worker]>,
+    /// Those that are Ready, by name.
+    pub remotes: BTreeMap<String, Arc<Remote>>,
+}
+
+pub(crate) async fn run(
+    manager: Arc<Manager>,
+    shared: Arc<Shared>,
+    view: watch::Sender<Arc<Fleet>>,
+) {
+    let mut sessions = HashMap::new();
+    loop {
+        let mut names = manager.workers.keys();
+        names.sort();
+        let all: Vec<_> = names.iter().filter_map(|name| manager.workers.get(name)).collect();
+        sessions.retain(|uid: &String, _| all.iter().any(|w| w.metadata.uid.as_ref() == Some(uid)));
+
+        let (mut workers, mut remotes, mut outdated) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for cluster in &all {
+            let (connection, remote) = connect(&manager, &shared, &mut sessions, cluster);
+            let others = all.iter().map(Arc::as_ref);
+            let link =
+                jobferry_core::worker_link(cluster, &connection, others, &manager.cluster_uid);
+            let status =
+                jobferry_core::worker_status(cluster, &connection, &link, Timestamp::now());
+            outdated.extend(
+                status.map(|status| WorkerCluster { status: Some(status), ..(**cluster).clone() }),
+            );
+
+            let worker =
+                Worker::new(cluster, link, remote.clone().map(|r| r as Arc<dyn Inventory>));
+            remotes.extend(
+                remote.filter(|_| worker.link.is_ready()).map(|r| (worker.name.clone(), r)),
+            );
+            workers.push(worker);
+        }
+        let fleet = Arc::new(Fleet { workers: workers.into(), remotes });
+        let previous = view.send_replace(fleet.clone());
+        announce(&shared, &previous, &fleet);
+
+        let written =
+            futures::future::join_all(outdated.iter().map(|w| write_status(&manager, w))).await;
+        tokio::select! {
+            () = shared.fleet_changed.notified() => {}
+            () = tokio::time::sleep(RETRY_STATUS_AFTER), if written.contains(&false) => {}
+        }
+    }
+}
+
+/// The state of the worker's session, which is opened anew whenever its kubeconfig changes.
+fn connect(
+    manager: &Manager,
+    shared: &Arc<Shared>,
+    sessions: &mut HashMap<String, Session>,
+    cluster: &WorkerCluster,
+) -> (Connection, Option<Arc<Remote>>) {
+    let uid = cluster.uid().unwrap_or_default();
+    let (name, key) = (&cluster.spec.kubeconfig_secret.name, &cluster.spec.kubeconfig_secret.key);
+    let secret = manager.secrets.get(name);
+    let Some(kubeconfig) = secret.as_ref().and_then(|data| data.get(key)) else {
+        sessions.remove(&uid);
+        let path = format!("{}/{name}", shared.installation.namespace);
+        let message = match secret {
+            Some(_) => {
+                format!("The Secret {path} has no key {key:?}. Put the worker's kubeconfig there.")
+            }
+            None => format!(
+                "There is no Secret {path}. Create it, with the worker's kubeconfig under {key:?}."
+            ),
+        };
+        return (Link::new(Readiness::KubeconfigMissing, message).into(), None);
+    };
+    match sessions.get(&uid).filter(|session| session.kubeconfig == kubeconfig.0) {
+        Some(session) => session.state(),
+        None => {
+            let session = Session::open(&cluster.name_any(), &kubeconfig.0, shared);
+            sessions.entry(uid).insert_entry(session).get().state()
+        }
+    }
+}
+
+/// Wakes the origins that a change concerns, and no others: a flapping worker stays its own problem.
+fn announce(shared: &Shared, old: &Fleet, new: &Fleet) {
+    let mut names: Vec<_> =
+        old.workers.iter().chain(&*new.workers).map(|w| w.name.as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    names.retain(|name| {
+        let remote = |fleet: &Fleet| fleet.remotes.get(*name).map(Arc::as_ptr);
+        old.worker(name) != new.worker(name) || remote(old) != remote(new)
+    });
+    for name in &names {
+        let link = new.worker(name).map(|worker| &worker.link);
+        if let Some(link) = link.filter(|link| Some(*link) != old.worker(name).map(|w| &w.link)) {
+            tracing::info!(worker = name, reason = %link.readiness, "{}", link.message);
+        }
+        shared.metrics.set_worker_ready(name, link.map(Link::is_ready));
+        shared.scheduler.lock().assigned_to(name).for_each(|uid| shared.queue.wake(uid));
+        for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.copies.keys()) {
+            shared.queue.wake(&uid);
+        }
+    }
+    if !names.is_empty() {
+        shared.wake_waiting();
+    }
+}
+
+impl Fleet {
+    fn worker(&self, name: &str) -> Option<&Worker> {
+        let position = self.workers.binary_search_by(|worker| worker.name.as_str().cmp(name));
+        self.workers.get(position.ok()?)
+    }
+}
+
+async fn write_status(manager: &Manager, worker: &WorkerCluster) -> bool {
+    let target = Target::typed::<WorkerCluster>(None, &worker.name_any());
+    let request = Request::set_status(&worker.metadata, json!(worker.status));
+    let cache = manager.cache_of(&target.resource);
+    let written = write_through(&manager.server, cache, &target, &request).await;
+    if let Some(error) = written.as_ref().err().filter(|error| error.code() != Some(409)) {
+        tracing::warn!(worker = target.name, %error, "cannot write the WorkerCluster's status");
+    }
+    written.is_ok()
+}

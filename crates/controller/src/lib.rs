@@ -1,0 +1,19 @@
+//! Watches the manager and the workers, asks `jobferry-core` what to do, and does it.
+
+mod cache;
+mod endpoints;
+mod events;
+mod failure;
+mod fleet;
+mod manager;
+mod metrics;
+mod observe;
+mod queue;
+mod reconcile;
+mod server;
+mod startup;
+mod watch;
+mod worker;
+
+pub use startup::{Error, Options, run};
+pub use worker::kubeconfig::Feature as KubeconfigFeature;

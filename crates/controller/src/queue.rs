@@ -1,0 +1,79 @@
+//! One task for each origin, asleep until there is news of it. So an origin is never reconciled
+//! twice at once, and none waits behind another.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jobferry_core::{Copy, Memory};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc};
+
+pub(crate) struct Queue {
+    mailboxes: Mutex<HashMap<Arc<str>, Arc<Mailbox>>>,
+    opened: mpsc::UnboundedSender<Arc<Mailbox>>,
+}
+
+pub(crate) struct Mailbox {
+    pub origin_uid: Arc<str>,
+    pub bell: Notify,
+    /// `None` while there is nothing unread.
+    unread: Mutex<Option<Vec<Departure>>>,
+}
+
+/// News that the caches cannot give, because the object is no longer in them.
+pub(crate) enum Departure {
+    Copy(Copy),
+}
+
+impl Queue {
+    /// The receiver yields each new mailbox, which needs a task.
+    pub(crate) fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Arc<Mailbox>>) {
+        let (opened, receiver) = mpsc::unbounded_channel();
+        (Arc::new(Self { mailboxes: Mutex::default(), opened }), receiver)
+    }
+
+    pub(crate) fn wake(&self, origin_uid: &str) {
+        self.post(origin_uid, None);
+    }
+
+    pub(crate) fn post(&self, origin_uid: &str, departure: Option<Departure>) {
+        let mut mailboxes = self.mailboxes.lock();
+        let mailbox = mailboxes.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
+            let origin_uid = origin_uid.clone();
+            let mailbox =
+                Arc::new(Mailbox { origin_uid, bell: Notify::new(), unread: Mutex::default() });
+            // The receiver is gone only at shutdown.
+            let _ = self.opened.send(mailbox.clone());
+            mailbox
+        });
+        mailbox.unread.lock().get_or_insert_default().extend(departure);
+        mailbox.bell.notify_one();
+    }
+
+    pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
+        self.mailboxes.lock().keys().cloned().collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.mailboxes.lock().len()
+    }
+
+    /// Closes the mailbox of an origin that has left no trace, unless news has just come.
+    pub(crate) fn try_close(&self, mailbox: &Mailbox) -> bool {
+        let mut mailboxes = self.mailboxes.lock();
+        mailbox.unread.lock().is_none() && mailboxes.remove(&mailbox.origin_uid).is_some()
+    }
+}
+
+impl Mailbox {
+    pub(crate) fn take_unread(&self) -> Vec<Departure> {
+        self.unread.lock().take().unwrap_or_default()
+    }
+}
+
+impl Departure {
+    pub(crate) fn note_in(self, memory: &mut Memory) {
+        match self {
+            Self::Copy(copy) => memory.copy_departed(copy),
+        }
+    }
+}

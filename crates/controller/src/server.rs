@@ -1,0 +1,156 @@
+//! Calls to one API server. Every call has a deadline.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Method, header};
+use jobferry_core::{Object, Request, Target};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Client, Config, Resource, api::ListParams, core::ApiResource};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use crate::{failure::CallError, metrics::Metrics};
+
+/// Long enough for a chain of slow admission webhooks, which get 10 s each by default.
+pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+/// Counted per server, so a hung worker uses up no one else's share.
+const CALLS_IN_FLIGHT: usize = 32;
+const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub client: Client,
+    /// The WorkerCluster's name. Empty for the manager.
+    pub name: Arc<str>,
+    turns: Arc<Semaphore>,
+    metrics: Arc<Metrics>,
+}
+
+impl Server {
+    /// May block, because it runs the kubeconfig's exec plugin.
+    pub(crate) fn new(
+        name: &str,
+        mut config: Config,
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, CallError> {
+        // Retrying is decided in core, from a fresh snapshot.
+        config.default_retry = false;
+        config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
+        let turns = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
+        Ok(Self { client: Client::try_from(config)?, name: name.into(), turns, metrics })
+    }
+
+    /// Returns the object as it is after the write, unless the write deleted it.
+    pub(crate) async fn write(
+        &self,
+        target: &Target,
+        request: &Request,
+    ) -> Result<Option<Object>, CallError> {
+        let (method, path, body) = match request {
+            Request::Create(object) => (Method::POST, collection_path(target), object.to_string()),
+            Request::Replace(object) => (Method::PUT, path(target), object.to_string()),
+            Request::Patch(patch) => (Method::PATCH, path(target), json!(patch).to_string()),
+            Request::PatchStatus(patch) => {
+                (Method::PATCH, path(target) + "/status", json!(patch).to_string())
+            }
+            Request::Delete { uid, foreground } => {
+                let policy = if *foreground { "Foreground" } else { "Background" };
+                let options =
+                    json!({ "propagationPolicy": policy, "preconditions": { "uid": uid } });
+                self.call::<Value>(Method::DELETE, &path(target), options.to_string()).await?;
+                return Ok(None);
+            }
+        };
+        self.call(method, &path, body).await.map(Some)
+    }
+
+    pub(crate) async fn get(&self, target: &Target) -> Result<Option<Object>, CallError> {
+        match self.read(&path(target)).await {
+            Err(error) if error.is_object_missing() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub(crate) async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Vec<Object>, CallError> {
+        let request = kube::core::Request::new(Object::url_path(resource, namespace)).list(params);
+        let uri = request.map_err(kube::Error::BuildRequest)?.uri().to_string();
+        Ok(self.read::<kube::core::ObjectList<Object>>(&uri).await?.items)
+    }
+
+    pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, CallError> {
+        self.call(Method::GET, path, String::new()).await
+    }
+
+    /// A cluster's identity is the UID of its `kube-system` namespace.
+    pub(crate) async fn cluster_uid(&self) -> Result<String, CallError> {
+        let kube_system: Object =
+            self.read(&path(&Target::typed::<Namespace>(None, "kube-system"))).await?;
+        Ok(kube_system.metadata.uid.unwrap_or_default())
+    }
+
+    /// Does not wait for a turn: a busy worker is not a dead one.
+    pub(crate) async fn probe(&self) -> Result<(), CallError> {
+        self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await.map(drop)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> Result<T, CallError> {
+        let _turn = self.turns.acquire().await;
+        // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
+        let text = self.send(method, path, body, CALL_DEADLINE).await?;
+        serde_json::from_str(&text).map_err(CallError::Unreadable)
+    }
+
+    /// Fails the calls that still wait for a turn.
+    pub(crate) fn close(&self) {
+        self.turns.close();
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+        deadline: Duration,
+    ) -> Result<String, CallError> {
+        if self.turns.is_closed() {
+            return Err(CallError::Disconnected);
+        }
+        let content_type = if method == Method::PATCH {
+            "application/json-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = http::Request::builder()
+            .method(&method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, content_type)
+            .body(body.into_bytes())
+            .map_err(kube::Error::HttpError)?;
+        let answer = match tokio::time::timeout(deadline, self.client.request_text(request)).await {
+            Ok(answer) => answer.map_err(CallError::from),
+            Err(_) => Err(CallError::TimedOut(deadline)),
+        };
+        self.metrics.count_call(&self.name, &method, answer.as_ref().err());
+        answer
+    }
+}
+
+fn collection_path(target: &Target) -> String {
+    Object::url_path(&target.resource, target.namespace.as_deref())
+}
+
+fn path(target: &Target) -> String {
+    format!("{}/{}", collection_path(target), target.name)
+}

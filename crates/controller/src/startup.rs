@@ -1,0 +1,188 @@
+//! Starts the controller's parts in order, and stops them.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use jobferry_core::{Installation, Scheduler};
+use kube::{Config, config::Kubeconfig};
+use parking_lot::Mutex;
+use tokio::{
+    net::TcpListener,
+    sync::{Notify, mpsc, watch},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    KubeconfigFeature, endpoints,
+    failure::CallError,
+    fleet,
+    manager::Manager,
+    metrics::Metrics,
+    queue::{Mailbox, Queue},
+    reconcile::Reconciler,
+    server::Server,
+    watch::Health,
+};
+
+/// How long the first placement waits for slow workers, which may have the higher priority.
+const WAIT_FOR_WORKERS: Duration = Duration::from_secs(2);
+const WAIT_FOR_WRITES: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// The manager's kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The namespace that holds the workers' kubeconfig Secrets
+    #[arg(long, default_value = "jobferry-system")]
+    namespace: String,
+    /// The address for /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
+    listen: SocketAddr,
+    /// Leader election is not available, so run one controller; only false is accepted
+    #[arg(long, value_name = "BOOL", default_value = "false", value_parser = ["false"])]
+    leader_elect: String,
+    /// Marks this manager's copies on workers [default: the UID of its kube-system namespace]
+    #[arg(long, value_name = "ID", value_parser = label_value)]
+    manager_id: Option<String>,
+    /// What workers' kubeconfigs may use besides inline credentials
+    #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
+    allow_kubeconfig: Vec<KubeconfigFeature>,
+}
+
+fn label_value(text: &str) -> Result<String, &'static str> {
+    let valid = text.len() <= 63 && jobferry_core::is_label_name(text);
+    valid
+        .then(|| text.into())
+        .ok_or("it must be a label value: up to 63 letters, digits, '-', '_' or '.'")
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot load the manager's kubeconfig: {0}; name one with --kubeconfig")]
+    LoadKubeconfig(String),
+    #[error("cannot read the manager's kube-system namespace: {0}")]
+    ReachManager(CallError),
+    #[error("{0}; install the CRDs with `kubectl apply --server-side -f config/crd`")]
+    FindCrds(String),
+    #[error("{0}; grant the controller its role with `kubectl apply -f config/rbac/manager.yaml`")]
+    WatchManager(String),
+    #[error("cannot listen on {0}; choose another address with --listen")]
+    Listen(SocketAddr, #[source] std::io::Error),
+    #[error("cannot register metrics")]
+    RegisterMetrics(#[from] prometheus::Error),
+}
+
+/// What the controller's parts have in common.
+pub(crate) struct Shared {
+    pub installation: Arc<Installation>,
+    pub kubeconfig_features: Vec<KubeconfigFeature>,
+    pub queue: Arc<Queue>,
+    pub scheduler: Mutex<Scheduler>,
+    pub fleet_changed: Notify,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Shared {
+    pub(crate) fn wake_waiting(&self) {
+        self.scheduler.lock().waiting().for_each(|uid| self.queue.wake(uid));
+    }
+}
+
+/// Runs until `stop` is cancelled, and then lets the writes in flight end.
+pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
+    let tasks = TaskTracker::new();
+    let result = stop.run_until_cancelled(serve(options, &tasks, &stop)).await;
+    tasks.close();
+    // Any write may be cut off safely, so a hung one is not waited for.
+    let _ = tokio::time::timeout(WAIT_FOR_WRITES, tasks.wait()).await;
+    tracing::info!("stopped");
+    result.unwrap_or(Ok(()))
+}
+
+async fn serve(
+    options: Options,
+    tasks: &TaskTracker,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    let cannot_listen = |error| Error::Listen(options.listen, error);
+    let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+
+    let metrics = Arc::new(Metrics::new()?);
+    let config = manager_config(options.kubeconfig).await.map_err(Error::LoadKubeconfig)?;
+    let server = Server::new("", config, metrics.clone()).map_err(Error::ReachManager)?;
+    let cluster_uid = server.cluster_uid().await.map_err(Error::ReachManager)?;
+
+    let manager_id = options.manager_id.unwrap_or_else(|| cluster_uid.clone());
+    tracing::info!(%address, manager_id, version = env!("CARGO_PKG_VERSION"), "starting");
+    let (queue, mailboxes) = Queue::new();
+    let shared = Arc::new(Shared {
+        installation: Arc::new(Installation { manager_id, namespace: options.namespace }),
+        kubeconfig_features: options.allow_kubeconfig,
+        queue,
+        scheduler: Mutex::default(),
+        fleet_changed: Notify::new(),
+        metrics,
+    });
+    let manager = Arc::new(Manager::watch(server, cluster_uid, &shared));
+    let endpoints = axum::serve(listener, endpoints::router(shared.clone(), manager.clone()));
+    tokio::spawn(endpoints.into_future());
+    wait_for_caches(&manager).await?;
+
+    let (view, fleet) = watch::channel(Arc::default());
+    let (tasks, stop) = (tasks.clone(), stop.clone());
+    let reconciler =
+        Reconciler { shared: shared.clone(), manager: manager.clone(), fleet, tasks, stop };
+    tokio::join!(fleet::run(manager, shared, view), tend_origins(Arc::new(reconciler), mailboxes));
+    Ok(())
+}
+
+/// A parse error quotes the file, credentials and all, so it is not passed on.
+async fn manager_config(path: Option<PathBuf>) -> Result<Config, String> {
+    let Some(path) = path else {
+        return Config::infer()
+            .await
+            .map_err(|_| "none usable was found, and this is no pod".into());
+    };
+    Kubeconfig::read_from(&path).and_then(Config::try_from).map_err(|error| match error {
+        kube::config::KubeconfigError::Parse(_) => {
+            format!("{} is not a kubeconfig", path.display())
+        }
+        other => other.to_string(),
+    })
+}
+
+async fn wait_for_caches(manager: &Manager) -> Result<(), Error> {
+    loop {
+        match manager.health() {
+            Health::Live => return Ok(()),
+            Health::Starting => {}
+            Health::Failing { code: Some(404), message } => return Err(Error::FindCrds(message)),
+            Health::Failing { code: Some(403), message } => {
+                return Err(Error::WatchManager(message));
+            }
+            Health::Failing { message, .. } => tracing::warn!("{message}"),
+        }
+        manager.health_changed.notified().await;
+    }
+}
+
+async fn tend_origins(
+    reconciler: Arc<Reconciler>,
+    mut mailboxes: mpsc::UnboundedReceiver<Arc<Mailbox>>,
+) {
+    let mut fleet = reconciler.fleet.clone();
+    let _ = fleet.changed().await;
+    let settled =
+        fleet.wait_for(|fleet| !fleet.workers.iter().any(|worker| worker.link.is_connecting()));
+    let _ = tokio::time::timeout(WAIT_FOR_WORKERS, settled).await;
+
+    for uid in reconciler.shared.queue.origin_uids() {
+        let (snapshot, _) = reconciler.snapshot(&uid);
+        jobferry_core::account(&snapshot, &mut reconciler.shared.scheduler.lock());
+    }
+    tracing::info!(origins = reconciler.shared.queue.len(), "running");
+    while let Some(mailbox) = mailboxes.recv().await {
+        reconciler.tasks.spawn(reconciler.clone().tend(mailbox));
+    }
+}

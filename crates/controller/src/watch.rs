@@ -1,0 +1,216 @@
+//! Keeps a cache filled from an API server, and knows whether that is working.
+
+use std::{ops::Deref, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use jobferry_core::Object;
+use kube::{Api, Client, core::ApiResource};
+use kube_runtime::watcher::{self, Event};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    cache::{Cache, Listing, WriteThrough},
+    failure::CallError,
+    server::{CALL_DEADLINE, Server},
+};
+
+/// A watch that has not delivered our own write in this time has gone silent.
+const ECHO_DEADLINE: Duration = Duration::from_secs(15);
+/// A server starts a watch without doing any work for it.
+const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
+/// The server ends a watch after this many seconds, which also bounds a silent one.
+const WATCH_SECONDS: u32 = 60;
+
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub resource: ApiResource,
+    pub namespace: Option<String>,
+    pub labels: Option<String>,
+}
+
+impl Scope {
+    pub(crate) fn all(resource: ApiResource) -> Self {
+        Self { resource, namespace: None, labels: None }
+    }
+
+    pub(crate) fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Self::all(ApiResource::erase::<K>(&()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Health {
+    Live,
+    Starting,
+    Failing { code: Option<u16>, message: String },
+}
+
+impl Health {
+    pub(crate) fn worst(all: impl IntoIterator<Item = Self>) -> Self {
+        all.into_iter().max().unwrap_or(Self::Live)
+    }
+}
+
+/// A cache, for as long as this value lives.
+pub(crate) struct Watch<T> {
+    resource: ApiResource,
+    cache: Arc<Cache<T>>,
+    vitals: Arc<Vitals>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl<T> Deref for Watch<T> {
+    type Target = Cache<T>;
+
+    fn deref(&self) -> &Cache<T> {
+        &self.cache
+    }
+}
+
+impl<T: Clone + Send + 'static> Watch<T> {
+    /// `health_changed` is notified whenever [`Self::health`] changes.
+    pub(crate) fn start(
+        server: &Server,
+        scope: Scope,
+        health_changed: &Arc<Notify>,
+        cache: Cache<T>,
+    ) -> Self {
+        let vitals = Arc::new(Vitals {
+            state: Mutex::new((Health::Starting, 0)),
+            changed: health_changed.clone(),
+        });
+        let (cache, resource) = (Arc::new(cache), scope.resource.clone());
+        let task = tokio::spawn(run(server.clone(), scope, cache.clone(), vitals.clone()));
+        Self { resource, cache, vitals, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub(crate) fn health(&self) -> Health {
+        self.vitals.state.lock().0.clone()
+    }
+
+    pub(crate) fn if_for(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
+        (self.resource == *resource).then(|| self.cache.clone() as _)
+    }
+}
+
+struct Vitals {
+    /// With the number of errors in a row.
+    state: Mutex<(Health, u32)>,
+    changed: Arc<Notify>,
+}
+
+impl Vitals {
+    fn accepted(&self) {
+        if std::mem::replace(&mut *self.state.lock(), (Health::Live, 0)).0 != Health::Live {
+            self.changed.notify_one();
+        }
+    }
+
+    /// One dropped connection is routine. Returns how long to wait before the next try.
+    fn failed(&self, resource: &ApiResource, error: &CallError) -> Duration {
+        let (health, errors) = &mut *self.state.lock();
+        *errors = errors.saturating_add(1);
+        let message = format!("cannot watch {}: {error}", resource.plural);
+        let failing = Health::Failing { code: error.code(), message };
+        if (*errors > 1 || *health != Health::Live) && *health != failing {
+            *health = failing;
+            self.changed.notify_one();
+        }
+        Duration::from_millis((100 << (*errors).min(6)) + fastrand::u64(..100))
+    }
+}
+
+async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vitals: Arc<Vitals>) {
+    let client = noting_acceptance(server.client.clone(), vitals.clone());
+    let api: Api<Object> = match &scope.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &scope.resource),
+        None => Api::all_with(client, &scope.resource),
+    };
+    let config = watcher::Config {
+        label_selector: scope.labels.clone(),
+        timeout: Some(WATCH_SECONDS),
+        ..watcher::Config::default()
+    };
+    let start = || watcher::watcher(api.clone(), config.clone()).boxed();
+    let mut events = start();
+    let mut listing = None;
+    loop {
+        let error = tokio::select! {
+            biased;
+            Some(event) = events.next() => match event.map_err(cause) {
+                Ok(event) => {
+                    feed(&cache, &mut listing, event);
+                    continue;
+                }
+                Err(error) => error,
+            },
+            waited = stalled(&cache, listing.is_some()) => {
+                events = start();
+                CallError::TimedOut(waited)
+            }
+        };
+        tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
+        tokio::time::sleep(vitals.failed(&scope.resource, &error)).await;
+    }
+}
+
+fn feed<T: Clone>(cache: &Cache<T>, listing: &mut Option<Listing<T>>, event: Event<Object>) {
+    match event {
+        Event::Apply(object) => cache.apply(object),
+        Event::Delete(object) => cache.delete(object),
+        Event::Init => *listing = Some(cache.begin_list()),
+        Event::InitApply(object) => {
+            if let Some(listing) = listing {
+                cache.list(listing, object);
+            }
+        }
+        Event::InitDone => {
+            if let Some(listing) = listing.take() {
+                cache.finish_list(listing);
+            }
+        }
+    }
+}
+
+/// Ends when a list has hung, or the watch has gone silent. kube reports neither.
+async fn stalled<T: Clone>(cache: &Cache<T>, is_listing: bool) -> Duration {
+    if is_listing {
+        tokio::time::sleep(CALL_DEADLINE).await;
+        return CALL_DEADLINE;
+    }
+    loop {
+        let since = cache.awaiting_since().map_or_else(Instant::now, Instant::from_std);
+        tokio::time::sleep_until(since + ECHO_DEADLINE).await;
+        if cache.awaiting_since().is_some_and(|since| since.elapsed() >= ECHO_DEADLINE) {
+            return ECHO_DEADLINE;
+        }
+    }
+}
+
+/// kube's watcher says nothing when a watch is established, so its requests are observed here.
+fn noting_acceptance(client: Client, vitals: Arc<Vitals>) -> Client {
+    let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+        let (client, vitals) = (client.clone(), vitals.clone());
+        async move {
+            let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+            let deadline = if is_watch { ACCEPT_DEADLINE } else { CALL_DEADLINE };
+            let response = tokio::time::timeout(deadline, client.send(request)).await??;
+            if is_watch && response.status().is_success() {
+                vitals.accepted();
+            }
+            Ok::<_, tower::BoxError>(response)
+        }
+    });
+    Client::new(service, "default")
+}
+
+fn cause(error: watcher::Error) -> CallError {
+    use watcher::Error::*;
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+        WatchError(status) => CallError::Answered(status),
+        other @ NoResourceVersion => kube::Error::Service(other.into()).into(),
+    }
+}

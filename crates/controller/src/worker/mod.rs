@@ -1,0 +1,8 @@
+//! The connection to one worker.
+
+pub(crate) mod kubeconfig;
+mod remote;
+mod session;
+
+pub(crate) use remote::Remote;
+pub(crate) use session::Session;

@@ -1,0 +1,95 @@
+//! The life of an attempt: create inert, record, release; then finish or withdraw.
+
+pub(crate) mod launch;
+mod run;
+#[cfg(test)]
+mod tests;
+mod withdraw;
+
+use jiff::Timestamp;
+use jobferry_api::{Attempt, Outcome, Progress, Reason};
+
+use crate::{
+    Confirm, Memory, Origin, Scheduler, Snapshot, Step, dispatch::Report, json, kind::Ending,
+};
+
+/// What should happen next to an origin's attempts.
+#[derive(Default)]
+pub(crate) struct Course {
+    pub steps: Vec<Step>,
+    /// What the Dispatch should say. Without one, it keeps what it says.
+    pub report: Option<Report>,
+    pub change: Option<Change>,
+    /// What the write to the Dispatch rests on.
+    pub confirm: Confirm,
+    pub wake_at: Option<Timestamp>,
+}
+
+/// A change to the record of attempts.
+pub(crate) enum Change {
+    Open(Attempt),
+    Close { outcome: Outcome, progress: Option<Progress> },
+}
+
+impl Course {
+    fn saying(report: Report) -> Self {
+        Self { report: Some(report), ..Self::default() }
+    }
+
+    fn doing(steps: impl IntoIterator<Item = Step>) -> Self {
+        Self { steps: steps.into_iter().collect(), ..Self::default() }
+    }
+}
+
+pub(crate) fn advance(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    memory: &Memory,
+    scheduler: &mut Scheduler,
+) -> Course {
+    match (origin.ending(), snapshot.open_attempt()) {
+        (Some(ending), open) => conclude(snapshot, origin, memory, ending, open),
+        (None, Some(attempt)) => run::tend(snapshot, origin, memory, attempt),
+        (None, None) => launch::next(snapshot, origin, memory, scheduler),
+    }
+}
+
+/// The attempt is closed only after the origin has its result, so no crash can come between them
+/// and lose it.
+fn conclude(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    memory: &Memory,
+    ending: Ending,
+    open: Option<&Attempt>,
+) -> Course {
+    if snapshot.dispatch.is_none() {
+        return Course::default();
+    }
+    let (reason, outcome) = match ending {
+        Ending::Succeeded => (Reason::Succeeded, Outcome::Succeeded),
+        Ending::Failed => (Reason::Failed, Outcome::Failed),
+    };
+    let report = Report::new(reason, epitaph(origin, ending));
+    let Some(attempt) = open else { return Course::saying(report) };
+
+    let copy = snapshot.copy_of(attempt).or(memory.departed.as_ref());
+    let (outcome, confirm) = match copy {
+        Some(copy) if copy.ending() != Some(ending) => {
+            (Outcome::Superseded, Confirm::ManagerAndWorker)
+        }
+        _ => (outcome, Confirm::No),
+    };
+    let change = Change::Close { outcome, progress: None };
+    Course { change: Some(change), confirm, ..Course::saying(report) }
+}
+
+fn epitaph(origin: &Origin, ending: Ending) -> String {
+    let kind = &origin.kind.resource.kind;
+    let why = json::condition(origin.status(), "Failed").and_then(|c| c["message"].as_str());
+    match (ending, why) {
+        (Ending::Succeeded, _) => format!("The {kind} has succeeded."),
+        (Ending::Failed, Some(why)) => format!("The {kind} has failed: {why}"),
+        (Ending::Failed, None) => format!("The {kind} has failed."),
+    }
+}

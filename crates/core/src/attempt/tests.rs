@@ -1,0 +1,142 @@
+use jobferry_api::Readiness;
+use serde_json::json;
+
+use crate::{Purpose::*, testing::*, *};
+
+fn stopped() -> World {
+    let started = json!({ "status": { "startTime": time(0), "active": 1, "conditions": [] } });
+    World::job().running().copy(started).suspended().taking(&[WriteStatus, StopCopy, WriteDispatch])
+}
+
+fn settled() -> serde_json::Value {
+    json!({ "status": { "active": null, "conditions": conditions(&["Suspended"]) } })
+}
+
+#[test]
+fn a_copy_is_created_inert_then_recorded_then_released() {
+    let mut world = World::job();
+    for (next, is_suspended) in [(CreateCopy, true), (WriteDispatch, true), (ReleaseCopy, false)] {
+        assert_eq!(world.purposes(), [next]);
+        world = world.taking(&[next]);
+        assert_eq!(world.snapshot.copies[0].is_suspended(), is_suspended);
+    }
+    assert_eq!(world.purposes(), []);
+}
+
+#[test]
+fn no_attempt_begins_for_an_origin_that_is_decided_or_may_still_run() {
+    let with =
+        |kinds| World::job().origin(json!({ "status": { "conditions": conditions(kinds) } }));
+    for (why, mut world) in [
+        ("complete", with(&["SuccessCriteriaMet", "Complete"])),
+        ("failed", with(&["FailureTarget", "Failed"])),
+        ("failing", with(&["FailureTarget"])),
+        ("succeeding", with(&["SuccessCriteriaMet"])),
+        ("suspended", World::job().suspended()),
+        ("a pod lingers", World::job().pod(json!({}))),
+    ] {
+        assert!(world.step(CreateCopy).is_none(), "{why}");
+    }
+    assert!(
+        World::job().pod(json!({ "status": { "phase": "Failed" } })).step(CreateCopy).is_some()
+    );
+}
+
+#[test]
+fn a_withdrawal_ends_only_when_every_pod_has_ended_and_been_counted() {
+    let status = |status| merged(settled(), json!({ "status": status }));
+    for (why, mut world) in [
+        ("stop not seen", stopped()),
+        ("active", stopped().copy(status(json!({ "active": 1 })))),
+        ("terminating", stopped().copy(status(json!({ "terminating": 1 })))),
+        (
+            "uncounted",
+            stopped().copy(status(json!({ "uncountedTerminatedPods": { "succeeded": ["a"] } }))),
+        ),
+        (
+            "about to end",
+            stopped()
+                .copy(status(json!({ "conditions": conditions(&["Suspended", "FailureTarget"]) }))),
+        ),
+        ("a pod runs", stopped().copy(settled()).pod(json!({}))),
+    ] {
+        assert_eq!(world.next_record()["reason"], "Withdrawing", "{why}");
+    }
+
+    let mut world = stopped().copy(status(json!({ "succeeded": 2 })));
+    assert_eq!(world.step(WriteDispatch).unwrap().confirm, Confirm::ManagerAndWorker);
+    assert!(world.step(DeleteCopy).is_none(), "the progress is stored first");
+    let record = world.next_record();
+    assert_eq!(
+        (&record["attempts"][0]["outcome"], &record["progress"]["succeeded"]),
+        (&json!("Suspended"), &json!(2))
+    );
+    assert!(world.step(DeleteCopy).is_some());
+}
+
+#[test]
+fn the_next_copy_is_seeded_before_its_release_and_never_with_a_start_time() {
+    let spec = json!({ "completionMode": "Indexed", "completions": 4 });
+    let status =
+        json!({ "startTime": time(0), "succeeded": 2, "failed": 1, "completedIndexes": "0,2" });
+    let world = World::job().origin(json!({ "spec": spec, "status": status }));
+    let mut world = world.taking(&[CreateCopy, WriteDispatch]);
+    assert_eq!(world.purposes(), [SeedCopy]);
+    let world = world.taking(&[SeedCopy, ReleaseCopy]);
+    assert_eq!(
+        *world.snapshot.copies[0].status(),
+        json!({ "succeeded": 2, "failed": 1, "completedIndexes": "0,2" })
+    );
+}
+
+#[test]
+fn a_later_attempt_gets_what_is_left_of_the_deadline() {
+    let origin =
+        json!({ "spec": { "activeDeadlineSeconds": 100 }, "status": { "startTime": time(0) } });
+    let world = World::job().origin(origin).at(30).running();
+    assert_eq!(world.snapshot.copies[0].object.data["spec"]["activeDeadlineSeconds"], 70);
+}
+
+#[test]
+fn an_edit_is_followed_in_place_unless_it_touches_the_template() {
+    let edited = |patch| World::job().running().origin(patch);
+    let world = edited(json!({ "spec": { "parallelism": 3 } })).taking(&[UpdateCopy]);
+    assert_eq!(world.snapshot.copies[0].object.data["spec"]["parallelism"], 3);
+    assert!(
+        edited(json!({ "spec": { "template": { "spec": { "nodeName": "n" } } } }))
+            .step(StopCopy)
+            .is_some()
+    );
+    for harmless in [
+        json!({ "spec": { "ttlSecondsAfterFinished": 0 } }),
+        json!({ "spec": { "template": { "metadata": { "labels": { "kueue.x-k8s.io/podset": "main" } } } } }),
+    ] {
+        assert_eq!(edited(harmless).purposes(), []);
+    }
+}
+
+#[test]
+fn a_missing_copy_ends_its_attempt_only_on_a_ready_workers_live_word() {
+    let mut world = World::job().running().without_copy();
+    assert_eq!(world.step(WriteDispatch).unwrap().confirm, Confirm::ManagerAndWorker);
+
+    let mut lost = worker("east", json!({}));
+    lost.link = Link::new(Readiness::Unreachable, "");
+    let mut world = world.workers([lost, worker("west", json!({}))]);
+    assert_eq!(world.purposes(), []);
+    let record = world.at(60).next_record();
+    assert_eq!(
+        (&record["reason"], &record["attempts"][0]["outcome"]),
+        (&json!("WorkerUnavailable"), &json!(null))
+    );
+}
+
+#[test]
+fn the_history_is_bounded_and_numbers_go_on() {
+    let mut world = World::job();
+    for _ in 0..12 {
+        world = world.running().without_copy().taking(&[WriteDispatch]);
+    }
+    let numbers: Vec<_> = world.snapshot.attempts().iter().map(|attempt| attempt.number).collect();
+    assert_eq!(numbers, Vec::from_iter(3..=12));
+}

@@ -1,0 +1,77 @@
+//! Ending an attempt early: stop the copy, wait for its pods, store its progress. Closing the
+//! attempt leaves the copy unrecorded, so clean-up deletes it.
+
+use jobferry_api::{Outcome, Progress, Reason};
+
+use super::{Change, Course, launch};
+use crate::{
+    Confirm, Copy, Origin, Purpose, Snapshot, Worker,
+    copy::State,
+    dispatch::Report,
+    json,
+    status::{job, progress},
+};
+
+pub(super) fn proceed(snapshot: &Snapshot, origin: &Origin, copy: &Copy, cause: Outcome) -> Course {
+    let why = match cause {
+        Outcome::Suspended => "it was suspended",
+        _ => "it was edited",
+    };
+    let message = format!("Stopping the job's pods on {}, because {why}.", copy.worker);
+    let withdrawing = Course::saying(Report::new(Reason::Withdrawing, message));
+
+    if copy.state() != State::Stopped(cause) || !copy.is_suspended() {
+        let stop = copy.advance(Purpose::StopCopy, State::Stopped(cause), Vec::new());
+        return Course { steps: vec![stop], ..withdrawing };
+    }
+    if !has_settled(copy) || has_live_pods(snapshot, &copy.worker) {
+        return withdrawing;
+    }
+    close(snapshot, origin, &copy.worker, Some(copy), cause)
+}
+
+/// Someone else has deleted the copy, or the cache has not seen it yet. A live read tells which.
+pub(super) fn after_deletion(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    worker: &Worker,
+    deleting: Option<&Copy>,
+    last_seen: Option<&Copy>,
+) -> Course {
+    if deleting.is_some() || has_live_pods(snapshot, &worker.name) {
+        // Pods without a copy may only mean that one watch is ahead of the other.
+        let report = launch::awaiting_cleanup(&worker.name).once_it_lasts();
+        return Course { confirm: Confirm::ManagerAndWorker, ..Course::saying(report) };
+    }
+    close(snapshot, origin, &worker.name, last_seen, Outcome::CopyDeleted)
+}
+
+/// Whether the worker's Job controller has stopped the copy and counted all its pods. One that has
+/// announced its ending is about to deliver a result instead.
+fn has_settled(copy: &Copy) -> bool {
+    let status = copy.status();
+    let untouched = status["startTime"].is_null() && json::items(&status["conditions"]).is_empty();
+    (untouched || json::condition(status, "Suspended").is_some())
+        && job::count(status, "active") + job::count(status, "terminating") == 0
+        && !job::has_uncounted_pods(status)
+        && job::announced(status).is_none()
+}
+
+fn has_live_pods(snapshot: &Snapshot, worker: &str) -> bool {
+    snapshot.pods.iter().any(|pod| pod.worker == worker && pod.may_run())
+}
+
+fn close(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    worker: &str,
+    copy: Option<&Copy>,
+    outcome: Outcome,
+) -> Course {
+    let progress =
+        Some(progress::total(snapshot, origin, copy)).filter(|p| *p != Progress::default());
+    let report =
+        if origin.is_suspended() { launch::suspended() } else { launch::awaiting_cleanup(worker) };
+    let change = Change::Close { outcome, progress };
+    Course { change: Some(change), confirm: Confirm::ManagerAndWorker, ..Course::saying(report) }
+}

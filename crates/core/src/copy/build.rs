@@ -1,0 +1,120 @@
+//! What a copy takes from its origin, and what stays in the manager.
+
+use jobferry_api::keys;
+use serde_json::{Value, json};
+
+use super::{State, annotation_path, follow};
+use crate::{Origin, Snapshot, json};
+
+/// Labels and annotations that mean something only in the manager. On a worker, the tracking keys
+/// would have its GitOps tool prune the copy.
+const MANAGER_ONLY_PREFIXES: &[&str] = &[
+    keys::PREFIX,
+    "kueue.x-k8s.io/",
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "helm.toolkit.fluxcd.io/",
+    "meta.helm.sh/",
+    "helm.sh/hook",
+    "kapp.k14s.io/",
+    "config.k8s.io/",
+    "configmanagement.gke.io/",
+    "configsync.gke.io/",
+    "objectset.rio.cattle.io/",
+    "applyset.kubernetes.io/",
+    "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/// Argo CD's default tracking label. It is harmless on pods, where Services may select by it.
+const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
+
+/// The labels that an API server generates for a Job's selector.
+const GENERATED_LABELS: &[&str] = &[
+    "controller-uid",
+    "job-name",
+    "batch.kubernetes.io/controller-uid",
+    "batch.kubernetes.io/job-name",
+];
+
+/// The origin without what belongs to the manager. The same on every worker, in every attempt.
+pub(crate) fn portable(origin: &Origin) -> Value {
+    let (kind, metadata) = (&origin.kind, &origin.object.metadata);
+    let mut copy = json!({
+        "apiVersion": kind.resource.api_version,
+        "kind": kind.resource.kind,
+        "metadata": {
+            "name": origin.name(),
+            "namespace": origin.namespace(),
+            "labels": metadata.labels.clone().unwrap_or_default(),
+            "annotations": metadata.annotations.clone().unwrap_or_default(),
+        },
+        "spec": origin.spec(),
+    });
+    // With a TTL, the worker could delete a result before it is read.
+    for path in [kind.managed_by, kind.ttl, kind.suspend] {
+        json::unset(&mut copy, path);
+    }
+    let generated = origin.spec()["manualSelector"] != true;
+    if generated {
+        json::unset(&mut copy, "/spec/selector");
+    }
+    let stays = |key: &str| is_manager_only(key) || (generated && GENERATED_LABELS.contains(&key));
+
+    drop_keys(&mut copy, |key| stays(key) || key == TRACKING_LABEL);
+    if let Some(template) = copy.pointer_mut(kind.template) {
+        drop_keys(template, stays);
+        drop_kueue_gates(template);
+    }
+    copy
+}
+
+/// The copy for the origin's next attempt, made so that it cannot run.
+pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin) -> Value {
+    let mut copy = portable(origin);
+    let applied = follow::Applied::of(&copy);
+    json::set(&mut copy, &annotation_path(keys::APPLIED), applied.encode().into());
+    json::set(&mut copy, &annotation_path(keys::STATE), State::Inert.encode().into());
+    json::set(&mut copy, origin.kind.suspend, true.into());
+    for (key, value) in marks(snapshot, snapshot.next_attempt_number()) {
+        for holder in ["", origin.kind.template] {
+            let path = json::child(&format!("{holder}/metadata/labels"), key);
+            json::set(&mut copy, &path, value.clone().into());
+        }
+    }
+    copy
+}
+
+/// The labels by which a copy and its pods are found.
+pub(crate) fn marks(snapshot: &Snapshot, attempt: u32) -> [(&'static str, String); 3] {
+    [
+        (keys::MANAGER_ID, snapshot.installation.manager_id.clone()),
+        (keys::ORIGIN_UID, snapshot.origin_uid.clone()),
+        (keys::ATTEMPT, attempt.to_string()),
+    ]
+}
+
+fn is_manager_only(key: &str) -> bool {
+    MANAGER_ONLY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
+/// Leaves an empty map where there was none, so that a key that comes and goes changes no digest.
+fn drop_keys(holder: &mut Value, stays: impl Fn(&str) -> bool) {
+    for path in ["/metadata/labels", "/metadata/annotations"] {
+        let mut map = holder.pointer(path).and_then(Value::as_object).cloned().unwrap_or_default();
+        map.retain(|key, _| !stays(key));
+        json::set(holder, path, map.into());
+    }
+    // Older API servers write it as null and newer ones leave it out: an upgrade is not an edit.
+    json::unset(holder, "/metadata/creationTimestamp");
+}
+
+/// No plain worker would ever lift them.
+fn drop_kueue_gates(template: &mut Value) {
+    const GATES: &str = "/spec/schedulingGates";
+    if let Some(gates) = template.pointer_mut(GATES).and_then(Value::as_array_mut) {
+        gates.retain(|gate| !gate["name"].as_str().is_some_and(is_manager_only));
+        if gates.is_empty() {
+            json::unset(template, GATES);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The copy: how it is made from its origin, and the states that it goes through.
+
+pub(crate) mod build;
+pub(crate) mod follow;
+
+use std::sync::Arc;
+
+use jobferry_api::{Outcome, keys};
+use json_patch::PatchOperation;
+use serde_json::Value;
+
+use crate::{Kind, Object, Purpose, Request, Site, Step, Target, json, kind::Ending};
+
+/// A job on a worker that carries this manager's id.
+#[derive(Clone, Debug)]
+pub struct Copy {
+    pub worker: String,
+    pub kind: Arc<Kind>,
+    pub object: Arc<Object>,
+}
+
+/// A copy's state only moves forward, and every patch tests it. So a release that arrives after
+/// the stop, from a slow network or an ex-leader, is refused by the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Inert,
+    Released,
+    Stopped(Outcome),
+}
+
+impl State {
+    pub(crate) fn encode(self) -> String {
+        match self {
+            Self::Inert => "Inert".into(),
+            Self::Released => "Released".into(),
+            Self::Stopped(cause) => format!("Stopped/{cause}"),
+        }
+    }
+
+    /// A copy whose annotation was tampered with must be assumed to run.
+    fn decode(text: &str) -> Self {
+        match text.strip_prefix("Stopped/") {
+            Some(cause) => Self::Stopped(Outcome::parse(cause).unwrap_or(Outcome::Edited)),
+            None if text == "Inert" => Self::Inert,
+            None => Self::Released,
+        }
+    }
+}
+
+impl Copy {
+    pub fn uid(&self) -> &str {
+        json::uid(&self.object)
+    }
+
+    pub fn origin_uid(&self) -> Option<&str> {
+        json::label(&self.object, keys::ORIGIN_UID)
+    }
+
+    pub(crate) fn target(&self) -> Target {
+        Target::of(&self.kind.resource, &self.object.metadata)
+    }
+
+    pub(crate) fn attempt_number(&self) -> Option<u32> {
+        json::label(&self.object, keys::ATTEMPT)?.parse().ok()
+    }
+
+    pub(crate) fn state(&self) -> State {
+        State::decode(json::annotation(&self.object, keys::STATE).unwrap_or_default())
+    }
+
+    pub(crate) fn was_released(&self) -> bool {
+        self.state() != State::Inert
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.kind.is_suspended(&self.object.data)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.object.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn status(&self) -> &Value {
+        &self.object.data["status"]
+    }
+
+    /// Deleting a copy kills its pods, so a failure from then on says nothing about the job.
+    pub(crate) fn failures_count(&self) -> bool {
+        let Some(deleted) = &self.object.metadata.deletion_timestamp else { return true };
+        let failed = json::condition(self.status(), "Failed");
+        let failed_at =
+            failed.and_then(|failed| failed["lastTransitionTime"].as_str()?.parse().ok());
+        failed_at.is_some_and(|failed_at: jiff::Timestamp| failed_at < deleted.0)
+    }
+
+    /// The copy's result, if it has one that can be believed.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        let believed = |ending: &Ending| *ending == Ending::Succeeded || self.failures_count();
+        self.kind.ending(&self.object.data).filter(|_| self.was_released()).filter(believed)
+    }
+
+    pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
+        let step = Step::new(purpose, Site::Worker(self.worker.clone()), self.target(), request);
+        Step { basis: json::version(&self.object).into(), ..step }
+    }
+
+    /// Prefixes `changes` with the test that this is still the same copy, in the same state.
+    pub(crate) fn guarded(&self, changes: Vec<PatchOperation>) -> Vec<PatchOperation> {
+        let mut patch = vec![json::test("/metadata/uid", self.uid())];
+        match json::annotation(&self.object, keys::STATE) {
+            Some(state) => patch.push(json::test(&annotation_path(keys::STATE), state)),
+            None if self.object.metadata.annotations.is_none() => {
+                patch.push(json::add("/metadata/annotations", serde_json::Map::new()));
+            }
+            None => {}
+        }
+        patch.extend(changes);
+        patch
+    }
+
+    /// Moves the copy to `state`, making `changes` in the same write.
+    pub(crate) fn advance(
+        &self,
+        purpose: Purpose,
+        state: State,
+        mut changes: Vec<PatchOperation>,
+    ) -> Step {
+        changes.push(json::add(&annotation_path(keys::STATE), state.encode()));
+        changes.push(json::add(self.kind.suspend, state != State::Released));
+        self.step(purpose, Request::Patch(self.guarded(changes)))
+    }
+}
+
+pub(crate) fn annotation_path(key: &str) -> String {
+    json::child("/metadata/annotations", key)
+}

@@ -1,0 +1,82 @@
+use std::{fmt::Debug, sync::Arc};
+
+use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
+use kube::ResourceExt;
+
+use crate::{Labels, Target};
+
+/// A WorkerCluster, and what the controller knows of the cluster behind it.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    pub name: String,
+    pub labels: Labels,
+    pub spec: WorkerClusterSpec,
+    pub cluster_uid: Option<String>,
+    pub link: Link,
+    inventory: Option<Arc<dyn Inventory>>,
+}
+
+impl Worker {
+    /// A worker is not used until its cluster's identity is on record.
+    pub fn new(cluster: &WorkerCluster, link: Link, inventory: Option<Arc<dyn Inventory>>) -> Self {
+        let cluster_uid = cluster.status.as_ref().and_then(|status| status.cluster_uid.clone());
+        Self {
+            name: cluster.name_any(),
+            labels: cluster.labels().clone(),
+            spec: cluster.spec.clone(),
+            link: if link.is_ready() && cluster_uid.is_none() { Link::connecting() } else { link },
+            cluster_uid,
+            inventory,
+        }
+    }
+
+    pub(crate) fn find(&self, target: &Target) -> Presence {
+        self.inventory.as_ref().map_or(Presence::Unknown, |inventory| inventory.find(target))
+    }
+}
+
+impl PartialEq for Worker {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.labels, &self.spec, &self.cluster_uid, &self.link)
+            == (&other.name, &other.labels, &other.spec, &other.cluster_uid, &other.link)
+    }
+}
+
+/// Whether a worker can be used, and if not, why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub readiness: Readiness,
+    pub message: String,
+}
+
+impl Link {
+    pub fn new(readiness: Readiness, message: impl Into<String>) -> Self {
+        Self { readiness, message: message.into() }
+    }
+
+    pub fn connecting() -> Self {
+        Self::new(Readiness::Connecting, "Connecting to the worker.")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.readiness == Readiness::Connected
+    }
+
+    /// Nothing is known yet, so there is nothing to report either.
+    pub fn is_connecting(&self) -> bool {
+        self.readiness == Readiness::Connecting
+    }
+}
+
+/// Looks up a worker's objects in its caches. It never calls a server.
+pub trait Inventory: Debug + Send + Sync {
+    fn find(&self, target: &Target) -> Presence;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Presence {
+    Present,
+    Absent,
+    /// The credentials may not list such objects.
+    Unknown,
+}

@@ -1,0 +1,93 @@
+//! Small operations on raw objects. Paths are JSON pointers.
+
+use std::hash::{Hash, Hasher};
+
+use json_patch::{AddOperation, PatchOperation, RemoveOperation, TestOperation};
+use jsonptr::{Pointer, PointerBuf};
+use serde_json::Value;
+
+use crate::Object;
+
+pub(crate) fn uid(object: &Object) -> &str {
+    object.metadata.uid.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn version(object: &Object) -> &str {
+    object.metadata.resource_version.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn label<'a>(object: &'a Object, key: &str) -> Option<&'a str> {
+    Some(object.metadata.labels.as_ref()?.get(key)?)
+}
+
+pub(crate) fn annotation<'a>(object: &'a Object, key: &str) -> Option<&'a str> {
+    Some(object.metadata.annotations.as_ref()?.get(key)?)
+}
+
+/// The elements of an array; none for anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The condition of this type in `status`, if it is true.
+pub(crate) fn condition<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
+    items(&status["conditions"]).iter().find(|c| c["type"] == kind && c["status"] == "True")
+}
+
+/// Sets a field, creating the objects on the way to it.
+pub(crate) fn set(root: &mut Value, path: &str, value: Value) {
+    if let Ok(path) = Pointer::parse(path) {
+        // Only a path through an array can fail, and then there is no such field to set.
+        let _ = path.assign(root, value);
+    }
+}
+
+pub(crate) fn unset(root: &mut Value, path: &str) {
+    if let Ok(path) = Pointer::parse(path) {
+        path.delete(root);
+    }
+}
+
+/// The path to `key` below `parent`, escaped.
+pub(crate) fn child(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", jsonptr::Token::new(key).encoded())
+}
+
+pub(crate) fn add(path: &str, value: impl Into<Value>) -> PatchOperation {
+    PatchOperation::Add(AddOperation { path: pointer(path), value: value.into() })
+}
+
+pub(crate) fn remove(path: &str) -> PatchOperation {
+    PatchOperation::Remove(RemoveOperation { path: pointer(path) })
+}
+
+pub(crate) fn test(path: &str, value: impl Into<Value>) -> PatchOperation {
+    PatchOperation::Test(TestOperation { path: pointer(path), value: value.into() })
+}
+
+fn pointer(path: &str) -> PointerBuf {
+    PointerBuf::parse(path).unwrap_or_default()
+}
+
+/// Digests are stored on copies, so this function must give the same answer in every release.
+pub(crate) fn digest(value: &Value) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(value.to_string().as_bytes());
+    format!("{:x}", hasher.finish())
+}
+
+/// A fingerprint that is only compared within one process.
+pub(crate) fn fingerprint(value: &impl Hash) -> u64 {
+    let mut hasher = std::hash::DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn digests_do_not_depend_on_key_order_or_on_the_release() {
+        let value = serde_json::from_str(r#"{"b": 1, "a": [true]}"#).unwrap();
+        assert_eq!(super::digest(&value), "19e8627cb75560f");
+    }
+}

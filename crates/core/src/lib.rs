@@ -1,0 +1,48 @@
+//! Every decision that jobferry makes, as functions with no client, no async and no clock.
+//!
+//! [`decide`] takes a [`Snapshot`] of one origin and returns the writes that should follow, as
+//! [`Step`]s. The caller carries them out, notes each result in the origin's [`Memory`], and asks
+//! again until nothing is left to do.
+
+mod access;
+mod attempt;
+mod cleanup;
+mod copy;
+mod decide;
+mod dispatch;
+mod fleet;
+mod json;
+mod kind;
+mod memory;
+mod origin;
+mod pacing;
+mod placement;
+mod pod;
+mod propagate;
+mod selector;
+mod snapshot;
+mod status;
+mod step;
+#[cfg(test)]
+mod testing;
+mod worker_status;
+
+pub use copy::Copy;
+pub use decide::{Plan, account, decide};
+pub use dispatch::name as dispatch_name;
+pub use fleet::{Inventory, Link, Presence, Worker};
+pub use kind::Kind;
+pub use memory::Memory;
+pub use origin::Origin;
+pub use pacing::{Failure, FailureClass};
+pub use placement::Scheduler;
+pub use pod::Pod;
+pub use selector::is_label_name;
+pub use snapshot::{Installation, Snapshot};
+pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target};
+pub use worker_status::{Connection, worker_link, worker_status};
+
+/// Any Kubernetes object, with all its fields, also those that our types do not know.
+pub type Object = kube::core::DynamicObject;
+
+pub type Labels = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,236 @@
+//! When a step may be taken: coalescing, backoff, and never the same write twice in a row.
+
+use std::{collections::HashMap, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{Purpose, Request, Site, Step, Target, json};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub class: FailureClass,
+    /// The cause, in the server's words where it gave any.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureClass {
+    /// The server was away or busy. Retried with backoff.
+    Passing,
+    /// The object has changed since we saw it. The watch will bring the news.
+    Stale,
+    /// The server will say the same again until someone changes something.
+    Permanent,
+    /// Another object has the name.
+    NameTaken,
+}
+
+/// A step that failed the last time it was tried.
+#[derive(Debug)]
+pub(crate) struct Setback {
+    pub failure: Failure,
+    count: u32,
+    pub retry_at: Timestamp,
+    request: u64,
+}
+
+impl Setback {
+    /// A lone passing error is not worth a user's attention.
+    pub(crate) fn is_worth_reporting(&self) -> bool {
+        match self.failure.class {
+            FailureClass::Stale => false,
+            FailureClass::Passing => self.count >= 3,
+            FailureClass::Permanent | FailureClass::NameTaken => true,
+        }
+    }
+}
+
+#[derive(Debug)]
+enum Standing {
+    WantedSince(Timestamp),
+    Done { request: u64 },
+    Failed(Setback),
+}
+
+/// How each of one origin's steps has fared.
+#[derive(Debug, Default)]
+pub(crate) struct Pacer {
+    steps: HashMap<(Purpose, Site, Target), Standing>,
+}
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+impl Pacer {
+    /// The steps that are due, and when the first of the others will be.
+    pub(crate) fn admit(
+        &mut self,
+        mut steps: Vec<Step>,
+        now: Timestamp,
+    ) -> (Vec<Step>, Option<Timestamp>) {
+        self.steps.retain(|known, standing| match standing {
+            // These outlast the step: they keep placement away from the worker.
+            Standing::Failed(setback) if is_launch(known.0) => {
+                now < after(setback.retry_at, LONGEST_BACKOFF)
+            }
+            _ => steps.iter().any(|step| key(step) == *known),
+        });
+        let mut later = Vec::new();
+        steps.retain(|step| match self.due(step, now) {
+            Some(due) if due > now => {
+                later.push(due);
+                false
+            }
+            due => due.is_some(),
+        });
+        (steps, later.into_iter().min())
+    }
+
+    fn due(&mut self, step: &Step, now: Timestamp) -> Option<Timestamp> {
+        let standing = self.steps.entry(key(step)).or_insert(Standing::WantedSince(now));
+        match standing {
+            Standing::WantedSince(since) => Some(after(*since, step.patience)),
+            Standing::Failed(setback) => {
+                let passing = setback.failure.class == FailureClass::Passing;
+                let repeats = passing || setback.request == fingerprint(step);
+                Some(if repeats { setback.retry_at } else { now })
+            }
+            // The write changed nothing that we can see, so another would not either.
+            Standing::Done { request } if *request == fingerprint(step) => None,
+            Standing::Done { .. } => {
+                *standing = Standing::WantedSince(now);
+                Some(after(now, step.patience))
+            }
+        }
+    }
+
+    pub(crate) fn succeeded(&mut self, step: &Step, now: Timestamp) {
+        if matches!(step.request, Request::Create(_)) {
+            // The object may be deleted before it is ever seen, so a create may have to be repeated.
+            let failure = Failure { class: FailureClass::Stale, message: String::new() };
+            self.failed(step, failure, now);
+        } else {
+            self.steps.insert(key(step), Standing::Done { request: fingerprint(step) });
+        }
+    }
+
+    pub(crate) fn failed(&mut self, step: &Step, failure: Failure, now: Timestamp) {
+        let count = match self.setback(step) {
+            Some(last) if last.failure.class == failure.class => last.count.saturating_add(1),
+            _ => 1,
+        };
+        let first = match failure.class {
+            FailureClass::Passing => Duration::from_millis(200),
+            FailureClass::Stale | FailureClass::NameTaken => Duration::from_secs(1),
+            FailureClass::Permanent => Duration::from_secs(2),
+        };
+        let delay = first.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_BACKOFF);
+        let setback =
+            Setback { failure, count, retry_at: after(now, delay), request: fingerprint(step) };
+        self.steps.insert(key(step), Standing::Failed(setback));
+    }
+
+    pub(crate) fn setback(&self, step: &Step) -> Option<&Setback> {
+        match self.steps.get(&key(step))? {
+            Standing::Failed(setback) => Some(setback),
+            _ => None,
+        }
+    }
+
+    /// Why `worker` did not take the copy, while it is too soon to ask again.
+    pub(crate) fn rebuff(&self, worker: &str, now: Timestamp) -> Option<(Purpose, &Setback)> {
+        self.steps.iter().find_map(|((purpose, site, _), standing)| match (site, standing) {
+            (Site::Worker(name), Standing::Failed(setback))
+                if name == worker
+                    && is_launch(*purpose)
+                    && setback.failure.class != FailureClass::Stale
+                    && setback.retry_at > now =>
+            {
+                Some((*purpose, setback))
+            }
+            _ => None,
+        })
+    }
+
+    /// Lets refused steps be tried at once, because their cause may have been put right.
+    pub(crate) fn forgive(&mut self) {
+        self.steps.retain(|_, standing| match standing {
+            Standing::Failed(setback) => setback.failure.class != FailureClass::Permanent,
+            _ => true,
+        });
+    }
+}
+
+fn is_launch(purpose: Purpose) -> bool {
+    matches!(purpose, Purpose::CreateNamespace | Purpose::CreateCopy)
+}
+
+fn key(step: &Step) -> (Purpose, Site, Target) {
+    (step.purpose, step.site.clone(), step.target.clone())
+}
+
+fn fingerprint(step: &Step) -> u64 {
+    let request = match &step.request {
+        Request::Create(body) | Request::Replace(body) => json::fingerprint(body),
+        Request::Patch(ops) | Request::PatchStatus(ops) => {
+            json::fingerprint(&serde_json::to_vec(ops).ok())
+        }
+        Request::Delete { uid, .. } => json::fingerprint(uid),
+    };
+    json::fingerprint(&(request, &step.basis))
+}
+
+pub(crate) fn after(time: Timestamp, delay: Duration) -> Timestamp {
+    time.checked_add(delay).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    fn step(uid: &str) -> Step {
+        let target = Target::typed::<jobferry_api::Dispatch>(None, "x");
+        let request = Request::Delete { uid: uid.into(), foreground: false };
+        Step::new(Purpose::DeleteDispatch, Site::Manager, target, request)
+    }
+
+    fn failure(class: FailureClass) -> Failure {
+        Failure { class, message: String::new() }
+    }
+
+    #[test]
+    fn a_patient_step_is_due_counting_from_when_it_was_first_wanted() {
+        let patient = |uid| Step { patience: Duration::from_secs(2), ..step(uid) };
+        let mut pacer = Pacer::default();
+        assert_eq!(pacer.admit(vec![patient("a")], at(0)), (vec![], Some(at(2))));
+        assert_eq!(pacer.admit(vec![patient("b")], at(1)), (vec![], Some(at(2))));
+        assert_eq!(pacer.admit(vec![patient("c")], at(2)), (vec![patient("c")], None));
+    }
+
+    #[test]
+    fn a_write_that_succeeded_is_not_repeated() {
+        let mut pacer = Pacer::default();
+        pacer.succeeded(&step("a"), at(0));
+        assert_eq!(pacer.admit(vec![step("a")], at(999)), (vec![], None));
+        assert_eq!(pacer.admit(vec![step("b")], at(999)).0, [step("b")]);
+    }
+
+    #[test]
+    fn backoff_doubles_up_to_a_minute() {
+        let mut pacer = Pacer::default();
+        for seconds in [2, 4, 8, 16, 32, 60, 60] {
+            pacer.failed(&step("a"), failure(FailureClass::Permanent), at(0));
+            assert_eq!(pacer.admit(vec![step("a")], at(0)), (vec![], Some(at(seconds))));
+        }
+    }
+
+    #[test]
+    fn a_different_request_skips_the_backoff_unless_the_server_was_away() {
+        use FailureClass::*;
+        for (class, due) in [(Stale, 1), (Permanent, 1), (Passing, 0)] {
+            let mut pacer = Pacer::default();
+            pacer.failed(&step("a"), failure(class), at(0));
+            assert_eq!(pacer.admit(vec![step("b")], at(0)).0.len(), due, "{class:?}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{Attempt, ClusterPool, Dispatch};
+
+use crate::{Copy, Labels, Origin, Pod, Target, Worker};
+
+/// Who this controller is.
+#[derive(Debug)]
+pub struct Installation {
+    /// Marks what this manager creates on workers, so that managers can share one.
+    pub manager_id: String,
+    pub namespace: String,
+}
+
+/// All that is known about one origin. Any part of it may be out of date.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    pub installation: Arc<Installation>,
+    pub origin_uid: String,
+    pub origin: Option<Origin>,
+    pub dispatch: Option<Arc<Dispatch>>,
+    /// The labels of the origin's namespace, once that has been seen.
+    pub namespace_labels: Option<Arc<Labels>>,
+    /// The origin's pool, or why it does not parse.
+    pub pool: Option<Result<Arc<ClusterPool>, String>>,
+    pub workers: Arc<[Worker]>,
+    /// The origin's copies, and their pods, on every Ready worker.
+    pub copies: Vec<Copy>,
+    pub pods: Vec<Arc<Pod>>,
+}
+
+impl Snapshot {
+    pub(crate) fn attempts(&self) -> &[Attempt] {
+        self.dispatch.as_deref().map_or(&[], Dispatch::attempts)
+    }
+
+    pub fn open_attempt(&self) -> Option<&Attempt> {
+        self.dispatch.as_ref()?.open_attempt()
+    }
+
+    pub(crate) fn next_attempt_number(&self) -> u32 {
+        self.attempts().last().map_or(1, |last| last.number.saturating_add(1))
+    }
+
+    /// Names can be reused, so an attempt's worker is found by the identity of its cluster.
+    pub fn worker_of(&self, attempt: &Attempt) -> Option<&Worker> {
+        let same = |worker: &&Worker| worker.cluster_uid.as_ref() == Some(&attempt.cluster_uid);
+        self.workers.iter().filter(same).max_by_key(|worker| worker.link.is_ready())
+    }
+
+    pub(crate) fn copy_of(&self, attempt: &Attempt) -> Option<&Copy> {
+        self.copies.iter().find(|copy| copy.uid() == attempt.copy_uid)
+    }
+
+    /// Where the origin is or was, as far as anything here tells.
+    pub fn origin_target(&self) -> Option<Target> {
+        (self.origin.as_ref().map(Origin::target))
+            .or_else(|| self.dispatch.as_deref().map(Target::origin_of))
+            .or_else(|| self.copies.first().map(Copy::target))
+    }
+}

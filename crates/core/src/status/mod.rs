@@ -1,0 +1,88 @@
+//! When status is copied to an origin, and from which copy.
+
+pub(crate) mod deadline;
+mod indexes;
+pub(crate) mod job;
+pub(crate) mod progress;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use crate::{Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, kind::Ending};
+
+/// What the workers have to say about an origin.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// No attempt is open.
+    Nothing,
+    /// The open attempt's copy cannot be seen. What was last known stands.
+    Unknown,
+    Running(&'a Copy),
+    /// The last state of the open attempt's copy, which someone has deleted.
+    Departed(&'a Copy),
+    Finished(&'a Copy, Ending),
+}
+
+impl<'a> Source<'a> {
+    fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a Memory) -> Self {
+        let attempt = snapshot.open_attempt();
+        let copy = attempt.and_then(|attempt| snapshot.copy_of(attempt));
+        let late = snapshot.copies.iter().find(|copy| holds_wanted_success(origin, copy));
+        let candidates = [late, copy.or(memory.departed.as_ref())];
+        if let Some(finished) =
+            candidates.into_iter().flatten().find_map(|c| Some(Self::Finished(c, c.ending()?)))
+        {
+            return finished;
+        }
+        match (attempt, copy, &memory.departed) {
+            (None, ..) => Self::Nothing,
+            (_, Some(copy), _) if copy.was_released() => Self::Running(copy),
+            (_, None, Some(departed)) => Self::Departed(departed),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn copy(self) -> Option<&'a Copy> {
+        match self {
+            Self::Running(copy) | Self::Departed(copy) | Self::Finished(copy, _) => Some(copy),
+            Self::Nothing | Self::Unknown => None,
+        }
+    }
+}
+
+/// A success counts from any of an origin's copies, as long as the origin is undecided.
+pub(crate) fn holds_wanted_success(origin: &Origin, copy: &Copy) -> bool {
+    copy.ending() == Some(Ending::Succeeded)
+        && origin.ending().is_none()
+        && job::announced(origin.status()) != Some(Ending::Failed)
+}
+
+/// The write that makes the origin's status true, if it is not.
+pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Option<Step> {
+    if origin.ending().is_some() {
+        return None;
+    }
+    let source = Source::find(snapshot, origin, memory);
+    let status = job::next(snapshot, origin, source);
+    let is_empty = |status: &serde_json::Value| status.as_object().is_none_or(|s| s.is_empty());
+    if status == *origin.status() || (is_empty(&status) && is_empty(origin.status())) {
+        return None;
+    }
+
+    let is_final = origin.kind.ending(&serde_json::json!({ "status": status })).is_some();
+
+    // This write fails if the origin has been suspended since it was seen, which closes the race.
+    let request = Request::set_status(&origin.object.metadata, status);
+    let mut step = Step::new(Purpose::WriteStatus, Site::Manager, origin.target(), request);
+    match source {
+        // The worker's next write is milliseconds away.
+        Source::Running(copy) if job::has_uncounted_pods(copy.status()) => {
+            step.patience = Duration::from_secs(1);
+        }
+        // A result that no copy gave rests on there being no attempt.
+        Source::Nothing if is_final => step.confirm = Confirm::Manager,
+        _ => {}
+    }
+    Some(step)
+}

@@ -1,0 +1,208 @@
+//! Fixtures for tests that need no cluster.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{ClusterPool, Dispatch, Readiness, WorkerCluster};
+use serde_json::{Value, json};
+
+use crate::*;
+
+/// `seconds` after the start of a test.
+pub(crate) fn at(seconds: i64) -> Timestamp {
+    Timestamp::from_second(1_800_000_000 + seconds).unwrap()
+}
+
+pub(crate) fn time(seconds: i64) -> Value {
+    at(seconds).to_string().into()
+}
+
+pub(crate) fn merged(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}
+
+pub(crate) fn conditions(kinds: &[&str]) -> Value {
+    let condition = |kind| json!({ "type": kind, "status": "True", "reason": "Real", "lastTransitionTime": time(5) });
+    kinds.iter().map(condition).collect()
+}
+
+fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+/// One origin in a fleet of `east` and `west`. Edits are merge patches.
+pub(crate) struct World {
+    pub snapshot: Snapshot,
+    pub memory: Memory,
+    pub scheduler: Scheduler,
+}
+
+impl World {
+    /// A Job that has just been submitted.
+    pub(crate) fn job() -> Self {
+        let template =
+            json!({ "spec": { "containers": [{ "name": "main", "image": "busybox" }] } });
+        Self::of(
+            Kind::job(),
+            json!({ "managedBy": "jobferry.dev/controller", "template": template }),
+        )
+    }
+
+    pub(crate) fn of(kind: Kind, spec: Value) -> Self {
+        let metadata =
+            json!({ "name": "train", "namespace": "ml", "uid": "origin", "resourceVersion": "1" });
+        let object = Arc::new(parse(json!({ "metadata": metadata, "spec": spec })));
+        let installation = Installation { manager_id: "manager".into(), namespace: "ferry".into() };
+        let snapshot = Snapshot {
+            now: at(10),
+            installation: Arc::new(installation),
+            origin_uid: "origin".into(),
+            origin: Some(Origin { kind: Arc::new(kind), object }),
+            dispatch: None,
+            namespace_labels: Some(Arc::default()),
+            pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
+            workers: [worker("east", json!({})), worker("west", json!({}))].into(),
+            copies: Vec::new(),
+            pods: Vec::new(),
+        };
+        Self { snapshot, memory: Memory::default(), scheduler: Scheduler::default() }
+    }
+
+    pub(crate) fn origin(mut self, patch: Value) -> Self {
+        let origin = self.snapshot.origin.as_mut().unwrap();
+        origin.object = Arc::new(parse(merged(json!(origin.object), patch)));
+        self
+    }
+
+    pub(crate) fn suspended(self) -> Self {
+        self.origin(json!({ "spec": { "suspend": true } }))
+    }
+
+    pub(crate) fn without_origin(mut self) -> Self {
+        self.snapshot.origin = None;
+        self
+    }
+
+    pub(crate) fn copy(mut self, patch: Value) -> Self {
+        let copy = &mut self.snapshot.copies[0];
+        copy.object = Arc::new(parse(merged(json!(copy.object), patch)));
+        self
+    }
+
+    pub(crate) fn without_copy(mut self) -> Self {
+        self.snapshot.copies.clear();
+        self
+    }
+
+    pub(crate) fn pod(mut self, patch: Value) -> Self {
+        let labels = json!({ "jobferry.dev/origin-uid": "origin", "jobferry.dev/attempt": "1" });
+        let pod = json!({ "metadata": { "name": "pod", "uid": "pod", "labels": labels }, "status": { "phase": "Running" } });
+        self.snapshot.pods.push(Arc::new(Pod::trim("east", &parse(merged(pod, patch))).unwrap()));
+        self
+    }
+
+    pub(crate) fn workers(mut self, workers: impl Into<Arc<[Worker]>>) -> Self {
+        self.snapshot.workers = workers.into();
+        self
+    }
+
+    pub(crate) fn at(mut self, seconds: i64) -> Self {
+        self.snapshot.now = at(seconds);
+        self
+    }
+
+    pub(crate) fn decide(&mut self) -> Plan {
+        decide(&self.snapshot, &mut self.memory, &mut self.scheduler)
+    }
+
+    pub(crate) fn purposes(&mut self) -> Vec<Purpose> {
+        self.decide().steps.iter().map(|step| step.purpose).collect()
+    }
+
+    pub(crate) fn step(&mut self, purpose: Purpose) -> Option<Step> {
+        self.decide().steps.into_iter().find(|step| step.purpose == purpose)
+    }
+
+    /// Takes the steps with these purposes, each of which must be due in its turn.
+    pub(crate) fn taking(mut self, purposes: &[Purpose]) -> Self {
+        for purpose in purposes {
+            let step = self.step(*purpose).unwrap_or_else(|| panic!("{purpose:?} is not due"));
+            self.take(&step);
+        }
+        self
+    }
+
+    /// The origin's copy is recorded and released.
+    pub(crate) fn running(self) -> Self {
+        self.taking(&[Purpose::CreateCopy, Purpose::WriteDispatch, Purpose::ReleaseCopy])
+    }
+
+    /// The origin's status after the next write to it, if one is due.
+    pub(crate) fn next_status(&mut self) -> Value {
+        if let Some(step) = self.step(Purpose::WriteStatus) {
+            self.take(&step);
+        }
+        self.snapshot.origin.as_ref().unwrap().status().clone()
+    }
+
+    /// The Dispatch's status after the next write to it, if one is due.
+    pub(crate) fn next_record(&mut self) -> Value {
+        if let Some(step) = self.step(Purpose::WriteDispatch) {
+            self.take(&step);
+        }
+        json!(self.snapshot.dispatch.as_ref().unwrap().status)
+    }
+
+    fn take(&mut self, step: &Step) {
+        let snapshot = &mut self.snapshot;
+        let written = |old: Value| match &step.request {
+            Request::Create(new) => {
+                let uid =
+                    format!("{}-{}", step.site, new["metadata"]["labels"]["jobferry.dev/attempt"]);
+                merged(new.clone(), json!({ "metadata": { "uid": uid, "resourceVersion": "1" } }))
+            }
+            Request::Replace(new) => new.clone(),
+            Request::Patch(patch) | Request::PatchStatus(patch) => {
+                let mut new = merged(json!({ "status": {} }), old);
+                json_patch::patch(&mut new, patch).unwrap();
+                new
+            }
+            Request::Delete { .. } => Value::Null,
+        };
+        match (&step.site, step.purpose, &mut snapshot.origin) {
+            (Site::Manager, Purpose::WriteStatus, Some(origin)) => {
+                origin.object = Arc::new(parse(written(json!(origin.object))));
+            }
+            (Site::Manager, ..) => {
+                snapshot.dispatch = parse::<Option<Arc<Dispatch>>>(written(Value::Null))
+            }
+            (Site::Worker(worker), _, origin) => {
+                let old = snapshot.copies.extract_if(.., |copy| copy.worker == *worker).next();
+                let kind = old
+                    .as_ref()
+                    .map_or_else(|| origin.as_ref().unwrap().kind.clone(), |c| c.kind.clone());
+                let object: Option<_> = parse(written(json!(old.map(|copy| copy.object))));
+                snapshot.copies.extend(object.map(|object| Copy {
+                    worker: worker.clone(),
+                    kind,
+                    object,
+                }));
+            }
+        }
+    }
+}
+
+/// A Ready worker. `patch` edits its WorkerCluster.
+pub(crate) fn worker(name: &str, patch: Value) -> Worker {
+    Worker::new(&worker_cluster(name, patch), Link::new(Readiness::Connected, ""), None)
+}
+
+pub(crate) fn worker_cluster(name: &str, patch: Value) -> WorkerCluster {
+    let cluster = json!({
+        "metadata": { "name": name, "labels": { "region": name } },
+        "spec": { "kubeconfigSecret": { "name": name } },
+        "status": { "clusterUID": name },
+    });
+    parse(merged(cluster, patch))
+}

@@ -1,0 +1,134 @@
+//! Whether a WorkerCluster is Ready.
+
+use jiff::Timestamp;
+use jobferry_api::{Readiness, WorkerCluster, WorkerClusterStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::ResourceExt;
+
+use crate::Link;
+
+/// What the connection to a worker has found out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Connection {
+    pub link: Link,
+    /// The UID of the `kube-system` namespace that the kubeconfig leads to.
+    pub cluster_uid: Option<String>,
+    pub version: Option<String>,
+}
+
+impl From<Link> for Connection {
+    fn from(link: Link) -> Self {
+        Self { link, cluster_uid: None, version: None }
+    }
+}
+
+fn pin(worker: &WorkerCluster) -> Option<&str> {
+    worker.status.as_ref()?.cluster_uid.as_deref()
+}
+
+/// The connection's own verdict, unless it leads to a cluster that this worker must not use.
+pub fn worker_link<'a>(
+    worker: &WorkerCluster,
+    connection: &Connection,
+    all: impl IntoIterator<Item = &'a WorkerCluster>,
+    manager_uid: &str,
+) -> Link {
+    let Some(reached) = connection.cluster_uid.as_deref() else { return connection.link.clone() };
+    if pin(worker).is_some_and(|pinned| pinned != reached) {
+        let message = "The kubeconfig now leads to another cluster. Restore it, or create another \
+                       WorkerCluster for the new cluster.";
+        return Link::new(Readiness::ClusterChanged, message);
+    }
+    if reached == manager_uid {
+        let message = "The kubeconfig leads to the manager itself. Use a worker's kubeconfig.";
+        return Link::new(Readiness::DuplicateCluster, message);
+    }
+    let holders = all.into_iter().filter(|other| pin(other) == Some(reached));
+    let first = holders.min_by_key(|other| (other.creation_timestamp(), other.name_any()));
+    match first.map(ResourceExt::name_any).filter(|first| *first != worker.name_any()) {
+        Some(first) => Link::new(
+            Readiness::DuplicateCluster,
+            format!("The WorkerCluster {first} is for the same cluster. Delete one of the two."),
+        ),
+        None => connection.link.clone(),
+    }
+}
+
+/// The status that the worker should have, if that is not the one it has.
+pub fn worker_status(
+    worker: &WorkerCluster,
+    connection: &Connection,
+    link: &Link,
+    now: Timestamp,
+) -> Option<WorkerClusterStatus> {
+    let old = worker.status.clone().unwrap_or_default();
+    let was = old.conditions.iter().find(|condition| condition.type_ == "Ready");
+    if link.is_connecting() && was.is_some() {
+        return None;
+    }
+    let status = match link.readiness {
+        Readiness::Connected => "True",
+        Readiness::Connecting => "Unknown",
+        _ => "False",
+    };
+    let unchanged = was.filter(|was| was.status == status);
+    let ready = Condition {
+        type_: "Ready".into(),
+        status: status.into(),
+        reason: link.readiness.to_string(),
+        message: link.message.clone(),
+        observed_generation: worker.metadata.generation,
+        last_transition_time: unchanged.map_or(Time(now), |was| was.last_transition_time.clone()),
+    };
+    let mut new = old.clone();
+    new.conditions.retain(|condition| condition.type_ != "Ready");
+    new.conditions.insert(0, ready);
+    if link.is_ready() {
+        new.cluster_uid.clone_from(&connection.cluster_uid);
+        new.kubernetes_version.clone_from(&connection.version);
+    }
+    (new != old).then_some(new)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{at, worker_cluster};
+
+    fn reaching(uid: &str) -> Connection {
+        Connection { cluster_uid: Some(uid.into()), ..Link::new(Readiness::Connected, "").into() }
+    }
+
+    #[test]
+    fn a_worker_is_ready_only_for_a_cluster_of_its_own() {
+        let all =
+            [worker_cluster("east", json!({})), worker_cluster("new", json!({ "status": null }))];
+        for (worker, reached, expected) in [
+            (0, "east", Readiness::Connected),
+            (0, "west", Readiness::ClusterChanged),
+            (1, "west", Readiness::Connected),
+            (1, "east", Readiness::DuplicateCluster),
+            (1, "manager", Readiness::DuplicateCluster),
+        ] {
+            assert_eq!(
+                worker_link(&all[worker], &reaching(reached), &all, "manager").readiness,
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn neither_time_nor_a_restart_rewrites_the_status() {
+        let (mut worker, up) =
+            (worker_cluster("east", json!({ "status": null })), reaching("east"));
+        worker.status = worker_status(&worker, &up, &up.link, at(0));
+        assert_eq!(pin(&worker), Some("east"));
+        assert_eq!(worker_status(&worker, &up, &up.link, at(60)), None);
+        assert_eq!(
+            worker_status(&worker, &Link::connecting().into(), &Link::connecting(), at(60)),
+            None
+        );
+    }
+}

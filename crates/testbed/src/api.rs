@@ -1,0 +1,103 @@
+//! A terse client for objects as JSON. A resource is named as in `batch/v1/jobs` or `v1/pods`.
+
+use http::Method;
+use kube::{
+    Client,
+    core::{ApiResource, GroupVersionKind},
+};
+use serde_json::{Value, json};
+
+const CLUSTER_SCOPED: &[&str] = &[
+    "clusterpools",
+    "clusterrolebindings",
+    "clusterroles",
+    "customresourcedefinitions",
+    "namespaces",
+    "nodes",
+    "validatingadmissionpolicies",
+    "validatingadmissionpolicybindings",
+    "workerclusters",
+];
+
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) client: Client,
+    namespace: String,
+}
+
+impl Api {
+    pub(crate) fn new(client: Client) -> Self {
+        Self { client, namespace: "default".into() }
+    }
+
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { client: self.client.clone(), namespace: namespace.into() }
+    }
+
+    pub async fn create(&self, object: Value) -> kube::Result<Value> {
+        let text = |field| object[field].as_str().unwrap_or_default();
+        let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text("kind"))).plural;
+        self.post(&format!("{}/{plural}", text("apiVersion")), "", &object).await
+    }
+
+    pub(crate) async fn post(
+        &self,
+        resource: &str,
+        name: &str,
+        body: &Value,
+    ) -> kube::Result<Value> {
+        self.call(Method::POST, &self.path(resource, name), body).await
+    }
+
+    pub async fn get(&self, resource: &str, name: &str) -> kube::Result<Option<Value>> {
+        match self.call(Method::GET, &self.path(resource, name), &Value::Null).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub async fn list(&self, resource: &str, selector: &str) -> kube::Result<Vec<Value>> {
+        let path = format!("{}?labelSelector={selector}", self.path(resource, ""));
+        let mut list = self.call(Method::GET, &path, &Value::Null).await?;
+        serde_json::from_value(list["items"].take()).map_err(kube::Error::SerdeError)
+    }
+
+    /// A merge patch. `name` may end in a subresource, such as `/status`.
+    pub async fn patch(&self, resource: &str, name: &str, patch: Value) -> kube::Result<Value> {
+        self.call(Method::PATCH, &self.path(resource, name), &patch).await
+    }
+
+    /// Deletes as kubectl does, with dependents following in the background.
+    pub async fn delete(&self, resource: &str, name: &str) -> kube::Result<Value> {
+        self.delete_with(resource, name, json!({ "propagationPolicy": "Background" })).await
+    }
+
+    pub async fn delete_with(
+        &self,
+        resource: &str,
+        name: &str,
+        options: Value,
+    ) -> kube::Result<Value> {
+        self.call(Method::DELETE, &self.path(resource, name), &options).await
+    }
+
+    fn path(&self, resource: &str, name: &str) -> String {
+        let (version, plural) = resource.rsplit_once('/').unwrap_or_default();
+        let root = if version.contains('/') { "apis" } else { "api" };
+        let namespace = format!("/namespaces/{}", self.namespace);
+        let scope = if CLUSTER_SCOPED.contains(&plural) { "" } else { &namespace };
+        format!("/{root}/{version}{scope}/{plural}/{name}").trim_end_matches('/').into()
+    }
+
+    async fn call(&self, method: Method, path: &str, body: &Value) -> kube::Result<Value> {
+        let format = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+        let request =
+            http::Request::builder().method(method).uri(path).header("content-type", format);
+        self.client.request(request.body(body).map_err(kube::Error::HttpError)?).await
+    }
+}

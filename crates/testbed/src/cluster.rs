@@ -1,0 +1,204 @@
+//! One control plane.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::*;
+use kube::{Client, config::Kubeconfig};
+use rcgen::KeyPair;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::{Api, eventually, fleet::Ground, processes::tail};
+
+const CONTROLLERS: &str = "cronjob,garbagecollector,job,namespace,resourcequota,serviceaccount,\
+                           statefulset,ttl-after-finished";
+
+pub struct Cluster {
+    pub name: String,
+    /// An administrator's kubeconfig.
+    pub kubeconfig: PathBuf,
+    pub port: u16,
+    pub(crate) ground: Arc<Ground>,
+    directory: PathBuf,
+    admin_token: String,
+}
+
+impl Cluster {
+    pub(crate) async fn start_api_server(
+        ground: &Arc<Ground>,
+        name: &str,
+        port: u16,
+    ) -> Result<Self> {
+        let directory = ground.processes.directory.join(name);
+        fs::create_dir(&directory)?;
+        let signing = KeyPair::generate()?;
+        fs::write(directory.join("accounts.key"), signing.serialize_pem())?;
+        fs::write(directory.join("accounts.pub"), signing.public_key_pem())?;
+        // Other users of the machine can reach loopback, so the token must not be guessable.
+        let admin_token = format!("{:x}", Sha256::digest(signing.serialize_der()));
+        fs::write(
+            directory.join("tokens.csv"),
+            format!("{admin_token},admin,admin,system:masters\n"),
+        )?;
+
+        let kubeconfig = directory.join("kubeconfig");
+        let cluster = Self {
+            name: name.into(),
+            kubeconfig,
+            port,
+            ground: ground.clone(),
+            directory,
+            admin_token,
+        };
+        fs::write(&cluster.kubeconfig, cluster.kubeconfig_for(port, &cluster.admin_token))?;
+        let server = cluster.spawn(
+            "kube-apiserver",
+            &[
+                &format!("--secure-port={port}"),
+                &format!("--etcd-servers={}", ground.etcd_url),
+                &format!("--etcd-prefix=/{name}"),
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.96.0.0/16",
+                "--tls-cert-file=../serving.crt",
+                "--tls-private-key-file=../serving.key",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                "--service-account-key-file=accounts.pub",
+                "--service-account-signing-key-file=accounts.key",
+                // Streamed lists need a newer etcd than conda-forge has.
+                "--feature-gates=WatchList=false",
+                // No node controller runs to lift the not-ready taint.
+                "--disable-admission-plugins=TaintNodesByCondition",
+                // Lets a test keep its namespace's pods on its own nodes.
+                "--enable-admission-plugins=PodNodeSelector",
+            ],
+        )?;
+        cluster.await_api_server(server).await?;
+        Ok(cluster)
+    }
+
+    async fn await_api_server(&self, mut server: Child) -> Result<()> {
+        let client = self.admin()?.client;
+        let is_up = eventually("an API server", async || {
+            if !matches!(server.try_wait(), Ok(None)) {
+                return Some(false);
+            }
+            let probe = http::Request::get("/readyz").body(Vec::new()).ok()?;
+            client.request_text(probe).await.ok().map(|_| true)
+        });
+        if !is_up.await.unwrap_or(false) {
+            let etcd = tail(&self.ground.processes.directory.join("etcd.log"), 5);
+            bail!(
+                "{}'s API server did not start:\n{}\n{etcd}",
+                self.name,
+                self.log_tail("kube-apiserver")
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn start_controllers(&self) -> Result<()> {
+        let common = [
+            "--kubeconfig=kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=1000",
+        ];
+        self.spawn("kube-scheduler", &common)?;
+        let controllers = format!("--controllers={CONTROLLERS}");
+        self.spawn("kube-controller-manager", &[&common[..], &[&controllers]].concat())?;
+
+        let api = self.admin()?;
+        let first_sign = async || api.get("v1/serviceaccounts", "default").await.ok()?.map(drop);
+        let started = eventually("kube-controller-manager", first_sign).await;
+        started.with_context(|| self.log_tail("kube-controller-manager"))
+    }
+
+    fn spawn(&self, program: &str, args: &[&str]) -> Result<Child> {
+        let mut command = Command::new(self.ground.assets.join(program));
+        command.args(args).current_dir(&self.directory);
+        self.ground.processes.spawn(&mut command, &self.directory.join(format!("{program}.log")))
+    }
+
+    pub fn log_tail(&self, program: &str) -> String {
+        tail(&self.directory.join(format!("{program}.log")), 15)
+    }
+
+    /// A client that belongs to the caller's runtime.
+    pub fn admin(&self) -> Result<Api> {
+        self.client(&self.admin_token).map(Api::new)
+    }
+
+    pub(crate) fn client(&self, token: &str) -> Result<Client> {
+        let mut config =
+            kube::Config::try_from(Kubeconfig::from_yaml(&self.kubeconfig_for(self.port, token))?)?;
+        config.default_retry = false;
+        config.proxy_url = None;
+        config.auth_info.token.take_if(|_| token.is_empty());
+        Ok(config.try_into()?)
+    }
+
+    /// A kubeconfig for `token`, which reaches this cluster on `port`: its own, or a proxy's.
+    pub fn kubeconfig_for(&self, port: u16, token: &str) -> String {
+        let name = &self.name;
+        let cluster = json!({
+            "server": format!("https://127.0.0.1:{port}"),
+            "certificate-authority-data": BASE64_STANDARD.encode(&self.ground.pki.ca_pem),
+        });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "contexts": [{ "name": name, "context": { "cluster": name, "user": name } }],
+            "clusters": [{ "name": name, "cluster": cluster }],
+            "users": [{ "name": name, "user": { "token": token } }],
+        });
+        format!("{kubeconfig:#}")
+    }
+
+    pub async fn token(&self, namespace: &str, service_account: &str) -> Result<String> {
+        let request = json!({ "spec": { "expirationSeconds": 30 * 24 * 3600 } });
+        let api = self.admin()?.within(namespace);
+        let answer =
+            api.post("v1/serviceaccounts", &format!("{service_account}/token"), &request).await?;
+        Ok(answer["status"]["token"].as_str().context("no token was issued")?.into())
+    }
+
+    /// An administrator's kubectl, at the top of the repository.
+    pub fn kubectl_command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(self.kubectl_path());
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBECACHEDIR", self.directory.join("cache"));
+        command.args(args).current_dir(crate::repository());
+        command
+    }
+
+    pub fn kubectl_path(&self) -> PathBuf {
+        self.ground.assets.join("kubectl")
+    }
+
+    pub async fn kubectl(&self, args: &[&str]) -> Result<String> {
+        let output = tokio::process::Command::from(self.kubectl_command(args)).output().await?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "kubectl {}: {errors}", args.join(" "));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// A file that goes when the fleet does.
+    pub fn write_file(&self, name: impl AsRef<Path>, content: &str) -> Result<PathBuf> {
+        let path = self.directory.join(name);
+        fs::write(&path, content)?;
+        Ok(path)
+    }
+}

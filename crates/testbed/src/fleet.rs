@@ -1,0 +1,87 @@
+//! A manager and its workers, with jobferry's CRDs and roles installed.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use tokio::runtime::Runtime;
+
+use crate::{
+    Cluster, assets, kubelet,
+    pki::Pki,
+    processes::{Processes, free_ports},
+};
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// What the clusters of a fleet share.
+pub(crate) struct Ground {
+    pub assets: PathBuf,
+    pub processes: Processes,
+    pub pki: Pki,
+    pub etcd_url: String,
+}
+
+pub struct Fleet {
+    /// Runs the simulated kubelets, whichever test's runtime comes or goes.
+    _runtime: Runtime,
+    pub manager: Cluster,
+    pub workers: Vec<Cluster>,
+}
+
+impl Fleet {
+    /// Blocks until every cluster works, so it must not be called from async code.
+    pub fn start(workers: &[&str]) -> Result<Self> {
+        let assets = assets::find()?;
+        let processes = Processes::new()?;
+        let pki = Pki::create(&processes.directory)?;
+        let ports = free_ports(3 + workers.len())?;
+        let etcd_url = start_etcd(&assets, &processes, ports[0], ports[1])?;
+        let ground = Arc::new(Ground { assets, processes, pki, etcd_url });
+
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let workers =
+            workers.iter().zip(&ports[3..]).map(|(name, port)| start_worker(&ground, name, *port));
+        let clusters =
+            futures::future::try_join(start_manager(&ground, ports[2]), try_join_all(workers));
+        let (manager, workers) = runtime.block_on(clusters)?;
+        Ok(Self { _runtime: runtime, manager, workers })
+    }
+}
+
+fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -> Result<String> {
+    let (url, peer_url) =
+        (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{peer_port}"));
+    let mut etcd = Command::new(assets.join("etcd"));
+    etcd.current_dir(&processes.directory)
+        .args(["--data-dir=etcd", "--unsafe-no-fsync"])
+        .args(["--listen-client-urls", &url, "--advertise-client-urls", &url])
+        .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
+        .arg(format!("--initial-cluster=default={peer_url}"));
+    processes.spawn(&mut etcd, &processes.directory.join("etcd.log"))?;
+    Ok(url)
+}
+
+async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
+    let manager = Cluster::start_api_server(ground, "manager", port).await?;
+    // Before the garbage collector starts, which looks for new kinds only twice a minute.
+    manager.kubectl(&["create", "-f", "config/crd", "-f", "config/rbac/manager.yaml"]).await?;
+    manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    manager.start_controllers().await?;
+    Ok(manager)
+}
+
+async fn start_worker(ground: &Arc<Ground>, name: &str, port: u16) -> Result<Cluster> {
+    let worker = Cluster::start_api_server(ground, name, port).await?;
+    worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
+    worker.start_controllers().await?;
+    tokio::spawn(kubelet::run(worker.admin()?));
+    Ok(worker)
+}

@@ -1,0 +1,99 @@
+//! Starts a manager and two workers, runs the sample jobs, and shows where and how they ended.
+//!
+//! Usage: `demo PATH_TO_JOBFERRY [--stay]`. With `--stay` it keeps running until Ctrl-C.
+
+use anyhow::{Context, Result, ensure};
+use jobferry_testbed::{Cluster, Controller, Fleet, eventually, node};
+use serde_json::json;
+
+fn main() -> Result<()> {
+    let binary = std::env::args().nth(1).context("usage: demo PATH_TO_JOBFERRY [--stay]")?;
+    println!("Starting a manager and two workers: real control planes, simulated kubelets.");
+    let fleet = Fleet::start(&["east", "west"])?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let manager = &fleet.manager;
+        let token = manager.token("jobferry-system", "jobferry").await?;
+        let kubeconfig = manager.kubeconfig_for(manager.port, &token);
+        let controller = Controller::start(&binary, manager, &kubeconfig, &[]).await?;
+        tour(&fleet).await.with_context(|| controller.log())?;
+        if std::env::args().any(|arg| arg == "--stay") {
+            invite(&fleet)?;
+            tokio::signal::ctrl_c().await?;
+        }
+        Ok(())
+    })
+}
+
+async fn tour(fleet: &Fleet) -> Result<()> {
+    let manager = &fleet.manager;
+    for worker in &fleet.workers {
+        join(manager, worker).await?;
+    }
+    show(manager, "apply --server-side -f config/samples/fleet.yaml").await?;
+    wait(manager, "condition=Ready", "workercluster/east workercluster/west").await?;
+    show(manager, "get workerclusters").await?;
+
+    show(manager, "apply -f config/samples/jobs.yaml").await?;
+    wait(manager, "condition=Complete", "job/hello job/shards").await?;
+    wait(manager, "condition=Failed", "job/broken").await?;
+    let api = manager.admin()?;
+    eventually("the attempts to be closed", async || {
+        let dispatches = api.list("jobferry.dev/v1alpha1/dispatches", "").await.ok()?;
+        dispatches.iter().all(|dispatch| dispatch["metadata"]["finalizers"].is_null()).then_some(())
+    })
+    .await?;
+    show(manager, "get jobs").await?;
+    show(manager, "get dispatches -o wide").await?;
+    for worker in &fleet.workers {
+        show(worker, "get pods").await?;
+    }
+    ensure!(api.list("v1/pods", "").await?.is_empty(), "a pod was made in the manager");
+    Ok(())
+}
+
+async fn join(manager: &Cluster, worker: &Cluster) -> Result<()> {
+    let name = &worker.name;
+    for number in 1..=2 {
+        worker.admin()?.create(node(&format!("{name}-{number}"), json!({}), "16", "64Gi")).await?;
+    }
+    let token = worker.token("jobferry-system", "jobferry-worker").await?;
+    let api = manager.admin()?.within("jobferry-system");
+    api.create(json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": { "name": name },
+        "stringData": { "kubeconfig": worker.kubeconfig_for(worker.port, &token) },
+    }))
+    .await?;
+    api.create(json!({
+        "apiVersion": "jobferry.dev/v1alpha1",
+        "kind": "WorkerCluster",
+        "metadata": { "name": name, "labels": { "region": name } },
+        "spec": { "kubeconfigSecret": { "name": name } },
+    }))
+    .await?;
+    Ok(())
+}
+
+async fn show(cluster: &Cluster, command: &str) -> Result<()> {
+    println!("\n{}$ kubectl {command}", cluster.name);
+    print!("{}", kubectl(cluster, command).await?);
+    Ok(())
+}
+
+async fn wait(cluster: &Cluster, condition: &str, objects: &str) -> Result<()> {
+    kubectl(cluster, &format!("wait --timeout=90s --for={condition} {objects}")).await.map(drop)
+}
+
+async fn kubectl(cluster: &Cluster, command: &str) -> Result<String> {
+    cluster.kubectl(&command.split(' ').collect::<Vec<_>>()).await
+}
+
+fn invite(fleet: &Fleet) -> Result<()> {
+    let clusters = std::iter::once(&fleet.manager).chain(&fleet.workers);
+    let kubeconfigs = std::env::join_paths(clusters.map(|cluster| &cluster.kubeconfig))?;
+    println!("\nThe fleet stays up until Ctrl-C. Its contexts are manager, east and west.\n");
+    println!("  export KUBECONFIG={}", kubeconfigs.display());
+    println!("  alias kubectl={}", fleet.manager.kubectl_path().display());
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! All tests share one fleet. Each has its own namespace, pool, WorkerClusters, nodes and controller,
+//! and proxies through which that controller sees nothing else. The controller runs under the roles
+//! in `config/rbac`.
+
+mod objects;
+mod scenario;
+mod site;
+
+pub(crate) use jobferry_testbed::{Call, Fault};
+pub(crate) use objects::*;
+pub(crate) use scenario::Scenario;
+pub(crate) use serde_json::{Value, json};
+pub(crate) use site::Site;
+
+pub(crate) const JOBFERRY: &str = env!("CARGO_BIN_EXE_jobferry");
+
+pub(crate) async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
+    jobferry_testbed::eventually(what, check).await.unwrap()
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(message: &Value, words: &[&str]) {
+    for word in words {
+        assert!(text(message).contains(word), "{message} does not mention {word:?}");
+    }
+}
