@@ -26,6 +26,12 @@ spec:
     - jsonPath: .status.reason
       name: Reason
       type: string
+    - jsonPath: .status.podTotals.ready
+      name: Ready
+      type: integer
+    - jsonPath: .status.podTotals.replacements
+      name: Replaced
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -125,6 +131,125 @@ spec:
                 default: ""
                 description: What the job waits for, or what went wrong.
                 type: string
+              podTotals:
+                description: Counts over all slots, also those that `pods` has no room for.
+                nullable: true
+                properties:
+                  failed:
+                    description: Those in the phase `Failed`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  pending:
+                    description: Those in the phase `Pending`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  ready:
+                    description: Those that are ready.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  replacements:
+                    description: All replacements so far, in any attempt and any slot. It never falls.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  running:
+                    description: Those in the phase `Running`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  succeeded:
+                    description: Those in the phase `Succeeded`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  total:
+                    description: The entries that `pods` would have without its limit.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - failed
+                - pending
+                - ready
+                - replacements
+                - running
+                - succeeded
+                - total
+                type: object
+              pods:
+                description: |-
+                  The pods on the worker, one entry for each slot, troubled ones first. It holds at most 256
+                  entries and 64 KB, and follows the worker by a few seconds.
+                items:
+                  description: >-
+                    The latest pod in a slot. A pod that has no slot has no group, index or
+                    replacements.
+                  properties:
+                    createdAt:
+                      description: When the pod was created, by the worker's clock.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    exitCode:
+                      description: The exit code of the container that ended the pod, or that keeps crashing.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    group:
+                      description: The slot's group, such as `0` or `workers/1`. A Job has no groups.
+                      nullable: true
+                      type: string
+                    index:
+                      description: The slot's index in its group.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    message:
+                      description: The worker's explanation of the reason.
+                      nullable: true
+                      type: string
+                    name:
+                      description: >-
+                        The pod's name. Absent, like all that describes the pod, while the job is
+                        stopped.
+                      nullable: true
+                      type: string
+                    node:
+                      description: The node that the pod is bound to.
+                      nullable: true
+                      type: string
+                    phase:
+                      description: The pod's phase, or `Deleted` if it went before it was seen to end.
+                      nullable: true
+                      type: string
+                    ready:
+                      description: Whether the pod is ready.
+                      nullable: true
+                      type: boolean
+                    reason:
+                      description: >-
+                        Why the pod is not running, or how it ended, such as `Unschedulable` or
+                        `OOMKilled`.
+                      nullable: true
+                      type: string
+                    replacements:
+                      description: >-
+                        How many pods have taken another's place in the slot. Across an outage, a lower
+                        bound.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    uid:
+                      description: The pod's UID.
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
               progress:
                 description: What a Job's ended attempts have done. The next attempt starts from it.
                 nullable: true

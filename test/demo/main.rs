@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use jobferry_testbed::{Cluster, Controller, Fleet, eventually, node};
 use serde_json::json;
 
+const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
+
 fn main() -> Result<()> {
     let binary = std::env::args().nth(1).context("usage: demo PATH_TO_JOBFERRY [--stay]")?;
     println!("Starting a manager and two workers: real control planes, simulated kubelets.");
@@ -15,7 +17,8 @@ fn main() -> Result<()> {
         let token = manager.token("jobferry-system", "jobferry").await?;
         let kubeconfig = manager.kubeconfig_for(manager.port, &token);
         let controller = Controller::start(&binary, manager, &kubeconfig, &[]).await?;
-        tour(&fleet).await.with_context(|| controller.log())?;
+        run_jobs(&fleet).await.with_context(|| controller.log())?;
+        replace_a_pod(&fleet).await.with_context(|| controller.log())?;
         if std::env::args().any(|arg| arg == "--stay") {
             invite(&fleet)?;
             tokio::signal::ctrl_c().await?;
@@ -24,7 +27,7 @@ fn main() -> Result<()> {
     })
 }
 
-async fn tour(fleet: &Fleet) -> Result<()> {
+async fn run_jobs(fleet: &Fleet) -> Result<()> {
     let manager = &fleet.manager;
     for worker in &fleet.workers {
         join(manager, worker).await?;
@@ -38,7 +41,7 @@ async fn tour(fleet: &Fleet) -> Result<()> {
     wait(manager, "condition=Failed", "job/broken").await?;
     let api = manager.admin()?;
     eventually("the attempts to be closed", async || {
-        let dispatches = api.list("jobferry.dev/v1alpha1/dispatches", "").await.ok()?;
+        let dispatches = api.list(DISPATCHES, "").await.ok()?;
         dispatches.iter().all(|dispatch| dispatch["metadata"]["finalizers"].is_null()).then_some(())
     })
     .await?;
@@ -48,6 +51,37 @@ async fn tour(fleet: &Fleet) -> Result<()> {
         show(worker, "get pods").await?;
     }
     ensure!(api.list("v1/pods", "").await?.is_empty(), "a pod was made in the manager");
+    Ok(())
+}
+
+async fn replace_a_pod(fleet: &Fleet) -> Result<()> {
+    let (manager, west) = (&fleet.manager, &fleet.workers[1]);
+    show(manager, "apply -f config/samples/serving.yaml").await?;
+    show_slots(manager, 0).await?;
+    show(west, "delete pod serve-0-1").await?;
+    show_slots(manager, 1).await
+}
+
+async fn show_slots(manager: &Cluster, replacements: u32) -> Result<()> {
+    let api = manager.admin()?;
+    let status = eventually("three ready pods", async || {
+        let dispatches = api.list(DISPATCHES, "").await.ok()?;
+        let status =
+            dispatches.into_iter().find(|d| d["spec"]["origin"]["name"] == "serve")?["status"]
+                .take();
+        let totals = &status["podTotals"];
+        (totals["ready"] == 3 && totals["replacements"] == replacements).then_some(status)
+    })
+    .await?;
+    println!(
+        "\nThe slots in its Dispatch:\nGROUP  INDEX  NAME        UID       PHASE    REPLACEMENTS"
+    );
+    for slot in status["pods"].as_array().into_iter().flatten() {
+        let [group, index, name, uid, phase, count] =
+            ["group", "index", "name", "uid", "phase", "replacements"]
+                .map(|field| slot[field].to_string().replace('"', ""));
+        println!("{group:7}{index:7}{name:12}{uid:10.8}{phase:9}{count}");
+    }
     Ok(())
 }
 

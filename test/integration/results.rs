@@ -116,3 +116,20 @@ async fn an_announced_failure_is_finished_in_the_manager_when_the_copy_is_lost()
     );
     assert_eq!(creations(&s.east), 1);
 }
+
+#[tokio::test]
+async fn an_elastic_job_scaled_up_after_its_copy_completed_runs_the_new_indexes() {
+    let mut s = Scenario::start().await;
+    let origin = s.submit(indexed_job("grown", 1, 1)).await;
+    let pod = s.east.running_pod(&origin).await;
+    s.kill_controller();
+    s.east.exit(&pod, 0).await;
+    s.east.until(JOBS, "grown", |copy| is(copy, "Complete")).await;
+    s.manager.edit_spec(JOBS, "grown", json!({ "completions": 2, "parallelism": 2 })).await;
+
+    s.start_controller().await;
+    let pod = s.east.running_pod(&origin).await;
+    assert_eq!(index(&pod), 1);
+    s.east.exit(&pod, 0).await;
+    assert_eq!(s.until_is(&origin, "Complete").await["status"]["completedIndexes"], "0,1");
+}

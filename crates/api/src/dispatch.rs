@@ -19,6 +19,12 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Origin", type_ = "string", json_path = ".spec.origin.name"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".status.cluster"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
+    printcolumn(name = "Ready", type_ = "integer", json_path = ".status.podTotals.ready"),
+    printcolumn(
+        name = "Replaced",
+        type_ = "integer",
+        json_path = ".status.podTotals.replacements"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1")
 )]
@@ -63,6 +69,13 @@ pub struct DispatchStatus {
     /// What a Job's ended attempts have done. The next attempt starts from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// The pods on the worker, one entry for each slot, troubled ones first. It holds at most 256
+    /// entries and 64 KB, and follows the worker by a few seconds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<PodSlot>,
+    /// Counts over all slots, also those that `pods` has no room for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_totals: Option<PodTotals>,
 }
 
 /// One stay of a copy on one worker.
@@ -87,6 +100,66 @@ pub struct Attempt {
     /// How the attempt ended, in one CamelCase word. The list of outcomes may grow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
+}
+
+/// The latest pod in a slot. A pod that has no slot has no group, index or replacements.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSlot {
+    /// The slot's group, such as `0` or `workers/1`. A Job has no groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The slot's index in its group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
+    /// The pod's name. Absent, like all that describes the pod, while the job is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The pod's UID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// When the pod was created, by the worker's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
+    /// The node that the pod is bound to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The pod's phase, or `Deleted` if it went before it was seen to end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    /// Whether the pod is ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<bool>,
+    /// How many pods have taken another's place in the slot. Across an outage, a lower bound.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacements: Option<u32>,
+    /// Why the pod is not running, or how it ended, such as `Unschedulable` or `OOMKilled`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The worker's explanation of the reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The exit code of the container that ended the pod, or that keeps crashing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PodTotals {
+    /// The entries that `pods` would have without its limit.
+    pub total: u32,
+    /// Those in the phase `Pending`.
+    pub pending: u32,
+    /// Those in the phase `Running`.
+    pub running: u32,
+    /// Those that are ready.
+    pub ready: u32,
+    /// Those in the phase `Succeeded`.
+    pub succeeded: u32,
+    /// Those in the phase `Failed`.
+    pub failed: u32,
+    /// All replacements so far, in any attempt and any slot. It never falls.
+    pub replacements: u32,
 }
 
 /// The part of a Job's status that moves with it.

@@ -21,6 +21,8 @@ pub const ORIGIN_UID: &str = "jobferry.dev/origin-uid";
 pub const MANAGER_ID: &str = "jobferry.dev/manager-id";
 /// Label on a copy and its pods: the number of the attempt that it was made for.
 pub const ATTEMPT: &str = "jobferry.dev/attempt";
+/// Label on a copy's pods: which of the job's pod templates they come from.
+pub const POD_SET: &str = "jobferry.dev/pod-set";
 
 /// Annotation on a copy: whether it may run, and if it was stopped, why.
 pub const STATE: &str = "jobferry.dev/state";

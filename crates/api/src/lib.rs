@@ -6,6 +6,7 @@
 mod cluster_pool;
 mod dispatch;
 mod duration;
+mod job_kind;
 pub mod keys;
 mod reason;
 mod worker_cluster;
@@ -13,9 +14,10 @@ mod worker_cluster;
 pub use cluster_pool::*;
 pub use dispatch::*;
 pub use duration::Duration;
+pub use job_kind::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-pub use reason::{Outcome, Readiness, Reason};
+pub use reason::{KindState, Outcome, Readiness, Reason};
 pub use worker_cluster::*;
 
 /// The definitions in `config/crd`.
@@ -25,5 +27,5 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     for version in &mut dispatch.spec.versions {
         version.subresources = None;
     }
-    vec![WorkerCluster::crd(), ClusterPool::crd(), dispatch]
+    vec![WorkerCluster::crd(), ClusterPool::crd(), dispatch, JobKind::crd()]
 }

@@ -56,6 +56,20 @@ vocabulary! {
         /// A worker's API server refused the copy, or a change to it. The message quotes the
         /// refusal.
         CopyRefused,
+        /// A pod cannot be scheduled, pull its image or start. The message quotes the worker.
+        PodStuck,
+        /// The worker refuses to create the job's pods, for instance over a quota. The message
+        /// quotes the refusal.
+        PodRefused,
+        /// The origin sets a field in a way that jobferry cannot run. The message names it.
+        Unsupported,
+        /// An operator in the manager runs the origin itself. Remove that operator, and create the
+        /// origin again.
+        StartedLocally,
+        /// The origin's `managedBy` names MultiKueue, and Kueue has not admitted it yet.
+        AwaitingKueue,
+        /// MultiKueue has claimed the origin, so jobferry leaves it alone.
+        ClaimedByMultiKueue,
         /// Someone on the worker has suspended the copy. It continues when they resume it.
         SuspendedOnWorker,
         /// The worker that holds the copy is not Ready. The job may still be running there.
@@ -78,6 +92,8 @@ vocabulary! {
         Suspended,
         /// The copy was withdrawn because the origin was edited in a way that it cannot follow.
         Edited,
+        /// The copy was withdrawn because something else in the manager runs the origin.
+        Contested,
         /// Someone else deleted the copy.
         CopyDeleted,
         /// The origin got its result from elsewhere.
@@ -88,7 +104,7 @@ vocabulary! {
 vocabulary! {
     /// The reason of a WorkerCluster's `Ready` condition.
     Readiness {
-        /// The worker answers its probe, and every watch on it is established.
+        /// The worker answers its probe, and its Jobs and pods are being watched.
         Connected,
         /// The first connection is being made.
         Connecting,
@@ -110,5 +126,19 @@ vocabulary! {
         ClusterChanged,
         /// The kubeconfig leads to the manager, or to the cluster of another WorkerCluster.
         DuplicateCluster,
+    }
+}
+
+vocabulary! {
+    /// The reason of a JobKind's `Ready` condition.
+    KindState {
+        /// Jobs of the kind are run.
+        Accepted,
+        /// The description does not fit the kind's schema. The message names the field.
+        Invalid,
+        /// The manager does not serve the kind in this version. Install its CRD.
+        NotServed,
+        /// The controller cannot watch the kind. Add the kind to its role.
+        NotWatchable,
     }
 }

@@ -127,9 +127,8 @@ impl<T: Clone> Cache<T> {
         (state.watched, state.epoch) = (listing.highest, Some(Epoch(Instant::now())));
     }
 
-    fn prepare(&self, mut object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
-        let metadata = &mut object.metadata;
-        metadata.managed_fields = None;
+    fn prepare(&self, object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
+        let metadata = &object.metadata;
         let uid = metadata.uid.as_deref().unwrap_or_default().into();
         let version = metadata.resource_version.as_ref().and_then(|v| v.parse().ok()).unwrap_or(0);
         let entry =

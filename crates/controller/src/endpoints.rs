@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
+use tokio::sync::watch;
 
-use crate::{manager::Manager, startup::Shared, watch::Health};
+use crate::{health::Health, startup::Shared};
 
-type Subject = State<(Arc<Shared>, Arc<Manager>)>;
+type Subject = State<(Arc<Shared>, watch::Receiver<Health>)>;
 
-pub(crate) fn router(shared: Arc<Shared>, manager: Arc<Manager>) -> Router {
+pub(crate) fn router(shared: Arc<Shared>, health: watch::Receiver<Health>) -> Router {
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readyz))
         .route("/metrics", get(metrics))
-        .with_state((shared, manager))
+        .with_state((shared, health))
 }
 
 /// Workers do not count: the controller is useful while any of them is down.
-async fn readyz(State((_, manager)): Subject) -> (StatusCode, String) {
-    match manager.health() {
+async fn readyz(State((_, health)): Subject) -> (StatusCode, String) {
+    match health.borrow().clone() {
         Health::Live => (StatusCode::OK, "ok\n".into()),
         Health::Starting => (StatusCode::SERVICE_UNAVAILABLE, "reading the manager\n".into()),
         Health::Failing { message, .. } => (StatusCode::SERVICE_UNAVAILABLE, message + "\n"),

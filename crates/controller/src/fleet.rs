@@ -8,16 +8,15 @@ use std::{
 
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster};
-use jobferry_core::{Connection, Inventory, Link, Request, Target, Worker};
+use jobferry_core::{Inventory, Link, Request, Target, Worker};
 use kube::ResourceExt;
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::{
     manager::Manager,
-    reconcile::write_through,
     startup::Shared,
-    worker::{Remote, Session},
+    worker::{Remote, Session, SessionState},
 };
 
 const RETRY_STATUS_AFTER: Duration = Duration::from_secs(2);
@@ -44,7 +43,8 @@ pub(crate) async fn run(
 
         let (mut workers, mut remotes, mut outdated) = (Vec::new(), BTreeMap::new(), Vec::new());
         for cluster in &all {
-            let (connection, remote) = connect(&manager, &shared, &mut sessions, cluster);
+            let SessionState { connection, kinds, remote } =
+                connect(&manager, &shared, &mut sessions, cluster);
             let others = all.iter().map(Arc::as_ref);
             let link =
                 jobferry_core::worker_link(cluster, &connection, others, &manager.cluster_uid);
@@ -54,8 +54,9 @@ pub(crate) async fn run(
                 status.map(|status| WorkerCluster { status: Some(status), ..(**cluster).clone() }),
             );
 
-            let worker =
+            let mut worker =
                 Worker::new(cluster, link, remote.clone().map(|r| r as Arc<dyn Inventory>));
+            worker.kinds = kinds;
             remotes.extend(
                 remote.filter(|_| worker.link.is_ready()).map(|r| (worker.name.clone(), r)),
             );
@@ -80,7 +81,7 @@ fn connect(
     shared: &Arc<Shared>,
     sessions: &mut HashMap<String, Session>,
     cluster: &WorkerCluster,
-) -> (Connection, Option<Arc<Remote>>) {
+) -> SessionState {
     let uid = cluster.uid().unwrap_or_default();
     let (name, key) = (&cluster.spec.kubeconfig_secret.name, &cluster.spec.kubeconfig_secret.key);
     let secret = manager.secrets.get(name);
@@ -95,7 +96,7 @@ fn connect(
                 "There is no Secret {path}. Create it, with the worker's kubeconfig under {key:?}."
             ),
         };
-        return (Link::new(Readiness::KubeconfigMissing, message).into(), None);
+        return Link::new(Readiness::KubeconfigMissing, message).into();
     };
     match sessions.get(&uid).filter(|session| session.kubeconfig == kubeconfig.0) {
         Some(session) => session.state(),
@@ -141,11 +142,7 @@ impl Fleet {
 
 async fn write_status(manager: &Manager, worker: &WorkerCluster) -> bool {
     let target = Target::typed::<WorkerCluster>(None, &worker.name_any());
-    let request = Request::set_status(&worker.metadata, json!(worker.status));
-    let cache = manager.cache_of(&target.resource);
-    let written = write_through(&manager.server, cache, &target, &request).await;
-    if let Some(error) = written.as_ref().err().filter(|error| error.code() != Some(409)) {
-        tracing::warn!(worker = target.name, %error, "cannot write the WorkerCluster's status");
-    }
-    written.is_ok()
+    manager
+        .write_status(&target, &Request::set_status(&worker.metadata, json!(worker.status)))
+        .await
 }

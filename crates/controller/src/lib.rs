@@ -1,10 +1,12 @@
 //! Watches the manager and the workers, asks `jobferry-core` what to do, and does it.
 
 mod cache;
+mod catalog;
 mod endpoints;
 mod events;
 mod failure;
 mod fleet;
+mod health;
 mod manager;
 mod metrics;
 mod observe;
@@ -13,6 +15,7 @@ mod reconcile;
 mod server;
 mod startup;
 mod watch;
+mod watch_set;
 mod worker;
 
 pub use startup::{Error, Options, run};

@@ -2,104 +2,157 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use jobferry_api::{ClusterPool, Dispatch, WorkerCluster};
-use jobferry_core::{Kind, Labels, Object, Origin};
+use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
+use jobferry_core::{Admission, Kind, Labels, Object, Origin, Request, Target};
 use k8s_openapi::{
     ByteString,
     api::core::v1::{Namespace, Secret},
 };
-use kube::{ResourceExt, core::ApiResource};
+use kube::{
+    ResourceExt,
+    core::{ApiResource, GroupVersionKind},
+};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
 use crate::{
     cache::{Cache, WriteThrough},
-    server::Server,
+    health::Health,
+    server::{Served, Server},
     startup::Shared,
-    watch::{Health, Scope, Watch},
+    watch::{Scope, Watch, Watcher},
+    watch_set::WatchSet,
 };
 
 pub(crate) struct Manager {
-    pub server: Server,
+    pub watcher: Watcher,
     pub cluster_uid: String,
-    pub origins: Watch<Origin>,
+    pub origins: WatchSet<Arc<Kind>, Origin>,
     pub dispatches: Watch<Arc<Dispatch>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
     pub workers: Watch<Arc<WorkerCluster>>,
     pub secrets: Watch<Arc<BTreeMap<String, ByteString>>>,
-    pub health_changed: Arc<Notify>,
+    /// These two are watched only where their CRD is installed.
+    pub job_kinds: WatchSet<ApiResource, Arc<JobKind>>,
+    workloads: WatchSet<ApiResource, Admission>,
 }
 
 impl Manager {
     pub(crate) fn watch(server: Server, cluster_uid: String, shared: &Arc<Shared>) -> Self {
-        let health_changed = Arc::new(Notify::new());
-        let kind = Arc::new(Kind::job());
-        let own_secrets = Scope {
-            namespace: Some(shared.installation.namespace.clone()),
-            ..Scope::of::<Secret>()
-        };
+        let watcher = Watcher::new(server);
+        let namespace = Some(shared.installation.namespace.clone());
         Self {
-            origins: Watch::start(
-                &server,
-                Scope::all(kind.resource.clone()),
-                &health_changed,
-                origins(kind, shared.clone()),
-            ),
-            dispatches: Watch::start(
-                &server,
-                Scope::of::<Dispatch>(),
-                &health_changed,
-                dispatches(shared.clone()),
-            ),
-            pools: Watch::start(
-                &server,
-                Scope::of::<ClusterPool>(),
-                &health_changed,
-                pools(shared.clone()),
-            ),
-            namespaces: Watch::start(
-                &server,
-                Scope::of::<Namespace>(),
-                &health_changed,
-                namespaces(shared.clone()),
-            ),
-            workers: Watch::start(
-                &server,
-                Scope::of::<WorkerCluster>(),
-                &health_changed,
-                workers(shared.clone()),
-            ),
-            secrets: Watch::start(&server, own_secrets, &health_changed, secrets(shared.clone())),
-            server,
+            origins: WatchSet::default(),
+            dispatches: watcher.start(Scope::of::<Dispatch>(), dispatches(shared.clone())),
+            pools: watcher.start(Scope::of::<ClusterPool>(), pools(shared.clone())),
+            namespaces: watcher.start(Scope::of::<Namespace>(), namespaces(shared.clone())),
+            workers: watcher.start(Scope::of::<WorkerCluster>(), workers(shared.clone())),
+            secrets: watcher
+                .start(Scope { namespace, ..Scope::of::<Secret>() }, secrets(shared.clone())),
+            job_kinds: WatchSet::default(),
+            workloads: WatchSet::default(),
+            watcher,
             cluster_uid,
-            health_changed,
         }
     }
 
-    /// The worst health among the watches.
-    pub(crate) fn health(&self) -> Health {
-        Health::worst([
-            self.origins.health(),
+    pub(crate) fn server(&self) -> &Server {
+        &self.watcher.server
+    }
+
+    pub(crate) fn watch_origins(&self, kinds: &[Arc<Kind>], shared: &Arc<Shared>) {
+        self.origins.keep(kinds, |kind| {
+            self.watcher
+                .start(Scope::all(kind.resource.clone()), origins(kind.clone(), shared.clone()))
+        });
+    }
+
+    pub(crate) fn watch_optional(&self, served: &Served, shared: &Arc<Shared>) {
+        let job_kind =
+            Some(ApiResource::erase::<JobKind>(&())).filter(|resource| served.has(resource));
+        self.job_kinds.keep(job_kind.as_slice(), |resource| {
+            self.watcher
+                .start(Scope::all(resource.clone()), job_kinds(self.watcher.changed.clone()))
+        });
+        let workload = (["v1beta2", "v1beta1"].into_iter())
+            .map(|version| {
+                ApiResource::from_gvk(&GroupVersionKind::gvk("kueue.x-k8s.io", version, "Workload"))
+            })
+            .find(|resource| served.has(resource));
+        self.workloads.keep(workload.as_slice(), |resource| {
+            self.watcher.start(Scope::all(resource.clone()), workloads(shared.clone()))
+        });
+    }
+
+    pub(crate) fn admission(&self, origin_uid: &str) -> Admission {
+        let without_workload = if self.workloads.healths().is_empty() {
+            Admission::NoKueue
+        } else {
+            Admission::Pending
+        };
+        self.workloads.get_all(origin_uid).into_iter().max().unwrap_or(without_workload)
+    }
+
+    /// The worst health among the watches that the controller cannot do without. The others are
+    /// waited for once, so that the first decisions know all that there is to know.
+    pub(crate) fn health(&self, has_started: bool) -> Health {
+        let is_starting = self.origins.is_starting() || self.workloads.is_starting();
+        let others = (is_starting && !has_started).then_some(Health::Starting);
+        let jobs = self.origins.healths().into_iter().filter(|(kind, _)| kind.is_job());
+        let fixed = [
             self.dispatches.health(),
             self.pools.health(),
             self.namespaces.health(),
             self.workers.health(),
             self.secrets.health(),
-        ])
+        ];
+        Health::worst(jobs.map(|(_, health)| health).chain(fixed).chain(others))
     }
 
     pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
         (self.origins.if_for(resource))
             .or_else(|| self.dispatches.if_for(resource))
             .or_else(|| self.workers.if_for(resource))
+            .or_else(|| self.job_kinds.if_for(resource))
+    }
+
+    /// Writes the status of one of jobferry's own objects, and tells whether that worked.
+    pub(crate) async fn write_status(&self, target: &Target, request: &Request) -> bool {
+        let written =
+            self.server().write_through(self.cache_of(&target.resource), target, request).await;
+        if let Some(error) = written.as_ref().err().filter(|error| error.code() != Some(409)) {
+            tracing::warn!(kind = target.resource.kind, name = target.name, %error, "cannot write the status");
+        }
+        written.is_ok()
     }
 }
 
 fn origins(kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Origin> {
     Cache::new(
-        move |object| Origin::claim(&kind, object).map(|origin| (origin.uid().into(), origin)),
+        move |object| {
+            let origin = Origin::new(&kind, object).filter(Origin::opts_in)?;
+            Some((origin.uid().into(), origin))
+        },
         move |uid, _, _| shared.queue.wake(uid),
+    )
+}
+
+fn job_kinds(changed: Arc<Notify>) -> Cache<Arc<JobKind>> {
+    Cache::new(
+        |object| Some((object.name_any(), Arc::new(parse(object).ok()?))),
+        move |_, _, _| changed.notify_one(),
+    )
+}
+
+fn workloads(shared: Arc<Shared>) -> Cache<Admission> {
+    Cache::new(
+        |object| Admission::of_workload(&object),
+        move |uid, old, new| {
+            if old != new {
+                shared.queue.wake(uid);
+            }
+        },
     )
 }
 
@@ -161,7 +214,8 @@ fn secrets(shared: Arc<Shared>) -> Cache<Arc<BTreeMap<String, ByteString>>> {
 }
 
 /// Objects are parsed one by one, so that a bad one cannot block a list.
-pub(crate) fn parse<K: DeserializeOwned>(object: Object) -> Result<K, serde_json::Error> {
+pub(crate) fn parse<K: DeserializeOwned>(mut object: Object) -> Result<K, serde_json::Error> {
+    object.metadata.managed_fields = None;
     let (namespace, name) = (object.namespace(), object.name_any());
     serde_json::to_value(object).and_then(serde_json::from_value).inspect_err(|error| {
         let kind = std::any::type_name::<K>().rsplit("::").next();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobferry_api::{Dispatch, keys};
-use jobferry_core::{Confirm, Copy, Kind, Object, Origin, Pod, Snapshot, Target};
+use jobferry_core::{Confirm, Copy, Object, Origin, Pod, Snapshot, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::{api::ListParams, core::ApiResource};
 
@@ -22,6 +22,8 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         installation: shared.installation.clone(),
         origin_uid: uid.into(),
         origin: None,
+        opted_out: None,
+        admission: manager.admission(uid),
         dispatch: manager.dispatches.get(uid),
         namespace_labels: None,
         pool: None,
@@ -29,8 +31,14 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         copies: remotes().flat_map(|remote| remote.copies.get_all(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
     };
-    set_origin(&mut snapshot, manager, manager.origins.get(uid));
+    set_origin(&mut snapshot, manager, manager.origins.get_all(uid).pop());
     snapshot
+}
+
+pub(crate) enum Reading {
+    Whole,
+    /// The watches have yet to deliver something that the decision needs.
+    Premature,
 }
 
 /// Replaces what `confirm` covers with what the servers say now.
@@ -39,52 +47,78 @@ pub(crate) async fn refresh(
     manager: &Manager,
     fleet: &Fleet,
     confirm: Confirm,
-) -> Result<(), CallError> {
-    let Some(target) = snapshot.origin_target() else { return Ok(()) };
+) -> Result<Reading, CallError> {
+    let Some(target) = snapshot.origin_target() else { return Ok(Reading::Whole) };
     let uid = snapshot.origin_uid.clone();
     let name = jobferry_core::dispatch_name(&target.name, &uid);
     let lock = Target::typed::<Dispatch>(target.namespace.as_deref(), &name);
 
     // In this order, because an origin gets its result before its Dispatch says so.
-    let dispatch = manager.server.get(&lock).await?.map(manager::parse::<Dispatch>);
+    let dispatch = manager.server().get(&lock).await?.map(manager::parse::<Dispatch>);
     let dispatch = dispatch.transpose().map_err(CallError::Unreadable)?;
     snapshot.dispatch = dispatch.filter(|dispatch| dispatch.spec.origin.uid == uid).map(Arc::new);
 
-    let kind = Arc::new(Kind::job());
-    let origin = manager.server.get(&target).await?.filter(|origin| has_uid(origin, &uid));
-    set_origin(snapshot, manager, origin.and_then(|origin| Origin::claim(&kind, origin)));
+    // A kind may only have changed its version. The garbage collector knows if its CRD is gone.
+    let is_collected =
+        snapshot.dispatch.as_ref().is_none_or(|d| d.metadata.deletion_timestamp.is_some());
+    let object = match manager.server().get(&target).await {
+        Err(error) if error.code() == Some(404) && is_collected => None,
+        object => object?.filter(|origin| has_uid(origin, &uid)),
+    };
+    let mut kinds = manager.origins.healths().into_iter().map(|(kind, _)| kind);
+    let origin = match (object, kinds.find(|kind| kind.resource == target.resource)) {
+        (Some(object), Some(kind)) => Origin::new(&kind, object),
+        (Some(_), None) => return Ok(Reading::Premature),
+        (None, _) => None,
+    };
+    snapshot.opted_out = origin.clone().filter(|origin| !origin.opts_in());
+    set_origin(snapshot, manager, origin.filter(Origin::opts_in));
 
-    if confirm == Confirm::ManagerAndWorker {
-        refresh_attempt(snapshot, fleet, &kind, &target).await?;
-    }
+    let reading = match confirm {
+        Confirm::ManagerAndWorker => refresh_attempt(snapshot, fleet, &target).await?,
+        _ => Reading::Whole,
+    };
     snapshot.now = Timestamp::now();
-    Ok(())
+    Ok(reading)
 }
 
 async fn refresh_attempt(
     snapshot: &mut Snapshot,
     fleet: &Fleet,
-    kind: &Arc<Kind>,
     target: &Target,
-) -> Result<(), CallError> {
-    let Some(attempt) = snapshot.open_attempt().cloned() else { return Ok(()) };
+) -> Result<Reading, CallError> {
+    let (Some(attempt), Some(origin)) = (snapshot.open_attempt().cloned(), &snapshot.origin) else {
+        return Ok(Reading::Whole);
+    };
     let worker = snapshot.worker_of(&attempt).map(|worker| worker.name.clone());
     let Some((worker, remote)) = worker.and_then(|name| fleet.remotes.get_key_value(&name)) else {
-        return Ok(());
+        return Ok(Reading::Whole);
     };
-    let object = remote.server.get(target).await?.filter(|copy| has_uid(copy, &attempt.copy_uid));
-    snapshot.copies.retain(|copy| copy.uid() != attempt.copy_uid);
-    let copy =
-        |object| Copy { worker: worker.clone(), kind: kind.clone(), object: Arc::new(object) };
-    snapshot.copies.extend(object.map(copy));
+    let server = &remote.watcher.server;
+    let object = match server.get(target).await {
+        Err(error) if error.code() == Some(404) => None,
+        object => object?.filter(|copy| has_uid(copy, &attempt.copy_uid)),
+    };
+    let is_recorded = |copy: &Copy| copy.uid() == attempt.copy_uid;
+    if object.is_none() && remote.copies.get_all(&snapshot.origin_uid).iter().any(is_recorded) {
+        // The copy's last state, which may be its result, is on its way.
+        return Ok(Reading::Premature);
+    }
+    let copy = object.map(|object| Copy {
+        worker: worker.clone(),
+        kind: origin.kind.clone(),
+        object: Arc::new(object),
+    });
+    snapshot.copies.retain(|copy| !is_recorded(copy));
+    snapshot.copies.extend(copy);
 
     let ours =
         ListParams::default().labels(&format!("{}={}", keys::ORIGIN_UID, snapshot.origin_uid));
     let resource = ApiResource::erase::<core::Pod>(&());
-    let pods = remote.server.list(&resource, target.namespace.as_deref(), &ours).await?;
+    let pods = server.list(&resource, target.namespace.as_deref(), &ours).await?;
     snapshot.pods.retain(|pod| pod.worker() != worker);
     snapshot.pods.extend(pods.iter().filter_map(|pod| Pod::trim(worker, pod)).map(Arc::new));
-    Ok(())
+    Ok(Reading::Whole)
 }
 
 fn set_origin(snapshot: &mut Snapshot, manager: &Manager, origin: Option<Origin>) {

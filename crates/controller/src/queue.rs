@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use jobferry_core::{Copy, Memory};
+use jobferry_core::{Copy, Memory, Pod, PodRefusal};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
@@ -16,12 +16,14 @@ pub(crate) struct Mailbox {
     pub origin_uid: Arc<str>,
     pub bell: Notify,
     /// `None` while there is nothing unread.
-    unread: Mutex<Option<Vec<Departure>>>,
+    unread: Mutex<Option<Vec<News>>>,
 }
 
-/// News that the caches cannot give, because the object is no longer in them.
-pub(crate) enum Departure {
-    Copy(Copy),
+/// What a snapshot cannot tell, because it is about objects that are in no cache.
+pub(crate) enum News {
+    CopyDeparted(Copy),
+    PodDeparted(Arc<Pod>),
+    PodRefused(PodRefusal),
 }
 
 impl Queue {
@@ -35,7 +37,7 @@ impl Queue {
         self.post(origin_uid, None);
     }
 
-    pub(crate) fn post(&self, origin_uid: &str, departure: Option<Departure>) {
+    pub(crate) fn post(&self, origin_uid: &str, news: Option<News>) {
         let mut mailboxes = self.mailboxes.lock();
         let mailbox = mailboxes.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
             let origin_uid = origin_uid.clone();
@@ -45,7 +47,7 @@ impl Queue {
             let _ = self.opened.send(mailbox.clone());
             mailbox
         });
-        mailbox.unread.lock().get_or_insert_default().extend(departure);
+        mailbox.unread.lock().get_or_insert_default().extend(news);
         mailbox.bell.notify_one();
     }
 
@@ -65,15 +67,14 @@ impl Queue {
 }
 
 impl Mailbox {
-    pub(crate) fn take_unread(&self) -> Vec<Departure> {
-        self.unread.lock().take().unwrap_or_default()
-    }
-}
-
-impl Departure {
-    pub(crate) fn note_in(self, memory: &mut Memory) {
-        match self {
-            Self::Copy(copy) => memory.copy_departed(copy),
+    pub(crate) fn read_into(&self, memory: &mut Memory) {
+        let unread = self.unread.lock().take();
+        for news in unread.into_iter().flatten() {
+            match news {
+                News::CopyDeparted(copy) => memory.copy_departed(copy),
+                News::PodDeparted(pod) => memory.pod_departed(pod),
+                News::PodRefused(refusal) => memory.pod_refused(refusal),
+            }
         }
     }
 }

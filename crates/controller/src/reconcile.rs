@@ -4,15 +4,18 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
-use jobferry_core::{
-    Confirm, Failure, FailureClass, Memory, Plan, Request, Site, Snapshot, Step, Target,
-};
+use jobferry_core::{Confirm, Failure, FailureClass, Memory, Site, Snapshot, Step, decide};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    cache::WriteThrough, events, failure::CallError, fleet::Fleet, manager::Manager, observe,
-    queue::Mailbox, server::Server, startup::Shared,
+    events,
+    failure::CallError,
+    fleet::Fleet,
+    manager::Manager,
+    observe::{self, Reading},
+    queue::Mailbox,
+    startup::Shared,
 };
 
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
@@ -67,22 +70,24 @@ impl Reconciler {
     }
 
     async fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> Next {
-        mailbox.take_unread().into_iter().for_each(|departure| departure.note_in(memory));
-        let (mut snapshot, fleet) = self.snapshot(&mailbox.origin_uid);
-        let plan = self.decide(&snapshot, memory);
+        mailbox.read_into(memory);
+        let (mut snapshot, fleet, plan) = {
+            // Whoever wakes the waiting origins takes this lock too, so a change is either in the
+            // snapshot or finds this origin waiting.
+            let mut scheduler = self.shared.scheduler.lock();
+            let (snapshot, fleet) = self.snapshot(&mailbox.origin_uid);
+            let plan = decide(&snapshot, memory, &mut scheduler);
+            (snapshot, fleet, plan)
+        };
         if plan.steps.is_empty() {
             return snapshot.origin_target().map_or(Next::Forget, |_| Next::Sleep(plan.wake_at));
         }
-        let steps = self.confirm(plan.steps, &mut snapshot, &fleet, memory).await;
+        let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
         let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
         for (step, result) in steps.iter().zip(results) {
             memory.step_ended(step, result, Timestamp::now());
         }
         Next::Again
-    }
-
-    fn decide(&self, snapshot: &Snapshot, memory: &mut Memory) -> Plan {
-        jobferry_core::decide(snapshot, memory, &mut self.shared.scheduler.lock())
     }
 
     /// Where a step asks for it, decides again on live data, and returns the steps of that decision.
@@ -91,6 +96,7 @@ impl Reconciler {
         mut steps: Vec<Step>,
         snapshot: &mut Snapshot,
         fleet: &Fleet,
+        mailbox: &Mailbox,
         memory: &mut Memory,
     ) -> Vec<Step> {
         let confirm = steps.iter().map(|step| step.confirm).max().unwrap_or_default();
@@ -98,17 +104,20 @@ impl Reconciler {
             return steps;
         }
         let doubted: Vec<_> = steps.extract_if(.., |step| step.confirm != Confirm::No).collect();
-        let failure = match observe::refresh(snapshot, &self.manager, fleet, confirm).await {
-            Ok(()) => {
-                steps = self.decide(snapshot, memory).steps;
+        let mut failure =
+            Failure { class: FailureClass::Stale, message: "the cache was behind".into() };
+        match observe::refresh(snapshot, &self.manager, fleet, confirm).await {
+            Ok(Reading::Whole) => {
+                mailbox.read_into(memory);
+                steps = decide(snapshot, memory, &mut self.shared.scheduler.lock()).steps;
                 steps.retain(|step| step.confirm <= confirm);
-                Failure { class: FailureClass::Stale, message: "the cache was behind".into() }
             }
+            Ok(Reading::Premature) => {}
             Err(error) => {
                 tracing::warn!(origin_uid = snapshot.origin_uid, %error, "cannot confirm by a live read");
-                Failure { class: FailureClass::Passing, message: error.to_string() }
+                failure = Failure { class: FailureClass::Passing, message: error.to_string() };
             }
-        };
+        }
         let is_taken =
             |step: &&Step| steps.iter().any(|s| (s.purpose, &s.site) == (step.purpose, &step.site));
         for step in doubted.iter().filter(|step| !is_taken(step)) {
@@ -120,43 +129,27 @@ impl Reconciler {
     async fn take(&self, step: &Step, snapshot: &Snapshot, fleet: &Fleet) -> Result<(), Failure> {
         let Step { purpose, site, target, request, .. } = step;
         let (server, cache) = match site {
-            Site::Manager => (&self.manager.server, self.manager.cache_of(&target.resource)),
+            Site::Manager => (self.manager.server(), self.manager.cache_of(&target.resource)),
             Site::Worker(name) => {
                 let remote = fleet.remotes.get(name);
                 let remote =
                     remote.ok_or_else(|| CallError::Disconnected.into_failure(*purpose))?;
-                (&remote.server, remote.cache_of(&target.resource))
+                (&remote.watcher.server, remote.cache_of(&target.resource))
             }
         };
-        let result = write_through(server, cache, target, request).await;
+        let result = server.write_through(cache, target, request).await;
         let result = result.map_err(|error| error.into_failure(*purpose));
         log(step, snapshot, &result);
 
         if let (Ok(()), Some(notice), Some(origin)) = (&result, &step.notice, &snapshot.origin) {
             self.tasks.spawn(events::publish(
-                self.manager.server.clone(),
+                self.manager.server().clone(),
                 origin.clone(),
                 notice.clone(),
             ));
         }
         result
     }
-}
-
-/// Makes a write, and lets the cache know the result before its watch does.
-pub(crate) async fn write_through(
-    server: &Server,
-    cache: Option<Arc<dyn WriteThrough>>,
-    target: &Target,
-    request: &Request,
-) -> Result<(), CallError> {
-    let epoch = cache.as_ref().and_then(|cache| cache.epoch());
-    if let (Some(object), Some(cache), Some(epoch)) =
-        (server.write(target, request).await?, cache, epoch)
-    {
-        cache.remember(epoch, object);
-    }
-    Ok(())
 }
 
 fn log(step: &Step, snapshot: &Snapshot, result: &Result<(), Failure>) {

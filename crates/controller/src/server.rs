@@ -1,6 +1,6 @@
 //! Calls to one API server. Every call has a deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use http::{Method, header};
 use jobferry_core::{Object, Request, Target};
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::{failure::CallError, metrics::Metrics};
+use crate::{cache::WriteThrough, failure::CallError, metrics::Metrics};
 
 /// Long enough for a chain of slow admission webhooks, which get 10 s each by default.
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
@@ -18,6 +18,17 @@ const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 /// Counted per server, so a hung worker uses up no one else's share.
 const CALLS_IN_FLIGHT: usize = 32;
 const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
+
+pub(crate) const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The resources that a server serves, each as `group/version/plural`.
+pub(crate) struct Served(HashSet<String>);
+
+impl Served {
+    pub(crate) fn has(&self, resource: &ApiResource) -> bool {
+        self.0.contains(&format!("{}/{}", resource.api_version, resource.plural))
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -66,6 +77,20 @@ impl Server {
         self.call(method, &path, body).await.map(Some)
     }
 
+    /// Makes a write, and lets the cache know the result before its watch does.
+    pub(crate) async fn write_through(
+        &self,
+        cache: Option<Arc<dyn WriteThrough>>,
+        target: &Target,
+        request: &Request,
+    ) -> Result<(), CallError> {
+        let cache = cache.and_then(|cache| Some((cache.epoch()?, cache)));
+        if let Some((object, (epoch, cache))) = self.write(target, request).await?.zip(cache) {
+            cache.remember(epoch, object);
+        }
+        Ok(())
+    }
+
     pub(crate) async fn get(&self, target: &Target) -> Result<Option<Object>, CallError> {
         match self.read(&path(target)).await {
             Err(error) if error.is_object_missing() => Ok(None),
@@ -93,6 +118,22 @@ impl Server {
         let kube_system: Object =
             self.read(&path(&Target::typed::<Namespace>(None, "kube-system"))).await?;
         Ok(kube_system.metadata.uid.unwrap_or_default())
+    }
+
+    /// One call, which needs no permission. It leaves out the core group.
+    pub(crate) async fn discover(&self) -> Result<Served, CallError> {
+        let groups = tokio::time::timeout(CALL_DEADLINE, self.client.list_api_groups_aggregated());
+        let mut served = HashSet::new();
+        for group in groups.await.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.items {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for version in group.versions {
+                let prefix = format!("{name}/{}", version.version.unwrap_or_default());
+                let plurals =
+                    version.resources.into_iter().filter_map(|resource| resource.resource);
+                served.extend(plurals.map(|plural| format!("{prefix}/{plural}")));
+            }
+        }
+        Ok(Served(served))
     }
 
     /// Does not wait for a turn: a busy worker is not a dead one.

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use jobferry_core::{Installation, Scheduler};
+use jobferry_core::{Installation, Kind, Scheduler};
 use kube::{Config, config::Kubeconfig};
 use parking_lot::Mutex;
 use tokio::{
@@ -12,15 +12,15 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    KubeconfigFeature, endpoints,
+    KubeconfigFeature, catalog, endpoints,
     failure::CallError,
     fleet,
+    health::Health,
     manager::Manager,
     metrics::Metrics,
     queue::{Mailbox, Queue},
     reconcile::Reconciler,
     server::Server,
-    watch::Health,
 };
 
 /// How long the first placement waits for slow workers, which may have the higher priority.
@@ -68,6 +68,10 @@ pub enum Error {
     WatchManager(String),
     #[error("cannot listen on {0}; choose another address with --listen")]
     Listen(SocketAddr, #[source] std::io::Error),
+    #[error("cannot read the built-in kinds: {0}")]
+    ReadBuiltinKinds(String),
+    #[error("the task that follows the manager's kinds has ended")]
+    FollowKinds,
     #[error("cannot register metrics")]
     RegisterMetrics(#[from] prometheus::Error),
 }
@@ -76,6 +80,8 @@ pub enum Error {
 pub(crate) struct Shared {
     pub installation: Arc<Installation>,
     pub kubeconfig_features: Vec<KubeconfigFeature>,
+    /// The kinds that are watched in the manager.
+    pub kinds: watch::Sender<Vec<Arc<Kind>>>,
     pub queue: Arc<Queue>,
     pub scheduler: Mutex<Scheduler>,
     pub fleet_changed: Notify,
@@ -119,15 +125,21 @@ async fn serve(
     let shared = Arc::new(Shared {
         installation: Arc::new(Installation { manager_id, namespace: options.namespace }),
         kubeconfig_features: options.allow_kubeconfig,
+        kinds: watch::Sender::default(),
         queue,
         scheduler: Mutex::default(),
         fleet_changed: Notify::new(),
         metrics,
     });
     let manager = Arc::new(Manager::watch(server, cluster_uid, &shared));
-    let endpoints = axum::serve(listener, endpoints::router(shared.clone(), manager.clone()));
-    tokio::spawn(endpoints.into_future());
-    wait_for_caches(&manager).await?;
+    let (report_health, health) = watch::channel(Health::Starting);
+    let builtin =
+        Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
+    tokio::spawn(catalog::run(manager.clone(), shared.clone(), builtin, report_health));
+    tokio::spawn(
+        axum::serve(listener, endpoints::router(shared.clone(), health.clone())).into_future(),
+    );
+    wait_for_caches(health).await?;
 
     let (view, fleet) = watch::channel(Arc::default());
     let (tasks, stop) = (tasks.clone(), stop.clone());
@@ -152,9 +164,9 @@ async fn manager_config(path: Option<PathBuf>) -> Result<Config, String> {
     })
 }
 
-async fn wait_for_caches(manager: &Manager) -> Result<(), Error> {
+async fn wait_for_caches(mut health: watch::Receiver<Health>) -> Result<(), Error> {
     loop {
-        match manager.health() {
+        match health.borrow_and_update().clone() {
             Health::Live => return Ok(()),
             Health::Starting => {}
             Health::Failing { code: Some(404), message } => return Err(Error::FindCrds(message)),
@@ -163,7 +175,7 @@ async fn wait_for_caches(manager: &Manager) -> Result<(), Error> {
             }
             Health::Failing { message, .. } => tracing::warn!("{message}"),
         }
-        manager.health_changed.notified().await;
+        health.changed().await.map_err(|_| Error::FollowKinds)?;
     }
 }
 

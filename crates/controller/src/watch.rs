@@ -1,4 +1,4 @@
-//! Keeps a cache filled from an API server, and knows whether that is working.
+//! Keeps a cache filled from an API server.
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
@@ -6,13 +6,13 @@ use futures::StreamExt;
 use jobferry_core::Object;
 use kube::{Api, Client, core::ApiResource};
 use kube_runtime::watcher::{self, Event};
-use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     cache::{Cache, Listing, WriteThrough},
     failure::CallError,
+    health::{Health, Vitals},
     server::{CALL_DEADLINE, Server},
 };
 
@@ -28,28 +28,16 @@ pub(crate) struct Scope {
     pub resource: ApiResource,
     pub namespace: Option<String>,
     pub labels: Option<String>,
+    pub fields: Option<&'static str>,
 }
 
 impl Scope {
     pub(crate) fn all(resource: ApiResource) -> Self {
-        Self { resource, namespace: None, labels: None }
+        Self { resource, namespace: None, labels: None, fields: None }
     }
 
     pub(crate) fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
         Self::all(ApiResource::erase::<K>(&()))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Health {
-    Live,
-    Starting,
-    Failing { code: Option<u16>, message: String },
-}
-
-impl Health {
-    pub(crate) fn worst(all: impl IntoIterator<Item = Self>) -> Self {
-        all.into_iter().max().unwrap_or(Self::Live)
     }
 }
 
@@ -69,56 +57,37 @@ impl<T> Deref for Watch<T> {
     }
 }
 
-impl<T: Clone + Send + 'static> Watch<T> {
-    /// `health_changed` is notified whenever [`Self::health`] changes.
-    pub(crate) fn start(
-        server: &Server,
-        scope: Scope,
-        health_changed: &Arc<Notify>,
-        cache: Cache<T>,
-    ) -> Self {
-        let vitals = Arc::new(Vitals {
-            state: Mutex::new((Health::Starting, 0)),
-            changed: health_changed.clone(),
-        });
-        let (cache, resource) = (Arc::new(cache), scope.resource.clone());
-        let task = tokio::spawn(run(server.clone(), scope, cache.clone(), vitals.clone()));
-        Self { resource, cache, vitals, _task: AbortOnDropHandle::new(task) }
+/// Starts watches on one server.
+pub(crate) struct Watcher {
+    pub server: Server,
+    /// Notified whenever the health of one of its watches changes.
+    pub changed: Arc<Notify>,
+}
+
+impl Watcher {
+    pub(crate) fn new(server: Server) -> Self {
+        Self { server, changed: Arc::default() }
     }
 
+    pub(crate) fn start<T: Clone + Send + 'static>(
+        &self,
+        scope: Scope,
+        cache: Cache<T>,
+    ) -> Watch<T> {
+        let vitals = Arc::new(Vitals::new(&scope.resource.plural, self.changed.clone()));
+        let (cache, resource) = (Arc::new(cache), scope.resource.clone());
+        let task = tokio::spawn(run(self.server.clone(), scope, cache.clone(), vitals.clone()));
+        Watch { resource, cache, vitals, _task: AbortOnDropHandle::new(task) }
+    }
+}
+
+impl<T: Clone + Send + 'static> Watch<T> {
     pub(crate) fn health(&self) -> Health {
-        self.vitals.state.lock().0.clone()
+        self.vitals.health()
     }
 
     pub(crate) fn if_for(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
         (self.resource == *resource).then(|| self.cache.clone() as _)
-    }
-}
-
-struct Vitals {
-    /// With the number of errors in a row.
-    state: Mutex<(Health, u32)>,
-    changed: Arc<Notify>,
-}
-
-impl Vitals {
-    fn accepted(&self) {
-        if std::mem::replace(&mut *self.state.lock(), (Health::Live, 0)).0 != Health::Live {
-            self.changed.notify_one();
-        }
-    }
-
-    /// One dropped connection is routine. Returns how long to wait before the next try.
-    fn failed(&self, resource: &ApiResource, error: &CallError) -> Duration {
-        let (health, errors) = &mut *self.state.lock();
-        *errors = errors.saturating_add(1);
-        let message = format!("cannot watch {}: {error}", resource.plural);
-        let failing = Health::Failing { code: error.code(), message };
-        if (*errors > 1 || *health != Health::Live) && *health != failing {
-            *health = failing;
-            self.changed.notify_one();
-        }
-        Duration::from_millis((100 << (*errors).min(6)) + fastrand::u64(..100))
     }
 }
 
@@ -130,6 +99,7 @@ async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vital
     };
     let config = watcher::Config {
         label_selector: scope.labels.clone(),
+        field_selector: scope.fields.map(Into::into),
         timeout: Some(WATCH_SECONDS),
         ..watcher::Config::default()
     };
@@ -152,7 +122,7 @@ async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vital
             }
         };
         tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
-        tokio::time::sleep(vitals.failed(&scope.resource, &error)).await;
+        tokio::time::sleep(vitals.failed(&error)).await;
     }
 }
 
@@ -195,6 +165,9 @@ fn noting_acceptance(client: Client, vitals: Arc<Vitals>) -> Client {
         let (client, vitals) = (client.clone(), vitals.clone());
         async move {
             let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+            if is_watch && vitals.has_just_begun() {
+                return Err("the server ends the watch at once".into());
+            }
             let deadline = if is_watch { ACCEPT_DEADLINE } else { CALL_DEADLINE };
             let response = tokio::time::timeout(deadline, client.send(request)).await??;
             if is_watch && response.status().is_success() {

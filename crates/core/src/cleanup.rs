@@ -30,7 +30,7 @@ fn is_needed(snapshot: &Snapshot, copy: &Copy, chosen: Option<&str>) -> bool {
             Some(attempt) => attempt.copy_uid == copy.uid(),
             None => chosen == Some(&copy.worker) && launch::is_usable(snapshot, origin, copy),
         };
-        recorded || status::holds_wanted_success(origin, copy)
+        recorded || status::holds_wanted_success(snapshot, origin, copy)
     })
 }
 

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use jobferry_api::Reason;
 
 use crate::{
-    FailureClass, Memory, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
+    FailureClass, Memory, Origin, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
     dispatch::{self, Report},
-    status,
+    retire, slots, status,
 };
 
 #[derive(Debug, Default)]
@@ -21,23 +21,42 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
     memory.observe(snapshot);
     account(snapshot, scheduler);
 
-    let mut steps = Vec::new();
-    let mut wake_at = None;
-    if let Some(origin) = &snapshot.origin {
-        let mut course = attempt::advance(snapshot, origin, memory, scheduler);
-        wake_at = course.wake_at;
-        steps.extend(status::sync(snapshot, origin, memory));
-        steps.append(&mut course.steps);
-        course.report = obstacle(&steps, memory).or(course.report);
-        steps.extend(dispatch::write(snapshot, origin, memory, course));
-    } else if let Some(dispatch) = &snapshot.dispatch {
-        steps.extend(dispatch::discard(dispatch));
-    }
-    let (deletions, expiry) = cleanup::sweep(snapshot, scheduler.assignment(&snapshot.origin_uid));
+    let (steps, wake_at) = match &snapshot.origin {
+        Some(origin) => tend(snapshot, origin, memory, scheduler),
+        None => {
+            let (deletions, _) = cleanup::sweep(snapshot, None);
+            (deletions.into_iter().chain(retire::let_go(snapshot)).collect(), None)
+        }
+    };
+    let (steps, due_at) = memory.pacer.admit(steps, snapshot.now);
+    Plan { steps, wake_at: wake_at.into_iter().chain(due_at).min() }
+}
+
+/// All the steps that a living origin calls for, due or not.
+fn tend(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    memory: &mut Memory,
+    scheduler: &mut Scheduler,
+) -> (Vec<Step>, Option<Timestamp>) {
+    let mut course = attempt::advance(snapshot, origin, memory, scheduler);
+    let (deletions, copy_expiry) = cleanup::sweep(snapshot, scheduler.assignment(origin.uid()));
+    let (expired, origin_expiry) = retire::expire(snapshot, origin);
+    let wake_at = [course.wake_at, copy_expiry, origin_expiry].into_iter().flatten().min();
+
+    let mut steps = Vec::from_iter(status::sync(snapshot, origin, memory));
+    steps.append(&mut course.steps);
     steps.extend(deletions);
 
-    let (steps, due_at) = memory.pacer.admit(steps, snapshot.now);
-    Plan { steps, wake_at: [wake_at, expiry, due_at].into_iter().flatten().min() }
+    let mut roster = slots::roster(snapshot, &mut memory.pods);
+    let is_running = course.report.as_ref().is_some_and(|report| report.reason == Reason::Running);
+    let pod_trouble =
+        roster.as_mut().and_then(|roster| roster.trouble.take()).filter(|_| is_running);
+    let obstacle = obstacle(&steps, memory).filter(|_| origin.ending().is_none());
+    course.report = obstacle.or(pod_trouble).or(course.report);
+    steps.extend(dispatch::write(snapshot, origin, memory, course, roster));
+    steps.extend(expired);
+    (steps, wake_at)
 }
 
 /// Tells the scheduler what an origin holds. At start-up this comes first, for every origin, so
@@ -46,10 +65,10 @@ pub fn account(snapshot: &Snapshot, scheduler: &mut Scheduler) {
     let uid = &snapshot.origin_uid;
     let unfinished = snapshot.origin.as_ref().filter(|origin| origin.ending().is_none());
     match (unfinished, snapshot.open_attempt()) {
-        (Some(_), Some(attempt)) => {
-            let worker = snapshot.worker_of(attempt).map_or(&attempt.cluster, |w| &w.name);
-            scheduler.assign(uid, worker);
-        }
+        (Some(_), Some(attempt)) => match snapshot.worker_of(attempt) {
+            Some(worker) => scheduler.assign(uid, &worker.name),
+            None => scheduler.wait(uid),
+        },
         (Some(origin), None) if !origin.is_suspended() => scheduler.wait(uid),
         _ => scheduler.forget(uid),
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use jobferry_api::{
     Attempt, Dispatch, DispatchSpec, DispatchStatus, OriginRef, Outcome, Reason, keys,
 };
@@ -11,8 +12,12 @@ use serde_json::json;
 use crate::{
     Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Target,
     attempt::{Change, Course},
+    json,
+    pacing::after,
+    slots::Roster,
 };
 
+const QUICK_JOB: Duration = Duration::from_secs(5);
 const KEPT_ATTEMPTS: usize = 10;
 const LONGEST_MESSAGE: usize = 2048;
 
@@ -26,12 +31,11 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        if message.len() > LONGEST_MESSAGE {
-            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-            message.push('…');
+        Self {
+            reason,
+            message: json::shorten(message.into(), LONGEST_MESSAGE),
+            patience: Duration::ZERO,
         }
-        Self { reason, message, patience: Duration::ZERO }
     }
 
     /// For a state that often passes before anyone could read about it.
@@ -41,7 +45,10 @@ impl Report {
 
     fn is_trouble(&self) -> bool {
         use Reason::*;
-        !matches!(self.reason, Running | Succeeded | Suspended | Withdrawing | AwaitingCleanup)
+        !matches!(
+            self.reason,
+            Running | Succeeded | Suspended | Withdrawing | AwaitingCleanup | AwaitingKueue
+        )
     }
 }
 
@@ -52,12 +59,13 @@ pub fn name(origin_name: &str, origin_uid: &str) -> String {
     format!("{}-{suffix}", stem.trim_end_matches(['.', '-']))
 }
 
-/// The write that puts a course's report and change on record, unless they are there already.
+/// The write that puts a course and a roster on record, unless they are there already.
 pub(crate) fn write(
     snapshot: &Snapshot,
     origin: &Origin,
     memory: &Memory,
     Course { report, change, mut confirm, .. }: Course,
+    roster: Option<Roster>,
 ) -> Option<Step> {
     let old = snapshot.dispatch.as_deref();
     if old.is_none() && report.is_none() {
@@ -66,16 +74,28 @@ pub(crate) fn write(
     let mut new = old.cloned().unwrap_or_else(|| blank(origin));
     let status = new.status.get_or_insert_default();
     let mut notice = None;
-    let mut patience = Duration::ZERO;
+    // A write with no other news waits, so that pod churn costs about one write a second.
+    let mut patience = Duration::from_secs(1);
+    let mut not_before = first_listing(origin, status.attempts.last(), roster.as_ref());
 
-    if let Some(report) = report {
+    if let Some(Roster { pods, totals, .. }) = roster {
+        (status.pods, status.pod_totals) = (pods, totals);
+    }
+    if let Some(report) =
+        report.filter(|r| r.reason.as_str() != status.reason || r.message != status.message)
+    {
         if report.is_trouble() && status.reason != report.reason.as_str() {
             let (reason, message) = (report.reason.as_str(), report.message.clone());
             notice = Some(Notice { warning: true, reason, message });
         }
-        patience = report.patience;
-        status.reason = report.reason.to_string();
-        status.message = report.message;
+        let ends_pod_trouble =
+            matches!(Reason::parse(&status.reason), Some(Reason::PodStuck | Reason::PodRefused));
+        let report = if ends_pod_trouble { report.once_it_lasts() } else { report };
+        (patience, not_before) = (report.patience, Timestamp::MIN);
+        (status.reason, status.message) = (report.reason.to_string(), report.message);
+    }
+    if change.is_some() {
+        (patience, not_before) = (Duration::ZERO, Timestamp::MIN);
     }
     match change {
         Some(Change::Open(attempt)) => notice = Some(open(status, attempt)),
@@ -92,7 +112,16 @@ pub(crate) fn write(
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }
-    (old != Some(&new)).then(|| Step { notice, patience, confirm, ..store(&new) })
+    (old != Some(&new)).then(|| Step { notice, patience, not_before, confirm, ..store(&new) })
+}
+
+/// A job that is over quickly lists its pods in the write that ends its attempt, at no extra cost.
+fn first_listing(origin: &Origin, attempt: Option<&Attempt>, roster: Option<&Roster>) -> Timestamp {
+    let is_routine =
+        roster.and_then(|roster| roster.totals.as_ref()).is_none_or(|t| t.replacements == 0);
+    let young =
+        attempt.filter(|attempt| attempt.ended_at.is_none() && origin.kind.can_end() && is_routine);
+    young.map_or(Timestamp::MIN, |attempt| after(attempt.placed_at.0, QUICK_JOB))
 }
 
 /// Lets go of the Dispatch of an origin that is gone. The garbage collector would not, if the

@@ -1,7 +1,7 @@
-use std::{fmt::Debug, sync::Arc};
+use std::{collections::HashMap, fmt::Debug, sync::Arc};
 
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
-use kube::ResourceExt;
+use kube::{ResourceExt, core::ApiResource};
 
 use crate::{Labels, Target};
 
@@ -13,7 +13,18 @@ pub struct Worker {
     pub spec: WorkerClusterSpec,
     pub cluster_uid: Option<String>,
     pub link: Link,
+    /// By the kind's resource. A kind that is missing has not been looked for yet.
+    pub kinds: HashMap<ApiResource, Serving>,
     inventory: Option<Arc<dyn Inventory>>,
+}
+
+/// Whether a worker can take jobs of a kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Serving {
+    Yes,
+    NoCrd,
+    /// With the cause.
+    Unwatchable(String),
 }
 
 impl Worker {
@@ -26,6 +37,7 @@ impl Worker {
             spec: cluster.spec.clone(),
             link: if link.is_ready() && cluster_uid.is_none() { Link::connecting() } else { link },
             cluster_uid,
+            kinds: HashMap::new(),
             inventory,
         }
     }
@@ -37,8 +49,15 @@ impl Worker {
 
 impl PartialEq for Worker {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.labels, &self.spec, &self.cluster_uid, &self.link)
-            == (&other.name, &other.labels, &other.spec, &other.cluster_uid, &other.link)
+        (&self.name, &self.labels, &self.spec, &self.cluster_uid, &self.link, &self.kinds)
+            == (
+                &other.name,
+                &other.labels,
+                &other.spec,
+                &other.cluster_uid,
+                &other.link,
+                &other.kinds,
+            )
     }
 }
 

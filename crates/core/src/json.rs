@@ -69,6 +69,14 @@ fn pointer(path: &str) -> PointerBuf {
     PointerBuf::parse(path).unwrap_or_default()
 }
 
+pub(crate) fn shorten(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes));
+        text.push('…');
+    }
+    text
+}
+
 /// Digests are stored on copies, so this function must give the same answer in every release.
 pub(crate) fn digest(value: &Value) -> String {
     let mut hasher = fnv::FnvHasher::default();

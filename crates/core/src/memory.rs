@@ -1,6 +1,10 @@
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use crate::{Copy, Failure, Snapshot, Step, json, pacing::Pacer};
+use crate::{
+    Copy, Failure, Pod, PodRefusal, Snapshot, Step, json, pacing::Pacer, slots::PodMemory,
+};
 
 /// What the controller remembers of one origin between decisions. Losing it breaks no promise.
 #[derive(Debug, Default)]
@@ -8,6 +12,7 @@ pub struct Memory {
     pub(crate) pacer: Pacer,
     /// The last state of a deleted copy, which may hold progress or a result not yet delivered.
     pub(crate) departed: Option<Copy>,
+    pub(crate) pods: PodMemory,
     pub(crate) has_seen_dispatch: bool,
     origin_fingerprint: u64,
 }
@@ -16,6 +21,17 @@ impl Memory {
     pub fn copy_departed(&mut self, copy: Copy) {
         if copy.was_released() {
             self.departed = Some(copy);
+        }
+    }
+
+    pub fn pod_departed(&mut self, pod: Arc<Pod>) {
+        self.pods.departed.push(pod);
+    }
+
+    pub fn pod_refused(&mut self, refusal: PodRefusal) {
+        let order = |refusal: &PodRefusal| (refusal.attempt, refusal.at);
+        if self.pods.refusal.as_ref().is_none_or(|known| order(known) <= order(&refusal)) {
+            self.pods.refusal = Some(refusal);
         }
     }
 

@@ -5,20 +5,39 @@ use serde_json::Value;
 
 use crate::{Kind, Object, Target, json, kind::Ending};
 
-/// A job in the manager that has been handed to jobferry.
+/// The name under which API servers record our writes. They take it from the user agent.
+const FIELD_MANAGER: &str = "jobferry";
+
+/// A job in the manager that is not being deleted.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub kind: Arc<Kind>,
     pub object: Arc<Object>,
+    /// Who else writes the status of a kind that has no `managedBy` to keep its operator away.
+    pub(crate) local_operator: Option<String>,
 }
 
 impl Origin {
-    /// The object as an origin, if it opts in and is not being deleted.
-    pub fn claim(kind: &Arc<Kind>, object: Object) -> Option<Self> {
-        let managed_by = object.data.pointer(kind.managed_by).and_then(Value::as_str);
-        let ours = managed_by == Some(keys::CONTROLLER);
-        (ours && object.metadata.deletion_timestamp.is_none())
-            .then(|| Self { kind: kind.clone(), object: Arc::new(object) })
+    pub fn new(kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
+        let writers = object.metadata.managed_fields.take().unwrap_or_default().into_iter();
+        let writers = writers.filter(|writer| writer.subresource.as_deref() == Some("status"));
+        let local_operator = (writers.filter_map(|writer| writer.manager))
+            .find(|writer| writer != FIELD_MANAGER && kind.spec.managed_by.is_none());
+        let lives = object.metadata.deletion_timestamp.is_none();
+        lives.then(|| Self { kind: kind.clone(), object: Arc::new(object), local_operator })
+    }
+
+    pub fn opts_in(&self) -> bool {
+        let names_pool = json::label(&self.object, keys::POOL).is_some();
+        match self.managed_by() {
+            Some(keys::CONTROLLER) => true,
+            Some(keys::MULTIKUEUE) => names_pool,
+            _ => names_pool && self.kind.spec.managed_by.is_none(),
+        }
+    }
+
+    pub(crate) fn managed_by(&self) -> Option<&str> {
+        self.object.data.pointer(self.kind.spec.managed_by.as_ref()?)?.as_str()
     }
 
     pub fn uid(&self) -> &str {

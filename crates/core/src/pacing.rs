@@ -75,7 +75,7 @@ impl Pacer {
             _ => steps.iter().any(|step| key(step) == *known),
         });
         let mut later = Vec::new();
-        steps.retain(|step| match self.due(step, now) {
+        steps.retain(|step| match self.due(step, now).map(|due| due.max(step.not_before)) {
             Some(due) if due > now => {
                 later.push(due);
                 false

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jobferry_api::{Attempt, ClusterPool, Dispatch};
 
-use crate::{Copy, Labels, Origin, Pod, Target, Worker};
+use crate::{Admission, Copy, Labels, Origin, Pod, Target, Worker};
 
 /// Who this controller is.
 #[derive(Debug)]
@@ -20,6 +20,9 @@ pub struct Snapshot {
     pub installation: Arc<Installation>,
     pub origin_uid: String,
     pub origin: Option<Origin>,
+    /// In place of `origin`, one that exists but no longer opts in. Only a live read finds it.
+    pub opted_out: Option<Origin>,
+    pub admission: Admission,
     pub dispatch: Option<Arc<Dispatch>>,
     /// The labels of the origin's namespace, once that has been seen.
     pub namespace_labels: Option<Arc<Labels>>,
@@ -52,6 +55,10 @@ impl Snapshot {
 
     pub(crate) fn copy_of(&self, attempt: &Attempt) -> Option<&Copy> {
         self.copies.iter().find(|copy| copy.uid() == attempt.copy_uid)
+    }
+
+    pub(crate) fn has_live_pods(&self, worker: &str) -> bool {
+        self.pods.iter().any(|pod| pod.worker == worker && pod.may_run())
     }
 
     /// Where the origin is or was, as far as anything here tells.

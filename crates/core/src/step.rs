@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use jobferry_api::Dispatch;
 use json_patch::PatchOperation;
 use kube::core::{ApiResource, GroupVersionKind, ObjectMeta, Resource};
@@ -21,6 +22,7 @@ pub struct Step {
     pub notice: Option<Notice>,
     /// How long the write waits for a later one that would make it needless.
     pub(crate) patience: Duration,
+    pub(crate) not_before: Timestamp,
     /// The version of the object that the step was derived from.
     pub(crate) basis: String,
 }
@@ -35,6 +37,7 @@ impl Step {
             confirm: Confirm::No,
             notice: None,
             patience: Duration::ZERO,
+            not_before: Timestamp::MIN,
             basis: String::new(),
         }
     }
@@ -56,6 +59,7 @@ pub enum Purpose {
     WriteStatus,
     WriteDispatch,
     DeleteDispatch,
+    DeleteOrigin,
 }
 
 impl Purpose {
@@ -72,6 +76,7 @@ impl Purpose {
             Self::WriteStatus => "write the origin's status",
             Self::WriteDispatch => "write the Dispatch",
             Self::DeleteDispatch => "delete the Dispatch",
+            Self::DeleteOrigin => "delete the expired origin",
         }
     }
 }

@@ -1,12 +1,15 @@
 //! Fixtures for tests that need no cluster.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Dispatch, Readiness, WorkerCluster};
 use serde_json::{Value, json};
 
 use crate::*;
+
+static KINDS: LazyLock<Vec<Arc<Kind>>> =
+    LazyLock::new(|| Kind::builtin().unwrap().into_iter().map(Arc::new).collect());
 
 /// `seconds` after the start of a test.
 pub(crate) fn at(seconds: i64) -> Timestamp {
@@ -43,22 +46,21 @@ impl World {
     pub(crate) fn job() -> Self {
         let template =
             json!({ "spec": { "containers": [{ "name": "main", "image": "busybox" }] } });
-        Self::of(
-            Kind::job(),
-            json!({ "managedBy": "jobferry.dev/controller", "template": template }),
-        )
+        Self::of("Job", json!({ "managedBy": "jobferry.dev/controller", "template": template }))
     }
 
-    pub(crate) fn of(kind: Kind, spec: Value) -> Self {
-        let metadata =
-            json!({ "name": "train", "namespace": "ml", "uid": "origin", "resourceVersion": "1" });
-        let object = Arc::new(parse(json!({ "metadata": metadata, "spec": spec })));
+    pub(crate) fn of(kind: &str, spec: Value) -> Self {
+        let metadata = json!({ "name": "train", "namespace": "ml", "uid": "origin", "resourceVersion": "1", "generation": 1 });
+        let object = parse(json!({ "metadata": metadata, "spec": spec }));
+        let kind = KINDS.iter().find(|known| known.resource.kind == kind);
         let installation = Installation { manager_id: "manager".into(), namespace: "ferry".into() };
         let snapshot = Snapshot {
             now: at(10),
             installation: Arc::new(installation),
             origin_uid: "origin".into(),
-            origin: Some(Origin { kind: Arc::new(kind), object }),
+            origin: Origin::new(kind.unwrap(), object),
+            opted_out: None,
+            admission: Admission::NoKueue,
             dispatch: None,
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
@@ -96,9 +98,7 @@ impl World {
     }
 
     pub(crate) fn pod(mut self, patch: Value) -> Self {
-        let labels = json!({ "jobferry.dev/origin-uid": "origin", "jobferry.dev/attempt": "1" });
-        let pod = json!({ "metadata": { "name": "pod", "uid": "pod", "labels": labels }, "status": { "phase": "Running" } });
-        self.snapshot.pods.push(Arc::new(Pod::trim("east", &parse(merged(pod, patch))).unwrap()));
+        self.snapshot.pods.push(Arc::new(pod(patch)));
         self
     }
 
@@ -154,7 +154,15 @@ impl World {
         json!(self.snapshot.dispatch.as_ref().unwrap().status)
     }
 
+    /// The Dispatch's status once a patient write has had its time.
+    pub(crate) fn settled_record(&mut self) -> Value {
+        self.decide();
+        self.snapshot.now += jiff::SignedDuration::from_secs(5);
+        self.next_record()
+    }
+
     fn take(&mut self, step: &Step) {
+        self.memory.pacer = Default::default();
         let snapshot = &mut self.snapshot;
         let written = |old: Value| match &step.request {
             Request::Create(new) => {
@@ -195,7 +203,18 @@ impl World {
 
 /// A Ready worker. `patch` edits its WorkerCluster.
 pub(crate) fn worker(name: &str, patch: Value) -> Worker {
-    Worker::new(&worker_cluster(name, patch), Link::new(Readiness::Connected, ""), None)
+    let mut worker =
+        Worker::new(&worker_cluster(name, patch), Link::new(Readiness::Connected, ""), None);
+    worker.kinds = KINDS.iter().map(|kind| (kind.resource.clone(), Serving::Yes)).collect();
+    worker
+}
+
+/// A running pod on `east`.
+pub(crate) fn pod(patch: Value) -> Pod {
+    let metadata =
+        json!({ "name": "pod", "uid": "pod", "labels": { "jobferry.dev/origin-uid": "origin" } });
+    let pod = json!({ "metadata": metadata, "status": { "phase": "Running" } });
+    Pod::trim("east", &parse(merged(pod, patch))).unwrap()
 }
 
 pub(crate) fn worker_cluster(name: &str, patch: Value) -> WorkerCluster {

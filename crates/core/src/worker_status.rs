@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterStatus};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 
-use crate::Link;
+use crate::{Link, Ready};
 
 /// What the connection to a worker has found out.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,27 +61,13 @@ pub fn worker_status(
     now: Timestamp,
 ) -> Option<WorkerClusterStatus> {
     let old = worker.status.clone().unwrap_or_default();
-    let was = old.conditions.iter().find(|condition| condition.type_ == "Ready");
-    if link.is_connecting() && was.is_some() {
+    if link.is_connecting() && !old.conditions.is_empty() {
         return None;
     }
-    let status = match link.readiness {
-        Readiness::Connected => "True",
-        Readiness::Connecting => "Unknown",
-        _ => "False",
-    };
-    let unchanged = was.filter(|was| was.status == status);
-    let ready = Condition {
-        type_: "Ready".into(),
-        status: status.into(),
-        reason: link.readiness.to_string(),
-        message: link.message.clone(),
-        observed_generation: worker.metadata.generation,
-        last_transition_time: unchanged.map_or(Time(now), |was| was.last_transition_time.clone()),
-    };
+    let holds = (!link.is_connecting()).then(|| link.is_ready());
     let mut new = old.clone();
-    new.conditions.retain(|condition| condition.type_ != "Ready");
-    new.conditions.insert(0, ready);
+    let ready = Ready { holds, reason: link.readiness.as_str(), message: &link.message };
+    ready.set_in(&mut new.conditions, &worker.metadata, now);
     if link.is_ready() {
         new.cluster_uid.clone_from(&connection.cluster_uid);
         new.kubernetes_version.clone_from(&connection.version);

@@ -12,6 +12,7 @@ const CLUSTER_SCOPED: &[&str] = &[
     "clusterrolebindings",
     "clusterroles",
     "customresourcedefinitions",
+    "jobkinds",
     "namespaces",
     "nodes",
     "validatingadmissionpolicies",
@@ -35,9 +36,14 @@ impl Api {
     }
 
     pub async fn create(&self, object: Value) -> kube::Result<Value> {
-        let text = |field| object[field].as_str().unwrap_or_default();
-        let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text("kind"))).plural;
-        self.post(&format!("{}/{plural}", text("apiVersion")), "", &object).await
+        self.post(&resource_of(&object), "", &object).await
+    }
+
+    /// A server-side apply.
+    pub(crate) async fn apply(&self, object: Value) -> kube::Result<Value> {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let path = self.path(&resource_of(&object), name) + "?fieldManager=testbed&force=true";
+        self.send(Method::PATCH, &path, "application/apply-patch+yaml", &object).await
     }
 
     pub(crate) async fn post(
@@ -95,9 +101,25 @@ impl Api {
         } else {
             "application/json"
         };
+        self.send(method, path, format, body).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        format: &str,
+        body: &Value,
+    ) -> kube::Result<Value> {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
         let request =
             http::Request::builder().method(method).uri(path).header("content-type", format);
         self.client.request(request.body(body).map_err(kube::Error::HttpError)?).await
     }
+}
+
+pub fn resource_of(object: &Value) -> String {
+    let text = |field| object[field].as_str().unwrap_or_default();
+    let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text("kind"))).plural;
+    format!("{}/{plural}", text("apiVersion"))
 }

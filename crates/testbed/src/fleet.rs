@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use tokio::runtime::Runtime;
 
 use crate::{
-    Cluster, assets, kubelet,
+    Cluster, assets, kubelet, operators,
     pki::Pki,
     processes::{Processes, free_ports},
 };
@@ -71,17 +71,23 @@ fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -
 
 async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
     let manager = Cluster::start_api_server(ground, "manager", port).await?;
-    // Before the garbage collector starts, which looks for new kinds only twice a minute.
     manager.kubectl(&["create", "-f", "config/crd", "-f", "config/rbac/manager.yaml"]).await?;
-    manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
-    manager.start_controllers().await?;
+    finish_start(&manager).await?;
     Ok(manager)
 }
 
 async fn start_worker(ground: &Arc<Ground>, name: &str, port: u16) -> Result<Cluster> {
     let worker = Cluster::start_api_server(ground, name, port).await?;
     worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
-    worker.start_controllers().await?;
+    finish_start(&worker).await?;
+    operators::start(&worker.admin()?);
     tokio::spawn(kubelet::run(worker.admin()?));
     Ok(worker)
+}
+
+async fn finish_start(cluster: &Cluster) -> Result<()> {
+    // Before the garbage collector starts, which looks for new kinds only twice a minute.
+    operators::install_schemas(&cluster.admin()?).await?;
+    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    cluster.start_controllers().await
 }

@@ -1,7 +1,7 @@
 //! Real Kubernetes control planes as local processes, for jobferry's tests and demo.
 //!
 //! etcd, kube-apiserver, kube-controller-manager and kube-scheduler are the real programs. Only the
-//! kubelet is simulated, so no container runs. Everything listens on loopback.
+//! kubelet is simulated, so no container runs, and small stand-ins play the other kinds' operators. Everything listens on loopback.
 
 mod api;
 mod assets;
@@ -9,15 +9,17 @@ mod cluster;
 mod controller;
 mod fleet;
 mod kubelet;
+mod operators;
 mod pki;
 mod processes;
 mod proxy;
 mod wait;
 
-pub use api::Api;
+pub use api::{Api, resource_of};
 pub use cluster::Cluster;
 pub use controller::Controller;
 pub use fleet::{Fleet, repository};
 pub use kubelet::{exit_pod, node};
+pub use operators::crd;
 pub use proxy::{Call, Fault, Injection, Proxy, SCOPE_LABEL};
 pub use wait::eventually;

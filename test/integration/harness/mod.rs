@@ -2,11 +2,13 @@
 //! and proxies through which that controller sees nothing else. The controller runs under the roles
 //! in `config/rbac`.
 
+mod kinds;
 mod objects;
 mod scenario;
 mod site;
 
-pub(crate) use jobferry_testbed::{Call, Fault};
+pub(crate) use jobferry_testbed::{Call, Fault, resource_of};
+pub(crate) use kinds::*;
 pub(crate) use objects::*;
 pub(crate) use scenario::Scenario;
 pub(crate) use serde_json::{Value, json};

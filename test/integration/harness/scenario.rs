@@ -155,17 +155,21 @@ impl Scenario {
     }
 
     pub(crate) fn opt_in(&self, job: Value) -> Value {
-        let opted = json!({ "spec": { "managedBy": "jobferry.dev/controller" } });
+        let has_field = job["kind"] != "LeaderWorkerSet";
+        let opted = json!({})
+            .with_spec(json!({ "managedBy": has_field.then_some("jobferry.dev/controller") }));
         opted.with_label("jobferry.dev/pool", &self.id).with(job)
     }
 
-    /// Creates the Job in the manager, for jobferry, in the test's pool unless it names another.
+    /// Creates the job in the manager, for jobferry, in the test's pool unless it names another.
     pub(crate) async fn submit(&self, job: Value) -> Value {
         self.manager.add(self.opt_in(job)).await
     }
 
     pub(crate) async fn suspend(&self, origin: &Value, suspend: bool) {
-        self.manager.edit_spec(JOBS, name(origin), json!({ "suspend": suspend })).await;
+        self.manager
+            .edit_spec(&resource_of(origin), name(origin), json!({ "suspend": suspend }))
+            .await;
     }
 
     pub(crate) async fn cordon(&self, worker: &Site, cordoned: bool) {
@@ -179,11 +183,11 @@ impl Scenario {
 
     /// Waits for the origin's status.
     pub(crate) async fn until(&self, origin: &Value, holds: impl Fn(&Value) -> bool) -> Value {
-        self.manager.until(JOBS, name(origin), |job| holds(&job["status"])).await["status"].take()
+        self.manager.until(&resource_of(origin), name(origin), |job| holds(&job["status"])).await["status"].take()
     }
 
     pub(crate) async fn until_is(&self, origin: &Value, kind: &str) -> Value {
-        self.manager.until(JOBS, name(origin), |job| is(job, kind)).await
+        self.manager.until(&resource_of(origin), name(origin), |job| is(job, kind)).await
     }
 
     pub(crate) async fn until_dispatch(
@@ -251,9 +255,10 @@ impl Drop for Scenario {
         });
         let fault = faults.next();
         if std::thread::panicking() || fault.is_some() {
-            self.manager.dump("jobs,dispatches", "workerclusters,clusterpools");
-            self.east.dump("jobs", "nodes");
-            self.west.dump("jobs", "nodes");
+            self.manager
+                .dump("jobs,jobsets,leaderworkersets,dispatches", "workerclusters,clusterpools");
+            self.east.dump("jobs,jobsets,leaderworkersets", "nodes");
+            self.west.dump("jobs,jobsets,leaderworkersets", "nodes");
             eprintln!("--- the controller's log\n{}", self.past_logs);
         }
         assert!(std::thread::panicking() || fault.is_none(), "the controller logged {fault:?}");

@@ -1,8 +1,9 @@
 //! The connection to one worker.
 
 pub(crate) mod kubeconfig;
+mod refusals;
 mod remote;
 mod session;
 
 pub(crate) use remote::Remote;
-pub(crate) use session::Session;
+pub(crate) use session::{Session, SessionState};

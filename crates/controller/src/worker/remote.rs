@@ -1,66 +1,76 @@
 //! What is watched on a worker.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use jobferry_api::keys;
-use jobferry_core::{Copy, Inventory, Kind, Pod, Presence, Target};
+use jobferry_core::{Copy, Inventory, Kind, Pod, Presence, Serving, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, core::ApiResource};
-use tokio::sync::Notify;
 
+use super::refusals::{self, Complaint};
 use crate::{
     cache::{Cache, WriteThrough},
-    queue::Departure,
-    server::Server,
+    health::Health,
+    queue::News,
+    server::{Served, Server},
     startup::Shared,
-    watch::{Health, Scope, Watch},
+    watch::{Scope, Watch, Watcher},
+    watch_set::WatchSet,
 };
 
 pub(crate) struct Remote {
-    pub server: Server,
-    pub copies: Watch<Copy>,
+    pub watcher: Watcher,
+    pub copies: WatchSet<Arc<Kind>, Copy>,
     pub pods: Watch<Arc<Pod>>,
     namespaces: Watch<()>,
-    pub health_changed: Arc<Notify>,
+    refusals: Watch<Complaint>,
+    shared: Arc<Shared>,
 }
 
 impl Remote {
     pub(super) fn watch(server: Server, shared: &Arc<Shared>) -> Self {
-        let health_changed = Arc::new(Notify::new());
-        let kind = Arc::new(Kind::job());
-        let labels = Some(format!("{}={}", keys::MANAGER_ID, shared.installation.manager_id));
-        let our_copies = Scope { labels: labels.clone(), ..Scope::all(kind.resource.clone()) };
-        let our_pods = Scope { labels, ..Scope::of::<core::Pod>() };
-        let name = &server.name;
+        let watcher = Watcher::new(server);
+        let pods = pods(watcher.server.name.clone(), shared.clone());
         Self {
-            copies: Watch::start(
-                &server,
-                our_copies,
-                &health_changed,
-                copies(name.clone(), kind, shared.clone()),
-            ),
-            pods: Watch::start(
-                &server,
-                our_pods,
-                &health_changed,
-                pods(name.clone(), shared.clone()),
-            ),
-            namespaces: Watch::start(
-                &server,
-                Scope::of::<core::Namespace>(),
-                &health_changed,
-                namespaces(shared.clone()),
-            ),
-            server,
-            health_changed,
+            copies: WatchSet::default(),
+            pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
+            namespaces: watcher.start(Scope::of::<core::Namespace>(), namespaces(shared.clone())),
+            refusals: refusals::watch(&watcher, shared),
+            shared: shared.clone(),
+            watcher,
         }
     }
 
-    pub(super) fn health(&self) -> Health {
-        // Credentials that may not list namespaces can still run jobs in those that exist.
-        let namespaces =
-            Some(self.namespaces.health()).filter(|health| *health == Health::Starting);
-        Health::worst([self.copies.health(), self.pods.health()].into_iter().chain(namespaces))
+    /// Watches copies of those `kinds` that the worker serves, and tells how each kind stands.
+    pub(super) fn watch_copies(
+        &self,
+        kinds: &[Arc<Kind>],
+        served: &Served,
+    ) -> HashMap<ApiResource, Serving> {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            kinds.iter().cloned().partition(|kind| served.has(&kind.resource));
+        self.copies.keep(&present, |kind| {
+            let cache = copies(self.watcher.server.name.clone(), kind.clone(), self.shared.clone());
+            self.watcher.start(ours(Scope::all(kind.resource.clone()), &self.shared), cache)
+        });
+        let watched = self.copies.healths().into_iter().filter_map(|(kind, health)| match health {
+            Health::Starting => None,
+            Health::Live => Some((kind, Serving::Yes)),
+            Health::Failing { message, .. } => Some((kind, Serving::Unwatchable(message))),
+        });
+        let all = watched.chain(absent.into_iter().map(|kind| (kind, Serving::NoCrd)));
+        all.map(|(kind, serving)| (kind.resource.clone(), serving)).collect()
+    }
+
+    /// Only Jobs and pods must be watchable. The other watches are waited for once, so that the
+    /// first decisions know all that there is to know.
+    pub(super) fn health(&self, has_started: bool) -> Health {
+        let is_starting = self.copies.is_starting()
+            || [self.namespaces.health(), self.refusals.health()].contains(&Health::Starting);
+        let jobs = self.copies.healths().into_iter().find(|(kind, _)| kind.is_job());
+        let jobs = jobs.map_or(Health::Starting, |(_, health)| health);
+        let others = (is_starting && !has_started).then_some(Health::Starting);
+        Health::worst([jobs, self.pods.health()].into_iter().chain(others))
     }
 
     pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
@@ -80,19 +90,25 @@ impl Inventory for Remote {
 
 impl std::fmt::Debug for Remote {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.server.name)
+        f.write_str(&self.watcher.server.name)
+    }
+}
+
+fn ours(scope: Scope, shared: &Shared) -> Scope {
+    Scope {
+        labels: Some(format!("{}={}", keys::MANAGER_ID, shared.installation.manager_id)),
+        ..scope
     }
 }
 
 fn copies(worker: Arc<str>, kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Copy> {
     Cache::new(
         move |object| {
-            let copy =
-                Copy { worker: worker.to_string(), kind: kind.clone(), object: Arc::new(object) };
+            let copy = Copy::new(&worker, &kind, object)?;
             Some((copy.origin_uid()?.into(), copy))
         },
         move |uid, old, new| {
-            shared.queue.post(uid, old.filter(|_| new.is_none()).cloned().map(Departure::Copy));
+            shared.queue.post(uid, old.filter(|_| new.is_none()).cloned().map(News::CopyDeparted));
         },
     )
 }
@@ -104,7 +120,9 @@ fn pods(worker: Arc<str>, shared: Arc<Shared>) -> Cache<Arc<Pod>> {
         },
         move |uid, old, new| {
             if old != new {
-                shared.queue.wake(uid);
+                shared
+                    .queue
+                    .post(uid, old.filter(|_| new.is_none()).cloned().map(News::PodDeparted));
             }
         },
     )

@@ -1,35 +1,48 @@
 //! Connects to a worker with one kubeconfig, and reconnects for as long as the session lives.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use jobferry_api::Readiness;
-use jobferry_core::{Connection, Link};
+use jobferry_core::{Connection, Link, Serving};
 use k8s_openapi::apimachinery::pkg::version::Info;
+use kube::core::ApiResource;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Remote, kubeconfig};
 use crate::{
     failure::CallError,
-    server::{CALL_DEADLINE, Server},
+    health::Health,
+    server::{CALL_DEADLINE, DISCOVERY_INTERVAL, Served, Server},
     startup::Shared,
-    watch::Health,
 };
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// The remote is there only while the connection is Ready.
-type State = (Connection, Option<Arc<Remote>>);
+#[derive(Clone)]
+pub(crate) struct SessionState {
+    pub connection: Connection,
+    pub kinds: HashMap<ApiResource, Serving>,
+    /// Only while the connection is Ready.
+    pub remote: Option<Arc<Remote>>,
+}
+
+impl From<Link> for SessionState {
+    fn from(link: Link) -> Self {
+        Self { connection: link.into(), kinds: HashMap::new(), remote: None }
+    }
+}
 
 pub(crate) struct Session {
     pub kubeconfig: Vec<u8>,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<SessionState>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Session {
     pub(crate) fn open(worker: &str, kubeconfig: &[u8], shared: &Arc<Shared>) -> Self {
-        let state = Arc::new(Mutex::new((Link::connecting().into(), None)));
+        let state = Arc::new(Mutex::new(Link::connecting().into()));
         let keeper = Keeper {
             worker: worker.into(),
             kubeconfig: kubeconfig.into(),
@@ -40,7 +53,7 @@ impl Session {
         Self { kubeconfig: kubeconfig.into(), state, _task: task }
     }
 
-    pub(crate) fn state(&self) -> State {
+    pub(crate) fn state(&self) -> SessionState {
         self.state.lock().clone()
     }
 }
@@ -48,7 +61,7 @@ impl Session {
 struct Keeper {
     worker: String,
     kubeconfig: Vec<u8>,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<SessionState>>,
     shared: Arc<Shared>,
 }
 
@@ -56,7 +69,7 @@ impl Keeper {
     async fn run(self) {
         loop {
             let Err(link) = self.stay_connected().await;
-            self.publish(link.into(), None);
+            self.publish(link.into());
             tokio::time::sleep(Duration::from_millis(fastrand::u64(2000..3000))).await;
         }
     }
@@ -69,23 +82,49 @@ impl Keeper {
         let cluster_uid = server.cluster_uid().await.map_err(unreachable)?;
         let version: Info = server.read("/version").await.map_err(unreachable)?;
 
-        let remote = Arc::new(Remote::watch(server.clone(), &self.shared));
-        let report_health = async {
-            loop {
-                remote.health_changed.notified().await;
-                let Some(link) = link_of(remote.health()) else { continue };
-                let remote = link.is_ready().then(|| remote.clone());
-                let (cluster_uid, version) =
-                    (Some(cluster_uid.clone()), Some(version.git_version.clone()));
-                self.publish(Connection { link, cluster_uid, version }, remote);
-            }
-        };
+        let served = server.discover().await.map_err(unreachable)?;
+
         let error = tokio::select! {
             error = probe_until_lost(&server) => error,
-            never = report_health => never,
+            never = self.keep_watching(&server, served, cluster_uid, version.git_version) => match never {},
         };
         server.close();
         Err(unreachable(error))
+    }
+
+    /// Follows the kinds on both sides, and publishes how the watches are doing.
+    async fn keep_watching(
+        &self,
+        server: &Server,
+        mut served: Served,
+        cluster_uid: String,
+        version: String,
+    ) -> Infallible {
+        let remote = Arc::new(Remote::watch(server.clone(), &self.shared));
+        let mut wanted = self.shared.kinds.subscribe();
+        let mut next_discovery = Instant::now() + DISCOVERY_INTERVAL;
+        let mut has_started = false;
+        loop {
+            let kinds = remote.watch_copies(&wanted.borrow_and_update().clone(), &served);
+            if let Some(link) = link_of(remote.health(has_started)) {
+                has_started |= link.is_ready();
+                let remote = link.is_ready().then(|| remote.clone());
+                let connection = Connection {
+                    link,
+                    cluster_uid: Some(cluster_uid.clone()),
+                    version: Some(version.clone()),
+                };
+                self.publish(SessionState { connection, kinds, remote });
+            }
+            tokio::select! {
+                () = remote.watcher.changed.notified() => {}
+                Ok(()) = wanted.changed() => {}
+                () = tokio::time::sleep_until(next_discovery) => {
+                    served = server.discover().await.unwrap_or(served);
+                    next_discovery = Instant::now() + DISCOVERY_INTERVAL;
+                }
+            }
+        }
     }
 
     async fn dial(&self) -> Result<Server, Link> {
@@ -99,9 +138,18 @@ impl Keeper {
         }
     }
 
-    fn publish(&self, connection: Connection, remote: Option<Arc<Remote>>) {
-        *self.state.lock() = (connection, remote);
-        self.shared.fleet_changed.notify_one();
+    fn publish(&self, mut new: SessionState) {
+        let mut old = self.state.lock();
+        // Some errors, such as an expired certificate's, tell the time. That is no news.
+        let gist =
+            |state: &SessionState| state.connection.link.message.replace(char::is_numeric, "");
+        if gist(&old) == gist(&new) {
+            new.connection.link.message.clone_from(&old.connection.link.message);
+        }
+        if (&old.connection, &old.kinds) != (&new.connection, &new.kinds) {
+            *old = new;
+            self.shared.fleet_changed.notify_one();
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{
     Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker, access,
     copy::{build, follow::Edits},
     dispatch::Report,
+    ownership,
     placement::{self, Placement},
     propagate,
     status::{self, deadline, job},
@@ -21,6 +22,12 @@ pub(super) fn next(
 ) -> Course {
     if is_decided(snapshot, origin) || is_dispatch_leaving(snapshot) {
         return Course::default();
+    }
+    if let Some(rival) = ownership::rival(snapshot, origin) {
+        return Course::saying(rival);
+    }
+    if let Some(remedy) = origin.kind.unmet_requirement(&origin.object.data) {
+        return Course::saying(Report::new(Reason::Unsupported, remedy));
     }
     if origin.is_suspended() {
         return Course::saying(suspended());
@@ -44,7 +51,7 @@ fn is_decided(snapshot: &Snapshot, origin: &Origin) -> bool {
     matches!(outcome, Some(Outcome::Succeeded | Outcome::Failed | Outcome::Superseded))
         || job::announced(origin.status()).is_some()
         || deadline::expiry(origin).is_some_and(|expiry| expiry <= snapshot.now)
-        || snapshot.copies.iter().any(|copy| status::holds_wanted_success(origin, copy))
+        || snapshot.copies.iter().any(|copy| status::holds_wanted_success(snapshot, origin, copy))
 }
 
 fn is_dispatch_leaving(snapshot: &Snapshot) -> bool {
@@ -94,9 +101,10 @@ fn place(
 /// acknowledged.
 pub(crate) fn is_usable(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
     !copy.was_released()
+        && copy.target() == origin.target()
         && !copy.is_deleting()
         && copy.attempt_number() == Some(snapshot.next_attempt_number())
-        && !Edits::between(origin, copy).need_new_copy()
+        && !Edits::between(origin, copy).need_restart()
 }
 
 fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Step {

@@ -1,6 +1,7 @@
 //! The life of an attempt: create inert, record, release; then finish or withdraw.
 
 pub(crate) mod launch;
+mod pause;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -75,7 +76,7 @@ fn conclude(
 
     let copy = snapshot.copy_of(attempt).or(memory.departed.as_ref());
     let (outcome, confirm) = match copy {
-        Some(copy) if copy.ending() != Some(ending) => {
+        Some(copy) if copy.ending_for(origin) != Some(ending) => {
             (Outcome::Superseded, Confirm::ManagerAndWorker)
         }
         _ => (outcome, Confirm::No),
@@ -86,7 +87,8 @@ fn conclude(
 
 fn epitaph(origin: &Origin, ending: Ending) -> String {
     let kind = &origin.kind.resource.kind;
-    let why = json::condition(origin.status(), "Failed").and_then(|c| c["message"].as_str());
+    let failure = json::condition(origin.status(), "Failed").unwrap_or(origin.status());
+    let why = failure["message"].as_str();
     match (ending, why) {
         (Ending::Succeeded, _) => format!("The {kind} has succeeded."),
         (Ending::Failed, Some(why)) => format!("The {kind} has failed: {why}"),

@@ -2,12 +2,12 @@
 
 use jobferry_api::{Attempt, Outcome, Progress, Reason};
 
-use super::{Course, withdraw};
+use super::{Course, pause, withdraw};
 use crate::{
-    Copy, Memory, Origin, Purpose, Request, Snapshot, Step, Worker,
+    Copy, Memory, Origin, Purpose, Request, Serving, Snapshot, Step, Worker,
     copy::{State, follow::Edits},
     dispatch::Report,
-    json,
+    json, ownership,
     status::{deadline, progress},
 };
 
@@ -22,9 +22,18 @@ pub(super) fn tend(
         Some(worker) if worker.link.is_connecting() => return Course::default(),
         lost => return Course::saying(unavailable(attempt, lost)),
     };
+    match worker.kinds.get(&origin.kind.resource) {
+        None => return Course::default(),
+        Some(Serving::Unwatchable(cause)) => {
+            let message = format!("Waiting for {}, where the controller {cause}", worker.name);
+            return Course::saying(Report::new(Reason::WorkerUnavailable, message).once_it_lasts());
+        }
+        Some(Serving::Yes | Serving::NoCrd) => {}
+    }
     let copy = snapshot.copy_of(attempt);
     let last_seen = copy.or(memory.departed.as_ref());
-    if last_seen.is_some_and(|copy| copy.ending().is_some()) {
+    let has_rival = ownership::rival(snapshot, origin).is_some();
+    if !has_rival && last_seen.is_some_and(|copy| copy.ending_for(origin).is_some()) {
         // The result is on its way to the origin.
         return Course::default();
     }
@@ -34,22 +43,33 @@ pub(super) fn tend(
 
     let edits = Edits::between(origin, copy);
     let cause = match copy.state() {
-        State::Stopped(cause) => Some(cause),
+        State::Stopped(cause) => return withdraw::proceed(snapshot, origin, copy, cause),
+        _ if has_rival => return withdraw::proceed(snapshot, origin, copy, Outcome::Contested),
         _ if origin.is_suspended() => Some(Outcome::Suspended),
-        _ if edits.need_new_copy() => Some(Outcome::Edited),
+        _ if edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
         _ => None,
     };
-    if let Some(cause) = cause {
-        return withdraw::proceed(snapshot, origin, copy, cause);
+    let stops_in_place = copy.was_released() && !origin.kind.is_job();
+    match cause {
+        Some(cause) if !stops_in_place => return withdraw::proceed(snapshot, origin, copy, cause),
+        None if copy.state() != State::Paused => {}
+        cause => return pause::proceed(snapshot, origin, attempt, copy, cause),
     }
 
     let mut changes = edits.patch(snapshot, attempt.number);
     if copy.state() == State::Inert {
-        let step = seed(snapshot, origin, copy).unwrap_or_else(|| {
+        if origin.kind.is_job() {
+            if let Some(seed) = seed(snapshot, origin, copy) {
+                return Course::doing([seed]);
+            }
             changes.extend(deadline::patch(origin, copy, snapshot.now));
-            copy.advance(Purpose::ReleaseCopy, State::Released, changes)
-        });
-        return Course::doing([step]);
+        }
+        return Course::doing([copy.advance(
+            origin,
+            Purpose::ReleaseCopy,
+            State::Released,
+            changes,
+        )]);
     }
     let update = (!changes.is_empty())
         .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes))));

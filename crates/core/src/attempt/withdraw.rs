@@ -13,21 +13,25 @@ use crate::{
 };
 
 pub(super) fn proceed(snapshot: &Snapshot, origin: &Origin, copy: &Copy, cause: Outcome) -> Course {
-    let why = match cause {
-        Outcome::Suspended => "it was suspended",
-        _ => "it was edited",
-    };
-    let message = format!("Stopping the job's pods on {}, because {why}.", copy.worker);
-    let withdrawing = Course::saying(Report::new(Reason::Withdrawing, message));
-
-    if copy.state() != State::Stopped(cause) || !copy.is_suspended() {
-        let stop = copy.advance(Purpose::StopCopy, State::Stopped(cause), Vec::new());
-        return Course { steps: vec![stop], ..withdrawing };
+    let stopping = Course::saying(stopping(&copy.worker, cause));
+    if copy.state() != State::Stopped(cause) || !copy.is_shut() {
+        let stop = copy.advance(origin, Purpose::StopCopy, State::Stopped(cause), Vec::new());
+        return Course { steps: vec![stop], ..stopping };
     }
-    if !has_settled(copy) || has_live_pods(snapshot, &copy.worker) {
-        return withdrawing;
+    if snapshot.has_live_pods(&copy.worker) || (copy.kind.is_job() && !has_settled(snapshot, copy))
+    {
+        return stopping;
     }
     close(snapshot, origin, &copy.worker, Some(copy), cause)
+}
+
+pub(super) fn stopping(worker: &str, cause: Outcome) -> Report {
+    let why = match cause {
+        Outcome::Suspended => "it was suspended",
+        Outcome::Contested => "something else runs it",
+        _ => "it was edited",
+    };
+    Report::new(Reason::Withdrawing, format!("Stopping the job's pods on {worker}, because {why}."))
 }
 
 /// Someone else has deleted the copy, or the cache has not seen it yet. A live read tells which.
@@ -38,7 +42,7 @@ pub(super) fn after_deletion(
     deleting: Option<&Copy>,
     last_seen: Option<&Copy>,
 ) -> Course {
-    if deleting.is_some() || has_live_pods(snapshot, &worker.name) {
+    if deleting.is_some() || snapshot.has_live_pods(&worker.name) {
         // Pods without a copy may only mean that one watch is ahead of the other.
         let report = launch::awaiting_cleanup(&worker.name).once_it_lasts();
         return Course { confirm: Confirm::ManagerAndWorker, ..Course::saying(report) };
@@ -48,17 +52,14 @@ pub(super) fn after_deletion(
 
 /// Whether the worker's Job controller has stopped the copy and counted all its pods. One that has
 /// announced its ending is about to deliver a result instead.
-fn has_settled(copy: &Copy) -> bool {
+fn has_settled(snapshot: &Snapshot, copy: &Copy) -> bool {
     let status = copy.status();
     let untouched = status["startTime"].is_null() && json::items(&status["conditions"]).is_empty();
-    (untouched || json::condition(status, "Suspended").is_some())
+    let is_quiet = (untouched || json::condition(status, "Suspended").is_some())
         && job::count(status, "active") + job::count(status, "terminating") == 0
         && !job::has_uncounted_pods(status)
-        && job::announced(status).is_none()
-}
-
-fn has_live_pods(snapshot: &Snapshot, worker: &str) -> bool {
-    snapshot.pods.iter().any(|pod| pod.worker == worker && pod.may_run())
+        && !snapshot.pods.iter().any(|pod| pod.worker == copy.worker && pod.is_uncounted);
+    copy.ending().is_some() || (is_quiet && job::announced(status).is_none())
 }
 
 fn close(
@@ -68,8 +69,8 @@ fn close(
     copy: Option<&Copy>,
     outcome: Outcome,
 ) -> Course {
-    let progress =
-        Some(progress::total(snapshot, origin, copy)).filter(|p| *p != Progress::default());
+    let progress = Some(progress::total(snapshot, origin, copy))
+        .filter(|p| origin.kind.is_job() && *p != Progress::default());
     let report =
         if origin.is_suspended() { launch::suspended() } else { launch::awaiting_cleanup(worker) };
     let change = Change::Close { outcome, progress };

@@ -1,6 +1,6 @@
 //! What a copy takes from its origin, and what stays in the manager.
 
-use jobferry_api::keys;
+use jobferry_api::{Addition, keys};
 use serde_json::{Value, json};
 
 use super::{State, annotation_path, follow};
@@ -51,37 +51,51 @@ pub(crate) fn portable(origin: &Origin) -> Value {
         "spec": origin.spec(),
     });
     // With a TTL, the worker could delete a result before it is read.
-    for path in [kind.managed_by, kind.ttl, kind.suspend] {
+    let paths = [&kind.spec.managed_by, &kind.spec.ttl_seconds_after_finished, &kind.spec.suspend];
+    for path in paths.into_iter().flatten() {
         json::unset(&mut copy, path);
     }
-    let generated = origin.spec()["manualSelector"] != true;
+    for Addition { path, item } in &kind.spec.additions {
+        let mut list = copy.pointer(path).map(json::items).unwrap_or_default().to_vec();
+        list.push(item.clone().into());
+        json::set(&mut copy, path, list.into());
+    }
+    let generated = kind.is_job() && origin.spec()["manualSelector"] != true;
     if generated {
         json::unset(&mut copy, "/spec/selector");
     }
     let stays = |key: &str| is_manager_only(key) || (generated && GENERATED_LABELS.contains(&key));
 
     drop_keys(&mut copy, |key| stays(key) || key == TRACKING_LABEL);
-    if let Some(template) = copy.pointer_mut(kind.template) {
+    kind.edit_templates(&mut copy, |template, _| {
         drop_keys(template, stays);
         drop_kueue_gates(template);
-    }
+    });
     copy
 }
 
 /// The copy for the origin's next attempt, made so that it cannot run.
 pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin) -> Value {
     let mut copy = portable(origin);
-    let applied = follow::Applied::of(&copy);
+    let applied = follow::Applied::of(&origin.kind, &copy);
     json::set(&mut copy, &annotation_path(keys::APPLIED), applied.encode().into());
     json::set(&mut copy, &annotation_path(keys::STATE), State::Inert.encode().into());
-    json::set(&mut copy, origin.kind.suspend, true.into());
-    for (key, value) in marks(snapshot, snapshot.next_attempt_number()) {
-        for holder in ["", origin.kind.template] {
-            let path = json::child(&format!("{holder}/metadata/labels"), key);
-            json::set(&mut copy, &path, value.clone().into());
-        }
-    }
+    let (gate, shut) = origin.kind.gate(&origin.object.data, false);
+    json::set(&mut copy, gate, shut);
+    stamp(&mut copy, snapshot, origin, snapshot.next_attempt_number());
     copy
+}
+
+pub(crate) fn stamp(copy: &mut Value, snapshot: &Snapshot, origin: &Origin, attempt: u32) {
+    let label = |holder: &mut Value, key, value: &str| {
+        json::set(holder, &json::child("/metadata/labels", key), value.into());
+    };
+    let marks = marks(snapshot, attempt);
+    marks.iter().for_each(|(key, value)| label(copy, key, value));
+    origin.kind.edit_templates(copy, |template, id| {
+        marks.iter().for_each(|(key, value)| label(template, key, value));
+        label(template, keys::POD_SET, &id);
+    });
 }
 
 /// The labels by which a copy and its pods are found.

@@ -10,15 +10,19 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{Copy, annotation_path, build};
-use crate::{Origin, Snapshot, json, status::deadline};
+use crate::{Kind, Origin, Snapshot, json, status::deadline};
 
-/// A digest of each label, annotation and top-level field of `spec`, by path.
+const TEMPLATES: &str = "templates";
+
+/// A digest of each label, annotation and top-level field of `spec`, by path, and one of all the
+/// pod templates.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Applied(BTreeMap<String, String>);
 
 impl Applied {
-    pub(crate) fn of(portable: &Value) -> Self {
-        let mut digests = BTreeMap::new();
+    pub(crate) fn of(kind: &Kind, portable: &Value) -> Self {
+        let templates = kind.pod_sets(portable).into_iter().map(|set| set.template.clone());
+        let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
         for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
             for (key, value) in
                 portable.pointer(parent).and_then(Value::as_object).into_iter().flatten()
@@ -50,7 +54,7 @@ pub(crate) struct Edits<'a> {
 impl<'a> Edits<'a> {
     pub(crate) fn between(origin: &'a Origin, copy: &'a Copy) -> Self {
         let portable = build::portable(origin);
-        let current = Applied::of(&portable);
+        let current = Applied::of(&origin.kind, &portable);
         // If the digests were removed there is no telling. Assume no edit rather than restart.
         let changed = Applied::on(copy).map_or_else(BTreeSet::new, |sent| {
             let paths = sent.0.keys().chain(current.0.keys());
@@ -59,9 +63,13 @@ impl<'a> Edits<'a> {
         Self { origin, copy, portable, current, changed }
     }
 
-    /// Whether an edit touches a field that the copy cannot change.
-    pub(crate) fn need_new_copy(&self) -> bool {
-        self.origin.kind.frozen.iter().any(|path| self.changed.contains(*path))
+    pub(crate) fn is_empty(&self) -> bool {
+        self.changed.is_empty()
+    }
+
+    /// Whether a pod template has changed, and the copy's operator would not roll that out.
+    pub(crate) fn need_restart(&self) -> bool {
+        self.changed.contains(TEMPLATES) && !self.origin.kind.spec.follows_template_edits
     }
 
     /// The patch that brings the copy up to date, and restores any of our labels that it has lost.
@@ -75,9 +83,18 @@ impl<'a> Edits<'a> {
                 patch.push(json::add(&json::child("/metadata/labels", key), value));
             }
         }
-        for path in &self.changed {
-            match self.portable.pointer(path) {
-                Some(_) if path == deadline::PATH => {
+        if Applied::on(self.copy).as_ref() == Some(&self.current) {
+            return patch;
+        }
+        let mut wanted = self.portable.clone();
+        build::stamp(&mut wanted, snapshot, self.origin, attempt);
+        // The field that suspends the copy may lie inside one that has changed.
+        if let Some(suspend) = &self.origin.kind.spec.suspend {
+            json::set(&mut wanted, suspend, self.copy.is_suspended().into());
+        }
+        for path in self.changed.iter().filter(|path| *path != TEMPLATES) {
+            match wanted.pointer(path) {
+                Some(_) if path == deadline::PATH && self.origin.kind.is_job() => {
                     patch.extend(deadline::patch(self.origin, self.copy, snapshot.now));
                 }
                 Some(value) => patch.push(json::add(path, value.clone())),
@@ -85,9 +102,7 @@ impl<'a> Edits<'a> {
                 None => patch.extend([json::add(path, ""), json::remove(path)]),
             }
         }
-        if Applied::on(self.copy).as_ref() != Some(&self.current) {
-            patch.push(json::add(&annotation_path(keys::APPLIED), self.current.encode()));
-        }
+        patch.push(json::add(&annotation_path(keys::APPLIED), self.current.encode()));
         patch
     }
 }

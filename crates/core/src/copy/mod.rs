@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use jobferry_api::{Outcome, keys};
 use json_patch::PatchOperation;
+use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::{Kind, Object, Purpose, Request, Site, Step, Target, json, kind::Ending};
+use crate::{Kind, Object, Origin, Purpose, Request, Site, Step, Target, json, kind::Ending};
 
 /// A job on a worker that carries this manager's id.
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub struct Copy {
 pub(crate) enum State {
     Inert,
     Released,
+    /// Suspended in place. It alone leads back, to `Released`.
+    Paused,
     Stopped(Outcome),
 }
 
@@ -33,6 +36,7 @@ impl State {
         match self {
             Self::Inert => "Inert".into(),
             Self::Released => "Released".into(),
+            Self::Paused => "Paused".into(),
             Self::Stopped(cause) => format!("Stopped/{cause}"),
         }
     }
@@ -42,12 +46,24 @@ impl State {
         match text.strip_prefix("Stopped/") {
             Some(cause) => Self::Stopped(Outcome::parse(cause).unwrap_or(Outcome::Edited)),
             None if text == "Inert" => Self::Inert,
+            None if text == "Paused" => Self::Paused,
             None => Self::Released,
         }
     }
 }
 
 impl Copy {
+    /// `None` for an object that an operator made for a copy, and gave the copy's labels.
+    pub fn new(worker: &str, kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
+        object.metadata.managed_fields = None;
+        let is_child = object.owner_references().iter().any(|owner| owner.controller == Some(true));
+        (!is_child).then(|| Self {
+            worker: worker.into(),
+            kind: kind.clone(),
+            object: Arc::new(object),
+        })
+    }
+
     pub fn uid(&self) -> &str {
         json::uid(&self.object)
     }
@@ -76,6 +92,11 @@ impl Copy {
         self.kind.is_suspended(&self.object.data)
     }
 
+    /// Whether its spec lets no pod run.
+    pub(crate) fn is_shut(&self) -> bool {
+        self.kind.is_shut(&self.object.data)
+    }
+
     pub(crate) fn is_deleting(&self) -> bool {
         self.object.metadata.deletion_timestamp.is_some()
     }
@@ -97,6 +118,20 @@ impl Copy {
     pub(crate) fn ending(&self) -> Option<Ending> {
         let believed = |ending: &Ending| *ending == Ending::Succeeded || self.failures_count();
         self.kind.ending(&self.object.data).filter(|_| self.was_released()).filter(believed)
+    }
+
+    /// The copy's result, if it answers what the origin now asks.
+    pub(crate) fn ending_for(&self, origin: &Origin) -> Option<Ending> {
+        self.ending().filter(|_| !self.is_outgrown_by(origin))
+    }
+
+    /// Whether the copy is completing an elastic Job that has since been scaled up.
+    pub(crate) fn is_outgrown_by(&self, origin: &Origin) -> bool {
+        let success = |status| json::condition(status, "SuccessCriteriaMet");
+        success(self.status()).is_some_and(|success| success["reason"] != "SuccessPolicy")
+            && success(origin.status()).is_none()
+            && self.object.data["spec"]["completions"].as_u64()
+                < origin.spec()["completions"].as_u64()
     }
 
     pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
@@ -121,12 +156,14 @@ impl Copy {
     /// Moves the copy to `state`, making `changes` in the same write.
     pub(crate) fn advance(
         &self,
+        origin: &Origin,
         purpose: Purpose,
         state: State,
         mut changes: Vec<PatchOperation>,
     ) -> Step {
         changes.push(json::add(&annotation_path(keys::STATE), state.encode()));
-        changes.push(json::add(self.kind.suspend, state != State::Released));
+        let (gate, value) = self.kind.gate(&origin.object.data, state == State::Released);
+        changes.push(json::add(gate, value));
         self.step(purpose, Request::Patch(self.guarded(changes)))
     }
 }

@@ -10,7 +10,7 @@ use kube::core::SelectorExt;
 pub use scheduler::Scheduler;
 
 use crate::{
-    FailureClass, Memory, Origin, Snapshot, Worker, access::Grant, attempt::launch,
+    FailureClass, Memory, Origin, Serving, Snapshot, Worker, access::Grant, attempt::launch,
     dispatch::Report, propagate,
 };
 
@@ -24,11 +24,22 @@ struct Objection {
     reason: Reason,
     words: String,
     retry_at: Option<Timestamp>,
+    /// It will probably pass in a moment, so it is not worth a report.
+    is_unsure: bool,
 }
 
 impl Objection {
     fn new(words: impl Into<String>) -> Self {
-        Self { reason: Reason::NoWorkerAvailable, words: words.into(), retry_at: None }
+        Self {
+            reason: Reason::NoWorkerAvailable,
+            words: words.into(),
+            retry_at: None,
+            is_unsure: false,
+        }
+    }
+
+    fn unsure(words: &str) -> Self {
+        Self { is_unsure: true, ..Self::new(words) }
     }
 }
 
@@ -59,7 +70,7 @@ pub(crate) fn choose<'a>(
         .iter()
         .filter_map(|(worker, objection)| Some((*worker, objection.as_ref()?)))
         .collect();
-    let undecided = objections.iter().any(|(worker, _)| worker.link.is_connecting());
+    let undecided = objections.iter().any(|(_, objection)| objection.is_unsure);
     Placement::Nowhere {
         report: (!undecided).then(|| explain(origin, &objections)),
         retry_at: objections.iter().filter_map(|(_, objection)| objection.retry_at).min(),
@@ -79,8 +90,23 @@ fn objection(
     if worker.spec.cordoned {
         return Some(Objection::new("cordoned"));
     }
+    if worker.link.is_connecting() {
+        return Some(Objection::unsure("connecting"));
+    }
     if !worker.link.is_ready() {
         return Some(Objection::new(format!("not Ready ({})", worker.link.readiness)));
+    }
+    let kind = &origin.kind.resource;
+    match worker.kinds.get(kind) {
+        Some(Serving::Yes) => {}
+        None => return Some(Objection::unsure("being asked for its kinds")),
+        Some(Serving::NoCrd) => {
+            return Some(Objection::new(format!(
+                "serves no {} in {}",
+                kind.kind, kind.api_version
+            )));
+        }
+        Some(Serving::Unwatchable(cause)) => return Some(Objection::new(cause)),
     }
     if let Some(copy) = snapshot.copies.iter().find(|copy| copy.worker == worker.name) {
         let usable = launch::is_usable(snapshot, origin, copy);
@@ -107,7 +133,12 @@ fn objection(
         FailureClass::Permanent => (Reason::CopyRefused, cause),
         FailureClass::Passing | FailureClass::Stale => (Reason::WorkerError, cause),
     };
-    Some(Objection { reason, words, retry_at: Some(setback.retry_at) })
+    Some(Objection {
+        reason,
+        words,
+        retry_at: Some(setback.retry_at),
+        is_unsure: !setback.is_worth_reporting(),
+    })
 }
 
 fn explain(origin: &Origin, objections: &[(&Worker, &Objection)]) -> Report {
@@ -163,7 +194,7 @@ mod tests {
             let failure = Failure { class: FailureClass::Passing, message: "busy".into() };
             world.memory.step_ended(&step, Err(failure), at(10));
         }
-        assert_eq!(world.next_record()["reason"], "WorkerError");
+        assert_eq!(world.purposes(), []);
         assert!(world.decide().wake_at.is_some());
         assert!(world.at(11).step(CreateCopy).is_some());
     }

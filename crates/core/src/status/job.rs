@@ -5,7 +5,12 @@ use jobferry_api::Progress;
 use serde_json::{Value, json};
 
 use super::{Source, deadline, progress};
-use crate::{Copy, Origin, Snapshot, copy::State, json, kind::Ending};
+use crate::{
+    Copy, Origin, Snapshot,
+    copy::{State, follow::Edits},
+    json,
+    kind::Ending,
+};
 
 /// The condition that announces an ending, and the one that makes it final.
 fn conditions_of(ending: Ending) -> (&'static str, &'static str) {
@@ -29,7 +34,7 @@ pub(super) fn next(snapshot: &Snapshot, origin: &Origin, source: Source) -> Valu
         Source::Unknown => {}
         Source::Finished(copy, ending) => status.finish(ending, copy.status()),
         Source::Running(copy) if origin.is_suspended() => status.wind_down(copy),
-        Source::Running(copy) => status.mirror(copy),
+        Source::Running(copy) => status.mirror(origin, copy),
         Source::Departed(_) => status.set_pods(0, 0, 0),
         Source::Nothing => {
             status.set_pods(0, 0, 0);
@@ -70,22 +75,25 @@ impl Draft {
         Self { value: origin.status().as_object().cloned().unwrap_or_default().into(), now }
     }
 
-    fn mirror(&mut self, copy: &Copy) {
+    fn mirror(&mut self, origin: &Origin, copy: &Copy) {
         let theirs = copy.status();
         self.set_pods(
             count(theirs, "active"),
             count(theirs, "ready"),
             count(theirs, "terminating"),
         );
-        // A stopped copy's start belongs to a run that the origin has left behind.
-        if self.value["startTime"].is_null() && copy.state() == State::Released {
+        // The start of a stopped or outdated copy belongs to a run that the origin has left behind.
+        if self.value["startTime"].is_null()
+            && copy.state() == State::Released
+            && !Edits::between(origin, copy).need_restart()
+        {
             self.set("startTime", theirs["startTime"].clone());
         }
         for condition in json::items(&theirs["conditions"]) {
             let undecided = announced(&self.value).is_none() && condition["status"] == "True";
             let taken = match condition["type"].as_str().unwrap_or_default() {
                 "" | "Suspended" | "Complete" | "Failed" => false,
-                "SuccessCriteriaMet" => undecided,
+                "SuccessCriteriaMet" => undecided && !copy.is_outgrown_by(origin),
                 "FailureTarget" => undecided && copy.failures_count(),
                 _ => true,
             };

@@ -1,5 +1,6 @@
 //! When status is copied to an origin, and from which copy.
 
+mod custom;
 pub(crate) mod deadline;
 mod indexes;
 pub(crate) mod job;
@@ -9,7 +10,9 @@ mod tests;
 
 use std::time::Duration;
 
-use crate::{Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, kind::Ending};
+use crate::{
+    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, kind::Ending, ownership,
+};
 
 /// What the workers have to say about an origin.
 #[derive(Clone, Copy)]
@@ -28,10 +31,12 @@ impl<'a> Source<'a> {
     fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a Memory) -> Self {
         let attempt = snapshot.open_attempt();
         let copy = attempt.and_then(|attempt| snapshot.copy_of(attempt));
-        let late = snapshot.copies.iter().find(|copy| holds_wanted_success(origin, copy));
+        let late = snapshot.copies.iter().find(|copy| holds_wanted_success(snapshot, origin, copy));
         let candidates = [late, copy.or(memory.departed.as_ref())];
-        if let Some(finished) =
-            candidates.into_iter().flatten().find_map(|c| Some(Self::Finished(c, c.ending()?)))
+        if let Some(finished) = candidates
+            .into_iter()
+            .flatten()
+            .find_map(|c| Some(Self::Finished(c, c.ending_for(origin)?)))
         {
             return finished;
         }
@@ -51,20 +56,22 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A success counts from any of an origin's copies, as long as the origin is undecided.
-pub(crate) fn holds_wanted_success(origin: &Origin, copy: &Copy) -> bool {
-    copy.ending() == Some(Ending::Succeeded)
+/// A success counts from the copy of any recorded attempt, as long as the origin is undecided.
+pub(crate) fn holds_wanted_success(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
+    copy.ending_for(origin) == Some(Ending::Succeeded)
+        && snapshot.attempts().iter().any(|attempt| attempt.copy_uid == copy.uid())
         && origin.ending().is_none()
         && job::announced(origin.status()) != Some(Ending::Failed)
 }
 
 /// The write that makes the origin's status true, if it is not.
 pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Option<Step> {
-    if origin.ending().is_some() {
+    if origin.ending().is_some() || ownership::rival(snapshot, origin).is_some() {
         return None;
     }
     let source = Source::find(snapshot, origin, memory);
-    let status = job::next(snapshot, origin, source);
+    let next = if origin.kind.is_job() { job::next } else { custom::next };
+    let status = next(snapshot, origin, source);
     let is_empty = |status: &serde_json::Value| status.as_object().is_none_or(|s| s.is_empty());
     if status == *origin.status() || (is_empty(&status) && is_empty(origin.status())) {
         return None;

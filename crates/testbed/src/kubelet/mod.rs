@@ -132,6 +132,6 @@ async fn report(
     api.patch(PODS, &format!("{}/status", pod.name_any()), patch).await.map(drop)
 }
 
-fn now() -> Value {
+pub(crate) fn now() -> Value {
     format!("{:.0}", Timestamp::now()).into()
 }

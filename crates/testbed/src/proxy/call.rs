@@ -5,7 +5,7 @@ use http::{Method, Uri};
 /// Marks the cluster-scoped objects that belong to one test.
 pub const SCOPE_LABEL: &str = "testbed.jobferry.dev/scope";
 
-const NARROWED_BY_LABEL: &[&str] = &["clusterpools", "nodes", "workerclusters"];
+const NARROWED_BY_LABEL: &[&str] = &["clusterpools", "jobkinds", "nodes", "workerclusters"];
 const NOT_NARROWED: &[&str] = &["namespaces"];
 
 #[derive(Clone, Debug)]

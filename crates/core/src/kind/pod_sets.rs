@@ -1,0 +1,87 @@
+//! Finds a job's pod templates, and how many pods each makes.
+
+use jobferry_api::{PodSetPaths, SpecPath};
+use serde_json::Value;
+
+use super::Kind;
+use crate::json;
+
+/// One pod template of one job.
+pub(crate) struct PodSet<'a> {
+    pub path: String,
+    pub template: &'a Value,
+    pub paths: &'a PodSetPaths,
+    /// Each count is `None` if the kind has no such field, or the job leaves it out.
+    pub groups: Option<u32>,
+    pub size: Option<u32>,
+    pub indexes: Option<u32>,
+}
+
+impl PodSet<'_> {
+    /// The number of pods that one group runs at once.
+    pub(crate) fn at_once(&self) -> u32 {
+        self.size.unwrap_or(1).min(self.indexes.unwrap_or(u32::MAX))
+    }
+
+    /// The value of the label that leads from a pod back to its template.
+    pub(crate) fn id(&self) -> String {
+        json::digest(&self.path.as_str().into())
+    }
+}
+
+impl Kind {
+    pub(crate) fn pod_sets<'a>(&'a self, job: &'a Value) -> Vec<PodSet<'a>> {
+        let sets = self.spec.pod_sets.iter().flat_map(|paths| {
+            matches(job, &paths.template).into_iter().map(move |(template, keys)| {
+                let count = |path: &Option<SpecPath>| {
+                    job.pointer(&bind(path.as_ref()?, &keys))?.as_u64()?.try_into().ok()
+                };
+                PodSet {
+                    path: bind(&paths.template, &keys),
+                    template,
+                    paths,
+                    groups: count(&paths.groups),
+                    size: count(&paths.size),
+                    indexes: count(&paths.indexes),
+                }
+            })
+        });
+        sets.filter(|set| set.template.is_object()).collect()
+    }
+
+    /// Calls `edit` with each pod template of `job`, and its id.
+    pub(crate) fn edit_templates(&self, job: &mut Value, mut edit: impl FnMut(&mut Value, String)) {
+        let sets: Vec<_> = self.pod_sets(job).into_iter().map(|set| (set.id(), set.path)).collect();
+        for (id, path) in sets {
+            if let Some(template) = job.pointer_mut(&path) {
+                edit(template, id);
+            }
+        }
+    }
+}
+
+/// Each value at `pattern`, with the keys that its wildcards stood for.
+fn matches<'a>(root: &'a Value, pattern: &str) -> Vec<(&'a Value, Vec<String>)> {
+    let Some((head, tail)) = pattern.split_once("/*") else {
+        return root.pointer(pattern).map(|value| (value, Vec::new())).into_iter().collect();
+    };
+    let children: Vec<_> = match root.pointer(head) {
+        Some(Value::Array(items)) => {
+            items.iter().enumerate().map(|(n, item)| (n.to_string(), item)).collect()
+        }
+        Some(Value::Object(fields)) => {
+            fields.iter().map(|(key, field)| (key.clone(), field)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let below = children.into_iter().flat_map(|(key, child)| {
+        matches(child, tail)
+            .into_iter()
+            .map(move |(value, keys)| (value, [vec![key.clone()], keys].concat()))
+    });
+    below.collect()
+}
+
+fn bind(pattern: &str, keys: &[String]) -> String {
+    keys.iter().fold(pattern.into(), |path, key| path.replacen("/*", &json::child("", key), 1))
+}

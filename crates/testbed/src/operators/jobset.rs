@@ -1,0 +1,111 @@
+//! An Indexed Job for each replica of each replicated job. They are suspended together, and all
+//! made anew when one fails.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+const SETS: &str = "jobset.x-k8s.io/v1alpha2/jobsets";
+const JOBS: &str = "batch/v1/jobs";
+const NAME: &str = "jobset.sigs.k8s.io/jobset-name";
+const ROLE: &str = "jobset.sigs.k8s.io/replicatedjob-name";
+const RESTART: &str = "jobset.sigs.k8s.io/restart-attempt";
+
+pub(super) async fn run(api: Api) {
+    operate(
+        api,
+        ["jobset.x-k8s.io", "v1alpha2", "JobSet"],
+        NAME,
+        &[["batch", "v1", "Job"]],
+        reconcile,
+    )
+    .await;
+}
+
+async fn reconcile(api: Api, set: Value) -> kube::Result<()> {
+    if set["spec"]["managedBy"].is_string() || set["status"]["terminalState"].is_string() {
+        return Ok(());
+    }
+    let restarts = set["status"]["restarts"].as_u64().unwrap_or(0);
+    let mut jobs = api.list(JOBS, &format!("{NAME}={}", name(&set))).await?;
+    let outdated: Vec<_> = jobs
+        .extract_if(.., |job| job["metadata"]["labels"][RESTART] != *restarts.to_string())
+        .collect();
+    for job in &outdated {
+        api.delete(JOBS, name(job)).await?;
+    }
+
+    let roles = items(&set["spec"]["replicatedJobs"]);
+    let mut statuses = Vec::new();
+    for role in roles {
+        let is_done = |wanted: &Value| {
+            statuses.iter().any(|(s, done): &(Value, bool)| s["name"] == wanted["name"] && *done)
+        };
+        let may_start = items(&role["dependsOn"]).iter().all(is_done);
+        let replicas = role["replicas"].as_u64().unwrap_or(1);
+        for index in (0..replicas).filter(|_| may_start) {
+            let wanted = job(&set, role, index, restarts);
+            match jobs.iter().find(|job| name(job) == name(&wanted)) {
+                Some(job) => follow_suspension(&api, job, &wanted).await?,
+                None => drop(api.create(wanted).await?),
+            }
+        }
+        let own = || jobs.iter().filter(|job| job["metadata"]["labels"][ROLE] == role["name"]);
+        let having =
+            |field: &str| own().filter(|job| job["status"][field].as_u64() > Some(0)).count();
+        let succeeded = own().filter(|job| holds(job, "Complete")).count() as u64;
+        let status = json!({ "name": role["name"], "active": having("active"), "ready": having("ready"), "succeeded": succeeded });
+        statuses.push((status, succeeded == replicas));
+    }
+
+    let has_failed = jobs.iter().any(|job| holds(job, "Failed"));
+    let may_restart = restarts < set["spec"]["failurePolicy"]["maxRestarts"].as_u64().unwrap_or(0);
+    let ending = match has_failed {
+        true => Some("Failed").filter(|_| !may_restart),
+        false => Some("Completed").filter(|_| statuses.iter().all(|(_, done)| *done)),
+    };
+    let mut conditions =
+        vec![condition(&set, "Suspended", set["spec"]["suspend"] == true, "SuspendedJobs")];
+    conditions.extend(ending.map(|ending| condition(&set, ending, true, &format!("Jobs{ending}"))));
+    let status = json!({
+        "conditions": conditions,
+        "terminalState": ending,
+        "restarts": restarts + u64::from(has_failed && may_restart),
+        "replicatedJobsStatus": Value::from_iter(statuses.into_iter().map(|(status, _)| status)),
+    });
+    set_status(&api, SETS, &set, status).await
+}
+
+/// A Job takes edits to its template as it resumes, once it has no `startTime`.
+async fn follow_suspension(api: &Api, job: &Value, wanted: &Value) -> kube::Result<()> {
+    let suspend = &wanted["spec"]["suspend"];
+    if job["spec"]["suspend"] == *suspend || holds(job, "Complete") || holds(job, "Failed") {
+        return Ok(());
+    }
+    let mut patch = json!({ "spec": { "suspend": suspend } });
+    if suspend == false {
+        set_status(api, JOBS, job, json!({ "startTime": null })).await?;
+        patch["spec"]["template"]["spec"]["nodeSelector"] =
+            wanted["spec"]["template"]["spec"]["nodeSelector"].clone();
+    }
+    api.patch(JOBS, name(job), patch).await.map(drop)
+}
+
+fn job(set: &Value, role: &Value, index: u64, restarts: u64) -> Value {
+    let labels = json!({
+        NAME: name(set),
+        ROLE: role["name"],
+        RESTART: restarts.to_string(),
+        "jobset.sigs.k8s.io/job-index": index.to_string(),
+    });
+    let mut spec = json!({ "completionMode": "Indexed", "completions": 1, "template": { "spec": { "restartPolicy": "OnFailure" } } });
+    json_patch::merge(&mut spec, &role["template"]["spec"]);
+    spec["template"] = labelled(&spec["template"], &labels);
+    spec["suspend"] = (set["spec"]["suspend"] == true).into();
+    let metadata = json!({
+        "name": format!("{}-{}-{index}", name(set), role["name"].as_str().unwrap_or_default()),
+        "labels": labels,
+        "ownerReferences": owned_by("jobset.x-k8s.io/v1alpha2", "JobSet", set),
+    });
+    json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec })
+}

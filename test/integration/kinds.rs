@@ -1,0 +1,278 @@
+//! Kinds that are only data. No operator runs for them, so the tests write the copies' statuses.
+
+use crate::harness::*;
+
+const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
+const JOB_KINDS: &str = "jobferry.dev/v1alpha1/jobkinds";
+
+struct Case {
+    origin: Value,
+    suspend: &'static str,
+    /// Where the copy's pods get their labels.
+    template: String,
+    suspended: Value,
+    succeeded: Option<Value>,
+}
+
+fn showing(condition: &str) -> Value {
+    json!({ "conditions": [{ "type": condition, "status": "True" }], "jobDeploymentStatus": null })
+}
+
+fn kubeflow(version: &str, kind: &str, field: &str) -> Case {
+    let spec = json!({ "runPolicy": { "managedBy": MULTIKUEUE }, field: { "Worker": { "replicas": 1, "template": pod_template() } } });
+    Case {
+        origin: object(&format!("kubeflow.org/{version}"), kind, "train", spec),
+        suspend: "/spec/runPolicy/suspend",
+        template: format!("/spec/{field}/Worker/template"),
+        suspended: showing("Suspended"),
+        succeeded: Some(showing("Succeeded")),
+    }
+}
+
+fn ray_cluster() -> Value {
+    let workers = json!([{ "groupName": "w", "replicas": 1, "template": pod_template() }]);
+    json!({ "headGroupSpec": { "template": pod_template() }, "workerGroupSpecs": workers })
+}
+
+fn ray_job() -> Value {
+    let spec = json!({ "managedBy": MULTIKUEUE, "shutdownAfterJobFinishes": true, "rayClusterSpec": ray_cluster() });
+    object("ray.io/v1", "RayJob", "train", spec)
+}
+
+fn cases() -> Vec<Case> {
+    let ray_status = |status| json!({ "jobDeploymentStatus": status });
+    vec![
+        kubeflow("v1", "PyTorchJob", "pytorchReplicaSpecs"),
+        kubeflow("v1", "TFJob", "tfReplicaSpecs"),
+        kubeflow("v1", "XGBoostJob", "xgbReplicaSpecs"),
+        kubeflow("v1", "PaddleJob", "paddleReplicaSpecs"),
+        kubeflow("v1", "JAXJob", "jaxReplicaSpecs"),
+        kubeflow("v2beta1", "MPIJob", "mpiReplicaSpecs"),
+        Case {
+            origin: object("trainer.kubeflow.org/v1alpha1", "TrainJob", "train", json!({ "managedBy": MULTIKUEUE, "runtimeRef": { "name": "torch" } })),
+            suspend: "/spec/suspend",
+            template: "/spec/runtimePatches/0/trainingRuntimeSpec/template/spec/replicatedJobs/0/template/spec/template".into(),
+            suspended: showing("Suspended"),
+            succeeded: Some(showing("Complete")),
+        },
+        Case {
+            origin: ray_job(),
+            suspend: "/spec/suspend",
+            template: "/spec/rayClusterSpec/workerGroupSpecs/0/template".into(),
+            suspended: ray_status("Suspended"),
+            succeeded: Some(ray_status("Complete")),
+        },
+        Case {
+            origin: object("ray.io/v1", "RayCluster", "ray", ray_cluster().with(json!({ "managedBy": MULTIKUEUE }))),
+            suspend: "/spec/suspend",
+            template: "/spec/headGroupSpec/template".into(),
+            suspended: showing("RayClusterSuspended"),
+            succeeded: None,
+        },
+    ]
+}
+
+async fn lives_its_life(s: &Scenario, case: Case) {
+    let origin = s.manager.add(case.origin.with_label("jobferry.dev/pool", &s.id)).await;
+    let (resource, name) = (&resource_of(&origin), name(&origin));
+    let copy_is = async |suspended| {
+        s.east
+            .until(resource, name, |copy| copy.pointer(case.suspend) == Some(&json!(suspended)))
+            .await
+    };
+    let report = async |status: &Value| {
+        s.east.edit(resource, &format!("{name}/status"), json!({ "status": status })).await
+    };
+    let suspend = async |on: bool| {
+        let patch = case
+            .suspend
+            .rsplit('/')
+            .filter(|key| !key.is_empty())
+            .fold(json!(on), |inner, key| json!({ key: inner }));
+        s.manager.edit(resource, name, patch).await
+    };
+
+    let copy = copy_is(false).await;
+    assert!(!copy["spec"].to_string().contains(MULTIKUEUE), "{copy}");
+    assert_eq!(
+        copy.pointer(&case.template).unwrap()["metadata"]["labels"]["jobferry.dev/origin-uid"],
+        uid(&origin)
+    );
+    report(&json!({ "startTime": "2026-01-01T00:00:00Z", "step": 1 })).await;
+    s.until(&origin, |status| status["step"] == 1 && status["startTime"].is_string()).await;
+
+    // Promise 3: news from a copy that has not acknowledged its suspension stays on the worker.
+    suspend(true).await;
+    copy_is(true).await;
+    report(&json!({ "step": 2 })).await;
+    s.until(&origin, |status| status["startTime"].is_null()).await;
+    report(&case.suspended.clone().with(json!({ "step": 3 }))).await;
+    assert!(s.until(&origin, |status| status["step"] == 3).await["startTime"].is_null());
+    let plural = resource.rsplit('/').next().unwrap();
+    assert!(
+        !s.manager
+            .writes(&format!("{plural}/status"))
+            .iter()
+            .any(|call| call.body.contains(r#""step":2"#))
+    );
+
+    suspend(false).await;
+    assert_eq!(uid(&copy_is(false).await), uid(&copy));
+    report(&showing("Running")).await;
+    s.until(&origin, |status| status["startTime"].is_string()).await;
+    if let Some(succeeded) = &case.succeeded {
+        report(succeeded).await;
+        assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["Succeeded"]);
+    }
+}
+
+#[tokio::test]
+async fn every_built_in_kind_runs_suspends_resumes_and_ends() {
+    let s = Scenario::start().await;
+    futures::future::join_all(cases().into_iter().map(|case| lives_its_life(&s, case))).await;
+}
+
+#[tokio::test]
+async fn a_ray_job_that_cannot_be_suspended_says_what_to_change_and_its_cluster_is_no_stray() {
+    let s = Scenario::start().await;
+    let origin = s.submit(ray_job().with_spec(json!({ "shutdownAfterJobFinishes": false }))).await;
+    s.until_told(&origin, "Unsupported", &["Set spec.shutdownAfterJobFinishes to true"]).await;
+    s.manager
+        .edit_spec("ray.io/v1/rayjobs", "train", json!({ "shutdownAfterJobFinishes": true }))
+        .await;
+    let copy =
+        s.east.until("ray.io/v1/rayjobs", "train", |copy| copy["spec"]["suspend"] == false).await;
+
+    // KubeRay gives a RayJob's cluster the RayJob's labels.
+    let owner = json!([{ "apiVersion": "ray.io/v1", "kind": "RayJob", "name": "train", "uid": uid(&copy), "controller": true }]);
+    let metadata =
+        json!({ "metadata": { "labels": copy["metadata"]["labels"], "ownerReferences": owner } });
+    s.east
+        .add(object("ray.io/v1", "RayCluster", "train-abcde", ray_cluster()).with(metadata))
+        .await;
+    s.east.two_probes().await;
+    assert!(s.east.writes("rayclusters").is_empty());
+}
+
+#[tokio::test]
+async fn a_job_that_names_multikueue_is_run_unless_multikueue_claims_it() {
+    let s = Scenario::start().await;
+    let admitted = showing("Admitted");
+    for (name, status, reason) in [
+        ("theirs", admitted.clone().with(json!({ "clusterName": "far" })), "ClaimedByMultiKueue"),
+        ("ours", admitted, "Running"),
+    ] {
+        let origin = s
+            .submit(
+                job(name)
+                    .with_label("kueue.x-k8s.io/queue-name", "q")
+                    .with_spec(json!({ "managedBy": MULTIKUEUE })),
+            )
+            .await;
+        s.until_reason(&origin, "AwaitingKueue").await;
+        let owner =
+            json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid(&origin) }]);
+        let workload = object("kueue.x-k8s.io/v1beta2", "Workload", name, json!({}))
+            .with(json!({ "metadata": { "ownerReferences": owner } }));
+        s.manager.add(workload.clone()).await;
+        s.manager
+            .edit(&resource_of(&workload), &format!("{name}/status"), json!({ "status": status }))
+            .await;
+        s.until_reason(&origin, reason).await;
+    }
+    assert!(s.calls().iter().all(|call| !call.uri.path().contains("/jobs/theirs")));
+}
+
+fn simulation_kind(s: &Scenario) -> Value {
+    let group = format!("{}.example.com", s.id);
+    let spec = json!({
+        "group": group, "version": "v1", "kind": "Simulation", "resource": "simulations",
+        "suspend": "/spec/hold",
+        "podSets": [{ "template": "/spec/pod" }],
+        "succeeded": [{ "path": "/status/phase", "value": "Done" }],
+    });
+    s.ours("JobKind", &format!("simulations.{group}"), spec)
+}
+
+/// The CRD, and the rule that an administrator adds to jobferry's role.
+async fn install_simulations(s: &Scenario, site: &Site, account: &str) {
+    const RBAC: &str = "rbac.authorization.k8s.io/v1";
+    let group = format!("{}.example.com", s.id);
+    let named = |kind| json!({ "apiVersion": RBAC, "kind": kind, "metadata": { "name": group } });
+    site.add(
+        named("ClusterRole").with(
+            json!({ "rules": [{ "apiGroups": [group], "resources": ["*"], "verbs": ["*"] }] }),
+        ),
+    )
+    .await;
+    let subjects =
+        json!([{ "kind": "ServiceAccount", "namespace": "jobferry-system", "name": account }]);
+    site.add(named("ClusterRoleBinding").with(
+        json!({ "roleRef": { "kind": "ClusterRole", "name": group }, "subjects": subjects }),
+    ))
+    .await;
+
+    let anything = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
+    let spec = json!({ "type": "object", "properties": { "hold": { "type": "boolean" }, "pod": anything } });
+    let schema = json!({ "type": "object", "properties": { "spec": spec, "status": anything } });
+    site.add(jobferry_testbed::crd(&group, "v1", "Simulation", &schema)).await;
+}
+
+#[tokio::test]
+async fn a_described_kind_is_picked_up_as_its_crd_appears_on_either_side() {
+    let s = Scenario::start().await;
+    let kind =
+        s.manager.add(simulation_kind(&s).with_spec(json!({ "suspend": "/spec/hlod" }))).await;
+    let until_kind = async |reason| {
+        let kind = s
+            .manager
+            .until(JOB_KINDS, name(&kind), |kind| condition(kind, "Ready")["reason"] == reason)
+            .await;
+        condition(&kind, "Ready")["message"].clone()
+    };
+    assert_mentions(&until_kind("NotServed").await, &["Install its CRD"]);
+    install_simulations(&s, &s.manager, "jobferry").await;
+    assert_mentions(&until_kind("Invalid").await, &["spec.suspend", "/spec/hlod"]);
+    s.manager.edit_spec(JOB_KINDS, name(&kind), json!({ "suspend": "/spec/hold" })).await;
+    until_kind("Accepted").await;
+
+    let simulation = object(
+        &format!("{}.example.com/v1", s.id),
+        "Simulation",
+        "storm",
+        json!({ "pod": pod_template() }),
+    );
+    let origin = s.manager.add(simulation.with_label("jobferry.dev/pool", &s.id)).await;
+    s.until_told(
+        &origin,
+        "NoWorkerAvailable",
+        &[&format!("{}: serves no Simulation", s.east.name)],
+    )
+    .await;
+    assert_eq!(
+        s.until_reason(&s.submit(quick_job("plain")).await, "Succeeded").await["status"]["cluster"],
+        s.east.name
+    );
+
+    install_simulations(&s, &s.west, "jobferry-worker").await;
+    s.west.until(&resource_of(&origin), "storm", |copy| copy["spec"]["hold"] == false).await;
+    s.west
+        .edit(&resource_of(&origin), "storm/status", json!({ "status": { "phase": "Done" } }))
+        .await;
+    s.until_reason(&origin, "Succeeded").await;
+}
+
+#[tokio::test]
+async fn a_malformed_description_is_refused_with_its_field_named() {
+    let s = Scenario::empty("").await;
+    for (edit, field) in [
+        (json!({ "suspend": "spec.hold" }), "spec.suspend"),
+        (json!({ "replicas": "/spec/count" }), "suspend and replicas"),
+        (json!({ "podSets": [] }), "spec.podSets"),
+        (json!({ "failed": [{ "path": "/status/phase" }] }), "spec.failed[0]"),
+        (json!({ "resource": "others" }), "metadata.name"),
+    ] {
+        let refusal = s.manager.create(simulation_kind(&s).with_spec(edit)).await.unwrap_err();
+        assert_mentions(&refusal.to_string().into(), &[field]);
+    }
+}
