@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build demo test lint generate
+.PHONY: build demo test bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -17,6 +17,9 @@ demo:
 test:
 	cargo test --locked --workspace
 	$(MAKE) demo
+
+bench-placement:
+	cargo bench --locked --bench placement
 
 lint:
 	cargo fmt --all --check

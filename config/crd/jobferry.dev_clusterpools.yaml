@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.namespaceSelector.matchLabels
       name: Namespaces
       type: string
+    - jsonPath: .spec.strategy
+      name: Strategy
+      type: string
     - jsonPath: .spec.keepFinished
       name: Keep Finished
       type: string
@@ -132,18 +135,63 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              overtakeLimit:
+                default: 10m
+                description: >-
+                  How long later jobs may pass a waiting one. After that, a worker's room is kept
+                  for it.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m
+                  rule: >-
+                    self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
+                    duration('0s')
               propagate:
                 default:
+                  configMaps: true
                   namespaces: true
+                  secrets: false
                 description: What jobferry creates on a worker besides the copy.
                 properties:
+                  configMaps:
+                    default: true
+                    description: Send the ConfigMaps that the job's pods name.
+                    type: boolean
                   namespaces:
                     default: true
                     description: |-
                       Create the job's namespace where it is missing. It takes the Pod Security labels of the
                       manager's namespace, or else `baseline`.
                     type: boolean
+                  secrets:
+                    default: false
+                    description: >-
+                      Send the Secrets that the job's pods name. It needs
+                      `config/rbac/optional/secrets.yaml`.
+                    type: boolean
                 type: object
+              startTimeout:
+                default: 10m
+                description: |-
+                  A copy that has not started in this time moves, if another worker can take it. `0` turns
+                  this off.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m
+                  rule: >-
+                    self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
+                    duration('0s')
+              strategy:
+                default: Spread
+                description: >-
+                  Among workers of one priority, `Spread` picks the one with the most room, and
+                  `Pack` the least.
+                enum:
+                - Spread
+                - Pack
+                type: string
             type: object
         required:
         - spec

@@ -115,6 +115,11 @@ spec:
                       description: When the attempt was recorded.
                       format: date-time
                       type: string
+                    startedAt:
+                      description: When the job was seen to have started. From then on no start timeout applies.
+                      format: date-time
+                      nullable: true
+                      type: string
                   required:
                   - cluster
                   - clusterUID

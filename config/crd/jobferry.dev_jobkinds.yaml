@@ -38,7 +38,6 @@ spec:
                 items:
                   properties:
                     item:
-                      additionalProperties: true
                       description: The item.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -116,6 +115,12 @@ spec:
                       nullable: true
                       pattern: ^/spec(/[^/~]+)+$
                       type: string
+                    leads:
+                      default: false
+                      description: >-
+                        Where this template is set, it makes the first pod of each group of the next
+                        pod set.
+                      type: boolean
                     size:
                       description: The number of pods that a group runs at once. Absent means 1.
                       maxLength: 256

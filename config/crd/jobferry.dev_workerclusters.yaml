@@ -44,6 +44,12 @@ spec:
           spec:
             description: How to reach the worker, and how to treat it.
             properties:
+              capacityCheck:
+                default: true
+                description: |-
+                  Whether a job must fit on the worker's nodes. Turn it off for a worker whose own queue
+                  decides, or whose nodes may not be read.
+                type: boolean
               cordoned:
                 default: false
                 description: A cordoned worker takes no new jobs. Those it has carry on.
@@ -66,6 +72,161 @@ spec:
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 required:
                 - name
+                type: object
+              kueue:
+                description: >-
+                  For a worker that runs Kueue. Copies are handed to its queue instead of being
+                  unsuspended.
+                nullable: true
+                properties:
+                  queueName:
+                    description: The LocalQueue, which must exist in each job's namespace on the worker.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - queueName
+                type: object
+              maxJobs:
+                description: The most jobs that the worker is given at once. Absent means no limit.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              nodeShapes:
+                description: >-
+                  The nodes that the worker's autoscaler can add. They are used when no worker
+                  has real room.
+                items:
+                  properties:
+                    allocatable:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        x-kubernetes-int-or-string: true
+                      description: What one node offers to jobs, after its DaemonSets. `pods` defaults to 110.
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      default: {}
+                      description: The node's labels. Ready nodes that have them all count towards `maxNodes`.
+                      type: object
+                    maxNodes:
+                      description: The most nodes of this shape that there can be.
+                      format: uint16
+                      maximum: 5000.0
+                      minimum: 0.0
+                      type: integer
+                    taints:
+                      default: []
+                      description: The node's taints.
+                      items:
+                        description: >-
+                          The node this Taint is attached to has the "effect" on any pod that does not
+                          tolerate the Taint.
+                        properties:
+                          effect:
+                            description: >-
+                              Required. The effect of the taint on pods that do not tolerate the taint. Valid
+                              effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to a node.
+                            type: string
+                          timeAdded:
+                            description: >-
+                              TimeAdded represents the time at which the taint was added. It is only written
+                              for NoExecute taints.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
+                  required:
+                  - allocatable
+                  - maxNodes
+                  type: object
+                maxItems: 32
+                type: array
+              overrides:
+                default: {}
+                description: What is changed in the copies that this worker gets from now on.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Added to the copy and its pods.
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Added to each pod's nodeSelector, in place of the job's own value for the same
+                      key.
+                    type: object
+                  registries:
+                    description: Prefixes of image names to replace. The longest that matches is used.
+                    items:
+                      properties:
+                        from:
+                          description: |-
+                            A registry, with any leading part of a path: `docker.io`, or `ghcr.io/acme`. An image that
+                            names no registry is in `docker.io`.
+                          minLength: 1
+                          type: string
+                        to:
+                          description: What takes its place. The rest of the name, the tag and the digest stay.
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  tolerations:
+                    description: Added to each pod's tolerations.
+                    items:
+                      description: >-
+                        The pod this Toleration is attached to tolerates any taint that matches the
+                        triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: >-
+                            Effect indicates the taint effect to match. Empty means match all taint
+                            effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: >-
+                            Key is the taint key that the toleration applies to. Empty means match all
+                            taint keys. If the key is empty, operator must be Exists; this combination means to
+                            match all values and all keys.
+                          type: string
+                        operator:
+                          description: >-
+                            Operator represents a key's relationship to the value. Valid operators are
+                            Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                            that a pod can tolerate all taints of a particular category.
+                          type: string
+                        tolerationSeconds:
+                          description: >-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                            default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                            and negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: >-
+                            Value is the taint value the toleration matches to. If the operator is Exists,
+                            the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    type: array
                 type: object
               priority:
                 default: 0

@@ -70,6 +70,16 @@ rules:
   - apiGroups: [jobset.x-k8s.io, kubeflow.org]
     resources: [jobsets, jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
     verbs: [delete]
+  # What jobs refer to. For Secrets, see optional/secrets.yaml.
+  - apiGroups: [""]
+    resources: [configmaps, services]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # A JobKind is checked against its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -105,3 +115,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobferry}
 subjects:
   - {kind: ServiceAccount, name: jobferry, namespace: jobferry-system}
+---
+# Whoever may view a namespace may view its Dispatches. No built-in role may write them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [jobferry.dev]
+    resources: [dispatches]
+    verbs: [get, list, watch]

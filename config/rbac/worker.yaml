@@ -21,6 +21,25 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
+  # Not needed with capacityCheck: false.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  # What is sent along with a job.
+  - apiGroups: [""]
+    resources: [configmaps, secrets, services]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list, watch, create, patch, delete]
+  # What must be there already.
+  - apiGroups: ["", node.k8s.io, resource.k8s.io, scheduling.k8s.io]
+    resources: [persistentvolumeclaims, priorityclasses, resourceclaims, runtimeclasses, serviceaccounts]
+    verbs: [list, watch]
+  # A copy that Kueue runs is stopped through its Workload.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, watch, patch]
   # An Event about a refused pod is traced to its job.
   - apiGroups: [apps]
     resources: [statefulsets]

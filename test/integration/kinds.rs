@@ -170,11 +170,7 @@ async fn a_job_that_names_multikueue_is_run_unless_multikueue_claims_it() {
             )
             .await;
         s.until_reason(&origin, "AwaitingKueue").await;
-        let owner =
-            json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid(&origin) }]);
-        let workload = object("kueue.x-k8s.io/v1beta2", "Workload", name, json!({}))
-            .with(json!({ "metadata": { "ownerReferences": owner } }));
-        s.manager.add(workload.clone()).await;
+        let workload = s.manager.add(workload_for(&origin)).await;
         s.manager
             .edit(&resource_of(&workload), &format!("{name}/status"), json!({ "status": status }))
             .await;
@@ -189,6 +185,7 @@ fn simulation_kind(s: &Scenario) -> Value {
         "group": group, "version": "v1", "kind": "Simulation", "resource": "simulations",
         "suspend": "/spec/hold",
         "podSets": [{ "template": "/spec/pod" }],
+        "additions": [{ "path": "/spec/pod/spec/hostAliases", "item": { "ip": "127.0.0.1", "hostnames": [{ "any": { "depth": 1 } }] } }],
         "succeeded": [{ "path": "/status/phase", "value": "Done" }],
     });
     s.ours("JobKind", &format!("simulations.{group}"), spec)
@@ -255,7 +252,9 @@ async fn a_described_kind_is_picked_up_as_its_crd_appears_on_either_side() {
     );
 
     install_simulations(&s, &s.west, "jobferry-worker").await;
-    s.west.until(&resource_of(&origin), "storm", |copy| copy["spec"]["hold"] == false).await;
+    let copy =
+        s.west.until(&resource_of(&origin), "storm", |copy| copy["spec"]["hold"] == false).await;
+    assert_eq!(copy["spec"]["pod"]["spec"]["hostAliases"][0]["hostnames"][0]["any"]["depth"], 1);
     s.west
         .edit(&resource_of(&origin), "storm/status", json!({ "status": { "phase": "Done" } }))
         .await;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
 
+mod capacity;
 mod cleanup;
 mod copies;
 mod cost;
@@ -9,14 +10,20 @@ mod harness;
 mod identity;
 mod jobsets;
 mod kinds;
+mod kueue;
 mod leader_worker_sets;
+#[path = "../offline.rs"]
+mod offline;
 mod placement;
 mod process;
+mod propagation;
 mod refusals;
 mod restarts;
 mod results;
+mod scheduler;
 mod schemas;
 mod slots;
 mod status;
 mod suspension;
+mod tenancy;
 mod workers;

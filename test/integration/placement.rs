@@ -53,7 +53,7 @@ async fn a_missing_namespace_is_created_only_where_the_pool_allows_it() {
     let origin = s
         .submit(quick_job("first").with_pod_spec(json!({ "nodeSelector": { "for": s.id } })))
         .await;
-    s.until_told(&origin, "NoWorkerAvailable", &[&format!("no namespace {}", s.id)]).await;
+    s.until_told(&origin, "MissingDependency", &[&format!("no namespace {}", s.id)]).await;
     s.manager.edit_spec(POOLS, &s.id, json!({ "propagate": { "namespaces": true } })).await;
     s.until_is(&origin, "Complete").await;
     let labels = &s.east.read(NAMESPACES, &s.id).await["metadata"]["labels"];

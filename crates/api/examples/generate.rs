@@ -43,8 +43,10 @@ fn fields(page: &mut String, prefix: &str, schema: &Value) -> Result<()> {
         };
         let kind = field["type"].as_str().unwrap_or("string");
         writeln!(page, "| `{prefix}{name}` | {kind} | {default} | {} |", description(field))?;
-        // Kubernetes documents its own conditions and selectors.
-        if name != "conditions" && field["properties"]["matchExpressions"].is_null() {
+        // Kubernetes documents its own types.
+        if !["conditions", "taints", "tolerations"].contains(&name.as_str())
+            && field["properties"]["matchExpressions"].is_null()
+        {
             fields(page, &format!("{prefix}{name}."), field)?;
             fields(page, &format!("{prefix}{name}[]."), &field["items"])?;
         }

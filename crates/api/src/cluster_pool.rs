@@ -23,6 +23,7 @@ use crate::Duration;
         type_ = "string",
         json_path = ".spec.namespaceSelector.matchLabels"
     ),
+    printcolumn(name = "Strategy", type_ = "string", json_path = ".spec.strategy"),
     printcolumn(name = "Keep Finished", type_ = "string", json_path = ".spec.keepFinished"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
@@ -35,6 +36,13 @@ pub struct ClusterPoolSpec {
     /// jobferry's own namespaces are always refused.
     #[schemars(schema_with = "label_selector")]
     pub namespace_selector: LabelSelector,
+    /// Among workers of one priority, `Spread` picks the one with the most room, and `Pack` the least.
+    pub strategy: Strategy,
+    /// A copy that has not started in this time moves, if another worker can take it. `0` turns
+    /// this off.
+    pub start_timeout: Duration,
+    /// How long later jobs may pass a waiting one. After that, a worker's room is kept for it.
+    pub overtake_limit: Duration,
     /// What jobferry creates on a worker besides the copy.
     pub propagate: Propagate,
     /// How long a finished copy stays on its worker for its logs, unless the origin goes first.
@@ -46,10 +54,19 @@ impl Default for ClusterPoolSpec {
         Self {
             cluster_selector: LabelSelector::default(),
             namespace_selector: LabelSelector::default(),
+            strategy: Strategy::Spread,
+            start_timeout: Duration::minutes(10),
+            overtake_limit: Duration::minutes(10),
             propagate: Propagate::default(),
             keep_finished: Duration::hours(24),
         }
     }
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Strategy {
+    Spread,
+    Pack,
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,11 +75,15 @@ pub struct Propagate {
     /// Create the job's namespace where it is missing. It takes the Pod Security labels of the
     /// manager's namespace, or else `baseline`.
     pub namespaces: bool,
+    /// Send the ConfigMaps that the job's pods name.
+    pub config_maps: bool,
+    /// Send the Secrets that the job's pods name. It needs `config/rbac/optional/secrets.yaml`.
+    pub secrets: bool,
 }
 
 impl Default for Propagate {
     fn default() -> Self {
-        Self { namespaces: true }
+        Self { namespaces: true, config_maps: true, secrets: false }
     }
 }
 

@@ -3,6 +3,8 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Outcome;
+
 /// What the Dispatch is about.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
@@ -94,6 +96,9 @@ pub struct Attempt {
     pub copy_uid: String,
     /// When the attempt was recorded.
     pub placed_at: Time,
+    /// When the job was seen to have started. From then on no start timeout applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
     /// When the attempt ended. Absent while it is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,
@@ -178,6 +183,12 @@ pub struct Progress {
     /// The indexes that used up their retries.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub failed_indexes: String,
+}
+
+impl Attempt {
+    pub fn ended_as(&self, outcome: Outcome) -> bool {
+        self.outcome.as_deref() == Some(outcome.as_str())
+    }
 }
 
 impl Dispatch {

@@ -16,6 +16,10 @@ impl Duration {
         Self { text: format!("{hours}h"), length: std::time::Duration::from_hours(hours) }
     }
 
+    pub(crate) fn minutes(minutes: u64) -> Self {
+        Self { text: format!("{minutes}m"), length: std::time::Duration::from_mins(minutes) }
+    }
+
     pub fn length(&self) -> std::time::Duration {
         self.length
     }

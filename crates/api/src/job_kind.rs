@@ -1,6 +1,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, KubeSchema};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -106,6 +106,9 @@ pub struct PodSetPaths {
     /// The number of indexes in a group, if it can differ from `size`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indexes: Option<SpecPath>,
+    /// Where this template is set, it makes the first pod of each group of the next pod set.
+    #[serde(default)]
+    pub leads: bool,
 }
 
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,8 +156,12 @@ pub struct Addition {
     /// The list, which is created if it is missing.
     pub path: SpecPath,
     /// The item.
-    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    #[schemars(schema_with = "any_object")]
     pub item: Map<String, Value>,
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
 }
 
 /// What the controller makes of the description.

@@ -29,5 +29,8 @@ pub const STATE: &str = "jobferry.dev/state";
 /// Annotation on a copy: digests of the origin's fields as they were last sent.
 pub const APPLIED: &str = "jobferry.dev/applied";
 
+/// Annotation on a propagated object: the UID and version of its source in the manager.
+pub const SOURCE: &str = "jobferry.dev/source";
+
 /// Finalizer on a Dispatch whose attempt may be running.
 pub const ATTEMPT_FINALIZER: &str = "jobferry.dev/attempt";

@@ -51,9 +51,19 @@ vocabulary! {
         InvalidSelector,
         /// The origin's namespace is reserved, or its pool's `namespaceSelector` leaves it out.
         NamespaceForbidden,
-        /// No worker can take the job now. The message gives each worker's verdict.
+        /// No worker is open to the job. The message gives each worker's verdict, as it does for the
+        /// next three reasons.
         NoWorkerAvailable,
-        /// A worker's API server refused the copy, or a change to it. The message quotes the
+        /// A worker could run the job, but is busy. The job is placed when there is room.
+        NoCapacity,
+        /// The job would not fit on any open worker even if that ran nothing else. Ask for less, or
+        /// add nodes or `nodeShapes`.
+        NeverFits,
+        /// The job's pods name an object that the workers lack, and that is not sent. Create it.
+        MissingDependency,
+        /// The copy waits in the worker's Kueue. The message quotes Kueue.
+        QueuedOnWorker,
+        /// A worker's API server refused the copy, a change to it, or an object that it needs. The message quotes the
         /// refusal.
         CopyRefused,
         /// A pod cannot be scheduled, pull its image or start. The message quotes the worker.
@@ -94,6 +104,8 @@ vocabulary! {
         Edited,
         /// The copy was withdrawn because something else in the manager runs the origin.
         Contested,
+        /// The copy was withdrawn because it had not started in time, and another worker had room.
+        StartTimeout,
         /// Someone else deleted the copy.
         CopyDeleted,
         /// The origin got its result from elsewhere.

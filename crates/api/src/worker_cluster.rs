@@ -1,10 +1,16 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{Taint, Toleration},
+    apimachinery::pkg::apis::meta::v1::Condition,
+};
 use kube::{CustomResource, KubeSchema};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// How to reach the worker, and how to treat it.
-#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "jobferry.dev",
     version = "v1alpha1",
@@ -44,6 +50,86 @@ pub struct WorkerClusterSpec {
     /// A cordoned worker takes no new jobs. Those it has carry on.
     #[serde(default)]
     pub cordoned: bool,
+    /// The most jobs that the worker is given at once. Absent means no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_jobs: Option<u32>,
+    /// Whether a job must fit on the worker's nodes. Turn it off for a worker whose own queue
+    /// decides, or whose nodes may not be read.
+    #[serde(default = "yes")]
+    pub capacity_check: bool,
+    /// The nodes that the worker's autoscaler can add. They are used when no worker has real room.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub node_shapes: Vec<NodeShape>,
+    /// What is changed in the copies that this worker gets from now on.
+    #[serde(default)]
+    pub overrides: Overrides,
+    /// For a worker that runs Kueue. Copies are handed to its queue instead of being unsuspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kueue: Option<WorkerKueue>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeShape {
+    /// What one node offers to jobs, after its DaemonSets. `pods` defaults to 110.
+    #[schemars(schema_with = "quantities")]
+    pub allocatable: BTreeMap<String, Value>,
+    /// The node's labels. Ready nodes that have them all count towards `maxNodes`.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// The node's taints.
+    #[serde(default)]
+    pub taints: Vec<Taint>,
+    /// The most nodes of this shape that there can be.
+    #[schemars(range(max = 5000))]
+    pub max_nodes: u16,
+}
+
+fn quantities(_: &mut SchemaGenerator) -> Schema {
+    let pattern = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?$";
+    let quantity = json_schema!({ "x-kubernetes-int-or-string": true, "pattern": pattern });
+    json_schema!({ "type": "object", "additionalProperties": quantity })
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Overrides {
+    /// Prefixes of image names to replace. The longest that matches is used.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub registries: Vec<Registry>,
+    /// Added to each pod's nodeSelector, in place of the job's own value for the same key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// Added to each pod's tolerations.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    /// Added to the copy and its pods.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registry {
+    /// A registry, with any leading part of a path: `docker.io`, or `ghcr.io/acme`. An image that
+    /// names no registry is in `docker.io`.
+    #[schemars(length(min = 1))]
+    pub from: String,
+    /// What takes its place. The rest of the name, the tag and the digest stay.
+    #[schemars(length(min = 1))]
+    pub to: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerKueue {
+    /// The LocalQueue, which must exist in each job's namespace on the worker.
+    #[schemars(length(max = 63), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub queue_name: String,
 }
 
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

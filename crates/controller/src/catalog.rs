@@ -15,7 +15,7 @@ use crate::{
     health::Health,
     manager::Manager,
     server::{DISCOVERY_INTERVAL, Served},
-    startup::Shared,
+    shared::Shared,
 };
 
 /// The outcome of checking a JobKind against its CRD, by the JobKind's UID and generation.
@@ -32,14 +32,21 @@ pub(crate) async fn run(
     let mut discovery = tokio::time::interval(DISCOVERY_INTERVAL);
     discovery.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        tokio::select! {
+        let has_news = tokio::select! {
             _ = discovery.tick() => match manager.server().discover().await {
-                Ok(now_served) => served = Some(now_served),
-                Err(error) => tracing::warn!(%error, "cannot ask the manager for its kinds"),
+                Ok(now) => served.replace(now) != served,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot ask the manager for its kinds");
+                    false
+                }
             },
-            () = manager.watcher.changed.notified() => {}
-        }
+            () = manager.watcher.changed.notified() => true,
+        };
         let Some(served) = &served else { continue };
+        if has_news {
+            manager.lookups.reconsider(served);
+        }
+        manager.lookups.keep_namespaces(|name| manager.namespaces.get(name).is_some());
         manager.watch_optional(served, &shared);
         if manager.job_kinds.is_starting() {
             continue;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use tokio::sync::watch;
 
-use crate::{health::Health, startup::Shared};
+use crate::{health::Health, shared::Shared};
 
 type Subject = State<(Arc<Shared>, watch::Receiver<Health>)>;
 

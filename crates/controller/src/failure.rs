@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jobferry_core::{Failure, FailureClass, Purpose};
+use jobferry_core::{Failure, FailureClass, Purpose, Target};
 use kube::core::Status;
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +49,21 @@ impl CallError {
     pub(crate) fn is_object_missing(&self) -> bool {
         matches!(self, Self::Answered(status) if status.code == 404
             && status.details.as_ref().is_some_and(|details| !details.name.is_empty()))
+    }
+
+    /// An admission webhook or a validation may quote what it refuses, so a Secret's refusal is not
+    /// repeated.
+    pub(crate) fn about(mut self, target: &Target) -> Self {
+        if let Self::Answered(status) = &mut self
+            && target.resource.kind == "Secret"
+            && !is_failed_patch_test(status)
+        {
+            status.message = format!(
+                "the Secret {} was refused with {} {}",
+                target.name, status.code, status.reason
+            );
+        }
+        self
     }
 
     pub(crate) fn into_failure(self, purpose: Purpose) -> Failure {

@@ -8,15 +8,15 @@ use std::{
 
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster};
-use jobferry_core::{Inventory, Link, Request, Target, Worker};
+use jobferry_core::{Link, Request, Target, Worker};
 use kube::ResourceExt;
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::{
     manager::Manager,
-    startup::Shared,
-    worker::{Remote, Session, SessionState},
+    shared::Shared,
+    worker::{Remote, Session, SessionState, Terms},
 };
 
 const RETRY_STATUS_AFTER: Duration = Duration::from_secs(2);
@@ -43,7 +43,7 @@ pub(crate) async fn run(
 
         let (mut workers, mut remotes, mut outdated) = (Vec::new(), BTreeMap::new(), Vec::new());
         for cluster in &all {
-            let SessionState { connection, kinds, remote } =
+            let SessionState { connection, kinds, blindness, remote } =
                 connect(&manager, &shared, &mut sessions, cluster);
             let others = all.iter().map(Arc::as_ref);
             let link =
@@ -54,16 +54,20 @@ pub(crate) async fn run(
                 status.map(|status| WorkerCluster { status: Some(status), ..(**cluster).clone() }),
             );
 
-            let mut worker =
-                Worker::new(cluster, link, remote.clone().map(|r| r as Arc<dyn Inventory>));
-            worker.kinds = kinds;
+            let mut worker = Worker::new(cluster, link);
+            (worker.kinds, worker.blindness) = (kinds, blindness);
+            worker.inventory = remote.as_ref().map(|remote| remote.lookups.clone() as _);
+            worker.room = remote.as_ref().and_then(|remote| remote.room());
             remotes.extend(
                 remote.filter(|_| worker.link.is_ready()).map(|r| (worker.name.clone(), r)),
             );
             workers.push(worker);
         }
         let fleet = Arc::new(Fleet { workers: workers.into(), remotes });
-        let previous = view.send_replace(fleet.clone());
+        let previous = shared.schedule(|scheduler| {
+            scheduler.set_fleet(&fleet.workers);
+            view.send_replace(fleet.clone())
+        });
         announce(&shared, &previous, &fleet);
 
         let written =
@@ -98,10 +102,12 @@ fn connect(
         };
         return Link::new(Readiness::KubeconfigMissing, message).into();
     };
-    match sessions.get(&uid).filter(|session| session.kubeconfig == kubeconfig.0) {
+    let terms =
+        Terms { kubeconfig: kubeconfig.0.clone(), checks_capacity: cluster.spec.capacity_check };
+    match sessions.get(&uid).filter(|session| session.terms == terms) {
         Some(session) => session.state(),
         None => {
-            let session = Session::open(&cluster.name_any(), &kubeconfig.0, shared);
+            let session = Session::open(&cluster.name_any(), terms, shared);
             sessions.entry(uid).insert_entry(session).get().state()
         }
     }
@@ -123,13 +129,13 @@ fn announce(shared: &Shared, old: &Fleet, new: &Fleet) {
             tracing::info!(worker = name, reason = %link.readiness, "{}", link.message);
         }
         shared.metrics.set_worker_ready(name, link.map(Link::is_ready));
-        shared.scheduler.lock().assigned_to(name).for_each(|uid| shared.queue.wake(uid));
+        shared.scheduler.lock().holders_of(name).for_each(|uid| shared.queue.wake(uid));
         for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.copies.keys()) {
             shared.queue.wake(&uid);
         }
     }
     if !names.is_empty() {
-        shared.wake_waiting();
+        shared.wake_unplaced();
     }
 }
 

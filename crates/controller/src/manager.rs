@@ -3,23 +3,24 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
-use jobferry_core::{Admission, Kind, Labels, Object, Origin, Request, Target};
+use jobferry_core::{Admission, Kind, Labels, Object, Origin, Request, Target, workload_resources};
 use k8s_openapi::{
     ByteString,
-    api::core::v1::{Namespace, Secret},
+    api::{
+        core::v1::{Namespace, Secret},
+        scheduling::v1::PriorityClass,
+    },
 };
-use kube::{
-    ResourceExt,
-    core::{ApiResource, GroupVersionKind},
-};
+use kube::{ResourceExt, core::ApiResource};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
 use crate::{
     cache::{Cache, WriteThrough},
     health::Health,
+    lookups::{Depth, Lookups},
     server::{Served, Server},
-    startup::Shared,
+    shared::Shared,
     watch::{Scope, Watch, Watcher},
     watch_set::WatchSet,
 };
@@ -33,6 +34,7 @@ pub(crate) struct Manager {
     pub namespaces: Watch<Arc<Labels>>,
     pub workers: Watch<Arc<WorkerCluster>>,
     pub secrets: Watch<Arc<BTreeMap<String, ByteString>>>,
+    pub lookups: Arc<Lookups>,
     /// These two are watched only where their CRD is installed.
     pub job_kinds: WatchSet<ApiResource, Arc<JobKind>>,
     workloads: WatchSet<ApiResource, Admission>,
@@ -42,6 +44,9 @@ impl Manager {
     pub(crate) fn watch(server: Server, cluster_uid: String, shared: &Arc<Shared>) -> Self {
         let watcher = Watcher::new(server);
         let namespace = Some(shared.installation.namespace.clone());
+        let lookups = Lookups::new(&watcher, Depth::Contents, shared);
+        // The order of the waiting jobs must be known before the first is placed.
+        lookups.prepare(&ApiResource::erase::<PriorityClass>(&()));
         Self {
             origins: WatchSet::default(),
             dispatches: watcher.start(Scope::of::<Dispatch>(), dispatches(shared.clone())),
@@ -50,6 +55,7 @@ impl Manager {
             workers: watcher.start(Scope::of::<WorkerCluster>(), workers(shared.clone())),
             secrets: watcher
                 .start(Scope { namespace, ..Scope::of::<Secret>() }, secrets(shared.clone())),
+            lookups,
             job_kinds: WatchSet::default(),
             workloads: WatchSet::default(),
             watcher,
@@ -75,11 +81,7 @@ impl Manager {
             self.watcher
                 .start(Scope::all(resource.clone()), job_kinds(self.watcher.changed.clone()))
         });
-        let workload = (["v1beta2", "v1beta1"].into_iter())
-            .map(|version| {
-                ApiResource::from_gvk(&GroupVersionKind::gvk("kueue.x-k8s.io", version, "Workload"))
-            })
-            .find(|resource| served.has(resource));
+        let workload = workload_resources().into_iter().find(|resource| served.has(resource));
         self.workloads.keep(workload.as_slice(), |resource| {
             self.watcher.start(Scope::all(resource.clone()), workloads(shared.clone()))
         });
@@ -97,7 +99,9 @@ impl Manager {
     /// The worst health among the watches that the controller cannot do without. The others are
     /// waited for once, so that the first decisions know all that there is to know.
     pub(crate) fn health(&self, has_started: bool) -> Health {
-        let is_starting = self.origins.is_starting() || self.workloads.is_starting();
+        let is_starting = self.origins.is_starting()
+            || self.workloads.is_starting()
+            || self.lookups.is_starting();
         let others = (is_starting && !has_started).then_some(Health::Starting);
         let jobs = self.origins.healths().into_iter().filter(|(kind, _)| kind.is_job());
         let fixed = [
@@ -190,7 +194,7 @@ fn namespaces(shared: Arc<Shared>) -> Cache<Arc<Labels>> {
         |object| Some((object.name_any(), Arc::new(object.metadata.labels.unwrap_or_default()))),
         move |_, old, new| {
             if old != new {
-                shared.wake_waiting();
+                shared.wake_unplaced();
             }
         },
     )

@@ -12,7 +12,7 @@ use crate::{
     failure::CallError,
     fleet::Fleet,
     manager::{self, Manager},
-    startup::Shared,
+    shared::Shared,
 };
 
 pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &str) -> Snapshot {
@@ -27,6 +27,7 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         dispatch: manager.dispatches.get(uid),
         namespace_labels: None,
         pool: None,
+        inventory: manager.lookups.clone(),
         workers: fleet.workers.clone(),
         copies: remotes().flat_map(|remote| remote.copies.get_all(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),

@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
-use jobferry_core::{Confirm, Failure, FailureClass, Memory, Site, Snapshot, Step, decide};
+use jobferry_core::{Confirm, Failure, FailureClass, Memory, Plan, Site, Snapshot, Step, decide};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -15,7 +15,7 @@ use crate::{
     manager::Manager,
     observe::{self, Reading},
     queue::Mailbox,
-    startup::Shared,
+    shared::Shared,
 };
 
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
@@ -64,21 +64,25 @@ impl Reconciler {
         }
     }
 
-    pub(crate) fn snapshot(&self, origin_uid: &str) -> (Snapshot, Arc<Fleet>) {
-        let fleet = self.fleet.borrow().clone();
-        (observe::cached(&self.shared, &self.manager, &fleet, origin_uid), fleet)
+    /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
+    /// takes too. So a change is either in the snapshot, or finds this origin among them.
+    pub(crate) fn decide(
+        &self,
+        origin_uid: &str,
+        memory: &mut Memory,
+    ) -> (Snapshot, Arc<Fleet>, Plan) {
+        self.shared.interests.forget(origin_uid);
+        self.shared.schedule(|scheduler| {
+            let fleet = self.fleet.borrow().clone();
+            let snapshot = observe::cached(&self.shared, &self.manager, &fleet, origin_uid);
+            let plan = decide(&snapshot, memory, scheduler);
+            (snapshot, fleet, plan)
+        })
     }
 
     async fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> Next {
         mailbox.read_into(memory);
-        let (mut snapshot, fleet, plan) = {
-            // Whoever wakes the waiting origins takes this lock too, so a change is either in the
-            // snapshot or finds this origin waiting.
-            let mut scheduler = self.shared.scheduler.lock();
-            let (snapshot, fleet) = self.snapshot(&mailbox.origin_uid);
-            let plan = decide(&snapshot, memory, &mut scheduler);
-            (snapshot, fleet, plan)
-        };
+        let (mut snapshot, fleet, plan) = self.decide(&mailbox.origin_uid, memory);
         if plan.steps.is_empty() {
             return snapshot.origin_target().map_or(Next::Forget, |_| Next::Sleep(plan.wake_at));
         }
@@ -109,7 +113,7 @@ impl Reconciler {
         match observe::refresh(snapshot, &self.manager, fleet, confirm).await {
             Ok(Reading::Whole) => {
                 mailbox.read_into(memory);
-                steps = decide(snapshot, memory, &mut self.shared.scheduler.lock()).steps;
+                steps = self.shared.schedule(|scheduler| decide(snapshot, memory, scheduler)).steps;
                 steps.retain(|step| step.confirm <= confirm);
             }
             Ok(Reading::Premature) => {}
@@ -138,7 +142,7 @@ impl Reconciler {
             }
         };
         let result = server.write_through(cache, target, request).await;
-        let result = result.map_err(|error| error.into_failure(*purpose));
+        let result = result.map_err(|error| error.about(target).into_failure(*purpose));
         log(step, snapshot, &result);
 
         if let (Ok(()), Some(notice), Some(origin)) = (&result, &step.notice, &snapshot.origin) {

@@ -22,6 +22,7 @@ const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
 pub(crate) const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The resources that a server serves, each as `group/version/plural`.
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Served(HashSet<String>);
 
 impl Served {

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use jobferry_core::{Installation, Kind, Scheduler};
+use jobferry_core::{Installation, Kind, Memory, Scheduler};
 use kube::{Config, config::Kubeconfig};
 use parking_lot::Mutex;
 use tokio::{
@@ -16,11 +16,13 @@ use crate::{
     failure::CallError,
     fleet,
     health::Health,
+    interests::Interests,
     manager::Manager,
     metrics::Metrics,
     queue::{Mailbox, Queue},
     reconcile::Reconciler,
     server::Server,
+    shared::Shared,
 };
 
 /// How long the first placement waits for slow workers, which may have the higher priority.
@@ -76,24 +78,6 @@ pub enum Error {
     RegisterMetrics(#[from] prometheus::Error),
 }
 
-/// What the controller's parts have in common.
-pub(crate) struct Shared {
-    pub installation: Arc<Installation>,
-    pub kubeconfig_features: Vec<KubeconfigFeature>,
-    /// The kinds that are watched in the manager.
-    pub kinds: watch::Sender<Vec<Arc<Kind>>>,
-    pub queue: Arc<Queue>,
-    pub scheduler: Mutex<Scheduler>,
-    pub fleet_changed: Notify,
-    pub metrics: Arc<Metrics>,
-}
-
-impl Shared {
-    pub(crate) fn wake_waiting(&self) {
-        self.scheduler.lock().waiting().for_each(|uid| self.queue.wake(uid));
-    }
-}
-
 /// Runs until `stop` is cancelled, and then lets the writes in flight end.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
     let tasks = TaskTracker::new();
@@ -127,7 +111,9 @@ async fn serve(
         kubeconfig_features: options.allow_kubeconfig,
         kinds: watch::Sender::default(),
         queue,
+        interests: Interests::default(),
         scheduler: Mutex::default(),
+        room_changed: Notify::new(),
         fleet_changed: Notify::new(),
         metrics,
     });
@@ -145,7 +131,11 @@ async fn serve(
     let (tasks, stop) = (tasks.clone(), stop.clone());
     let reconciler =
         Reconciler { shared: shared.clone(), manager: manager.clone(), fleet, tasks, stop };
-    tokio::join!(fleet::run(manager, shared, view), tend_origins(Arc::new(reconciler), mailboxes));
+    tokio::join!(
+        shared.offer_room(),
+        fleet::run(manager, shared.clone(), view),
+        tend_origins(Arc::new(reconciler), mailboxes)
+    );
     Ok(())
 }
 
@@ -189,10 +179,11 @@ async fn tend_origins(
         fleet.wait_for(|fleet| !fleet.workers.iter().any(|worker| worker.link.is_connecting()));
     let _ = tokio::time::timeout(WAIT_FOR_WORKERS, settled).await;
 
+    // A dry run, so that the scheduler has heard from every origin before it grants anything.
     for uid in reconciler.shared.queue.origin_uids() {
-        let (snapshot, _) = reconciler.snapshot(&uid);
-        jobferry_core::account(&snapshot, &mut reconciler.shared.scheduler.lock());
+        reconciler.decide(&uid, &mut Memory::default());
     }
+    reconciler.shared.schedule(Scheduler::open);
     tracing::info!(origins = reconciler.shared.queue.len(), "running");
     while let Some(mailbox) = mailboxes.recv().await {
         reconciler.tasks.spawn(reconciler.clone().tend(mailbox));

@@ -23,17 +23,18 @@ const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
 /// The server ends a watch after this many seconds, which also bounds a silent one.
 const WATCH_SECONDS: u32 = 60;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Scope {
     pub resource: ApiResource,
     pub namespace: Option<String>,
     pub labels: Option<String>,
     pub fields: Option<&'static str>,
+    pub is_metadata_only: bool,
 }
 
 impl Scope {
     pub(crate) fn all(resource: ApiResource) -> Self {
-        Self { resource, namespace: None, labels: None, fields: None }
+        Self { resource, namespace: None, labels: None, fields: None, is_metadata_only: false }
     }
 
     pub(crate) fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
@@ -46,6 +47,7 @@ pub(crate) struct Watch<T> {
     resource: ApiResource,
     cache: Arc<Cache<T>>,
     vitals: Arc<Vitals>,
+    started: Instant,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -58,6 +60,7 @@ impl<T> Deref for Watch<T> {
 }
 
 /// Starts watches on one server.
+#[derive(Clone)]
 pub(crate) struct Watcher {
     pub server: Server,
     /// Notified whenever the health of one of its watches changes.
@@ -77,11 +80,21 @@ impl Watcher {
         let vitals = Arc::new(Vitals::new(&scope.resource.plural, self.changed.clone()));
         let (cache, resource) = (Arc::new(cache), scope.resource.clone());
         let task = tokio::spawn(run(self.server.clone(), scope, cache.clone(), vitals.clone()));
-        Watch { resource, cache, vitals, _task: AbortOnDropHandle::new(task) }
+        Watch {
+            resource,
+            cache,
+            vitals,
+            started: Instant::now(),
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 }
 
 impl<T: Clone + Send + 'static> Watch<T> {
+    pub(crate) fn age(&self) -> Duration {
+        self.started.elapsed()
+    }
+
     pub(crate) fn health(&self) -> Health {
         self.vitals.health()
     }
@@ -92,7 +105,7 @@ impl<T: Clone + Send + 'static> Watch<T> {
 }
 
 async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vitals: Arc<Vitals>) {
-    let client = noting_acceptance(server.client.clone(), vitals.clone());
+    let client = noting_acceptance(server.client.clone(), vitals.clone(), scope.is_metadata_only);
     let api: Api<Object> = match &scope.namespace {
         Some(namespace) => Api::namespaced_with(client, namespace, &scope.resource),
         None => Api::all_with(client, &scope.resource),
@@ -160,13 +173,19 @@ async fn stalled<T: Clone>(cache: &Cache<T>, is_listing: bool) -> Duration {
 }
 
 /// kube's watcher says nothing when a watch is established, so its requests are observed here.
-fn noting_acceptance(client: Client, vitals: Arc<Vitals>) -> Client {
-    let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+fn noting_acceptance(client: Client, vitals: Arc<Vitals>, is_metadata_only: bool) -> Client {
+    let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
         let (client, vitals) = (client.clone(), vitals.clone());
         async move {
             let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
             if is_watch && vitals.has_just_begun() {
                 return Err("the server ends the watch at once".into());
+            }
+            if is_metadata_only {
+                let list = if is_watch { "" } else { "List" };
+                let accept =
+                    format!("application/json;as=PartialObjectMetadata{list};g=meta.k8s.io;v=v1");
+                request.headers_mut().insert(http::header::ACCEPT, accept.parse()?);
             }
             let deadline = if is_watch { ACCEPT_DEADLINE } else { CALL_DEADLINE };
             let response = tokio::time::timeout(deadline, client.send(request)).await??;

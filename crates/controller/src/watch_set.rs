@@ -19,7 +19,7 @@ impl<Subject, T> Default for WatchSet<Subject, T> {
 impl<Subject: Clone + PartialEq, T: Clone + Send + 'static> WatchSet<Subject, T> {
     /// Starts and ends watches so that exactly `wanted` are watched.
     pub(crate) fn keep(&self, wanted: &[Subject], start: impl Fn(&Subject) -> Watch<T>) {
-        self.0.write().retain(|(subject, _)| wanted.contains(subject));
+        self.retain(|subject| wanted.contains(subject));
         for subject in wanted {
             self.ensure(subject, &start);
         }
@@ -30,6 +30,18 @@ impl<Subject: Clone + PartialEq, T: Clone + Send + 'static> WatchSet<Subject, T>
         if !watches.iter().any(|(known, _)| known == subject) {
             watches.push((subject.clone(), start(subject)));
         }
+    }
+
+    pub(crate) fn retain(&self, is_wanted: impl Fn(&Subject) -> bool) {
+        self.0.write().retain(|(subject, _)| is_wanted(subject));
+    }
+
+    pub(crate) fn read<R>(
+        &self,
+        subject: &Subject,
+        read: impl FnOnce(&Watch<T>) -> R,
+    ) -> Option<R> {
+        self.0.read().iter().find(|(known, _)| known == subject).map(|(_, watch)| read(watch))
     }
 
     pub(crate) fn get_all(&self, key: &str) -> Vec<T> {

@@ -1,9 +1,10 @@
 //! Whether an origin may use its pool, and which of the pool's workers.
 
 use jobferry_api::{ClusterPool, Reason, keys};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
-use crate::{Labels, Origin, Snapshot, dispatch::Report, json, selector};
+use crate::{Labels, Origin, Snapshot, Worker, dispatch::Report, json, selector};
 
 /// The namespace of jobferry's ServiceAccount on workers.
 const WORKER_NAMESPACE: &str = "jobferry-system";
@@ -19,6 +20,31 @@ pub(crate) fn check<'a>(
     origin: &Origin,
     namespace_labels: &Labels,
 ) -> Result<Grant<'a>, Report> {
+    let pool = pool(snapshot, origin, namespace_labels)?;
+    let wanted = json::annotation(&origin.object, keys::CLUSTER_SELECTOR).unwrap_or_default();
+    let wanted_workers = selector::parse(wanted).map_err(|cause| {
+        let message = format!("Correct the annotation {}: {cause}.", keys::CLUSTER_SELECTOR);
+        Report::new(Reason::InvalidSelector, message)
+    })?;
+    Ok(Grant { pool, pool_workers: compile(origin, &pool.spec.cluster_selector)?, wanted_workers })
+}
+
+/// The origin's pool, if that offers `worker` to its namespace.
+pub(crate) fn pool_for<'a>(
+    snapshot: &'a Snapshot,
+    origin: &Origin,
+    worker: &Worker,
+) -> Option<&'a ClusterPool> {
+    let pool = pool(snapshot, origin, snapshot.namespace_labels.as_ref()?).ok()?;
+    compile(origin, &pool.spec.cluster_selector).ok()?.matches(&worker.labels).then_some(pool)
+}
+
+/// The origin's pool, if its namespace may use it.
+fn pool<'a>(
+    snapshot: &'a Snapshot,
+    origin: &Origin,
+    namespace_labels: &Labels,
+) -> Result<&'a ClusterPool, Report> {
     let (namespace, name) = (origin.namespace(), origin.pool());
     if namespace.starts_with("kube-")
         || [WORKER_NAMESPACE, &snapshot.installation.namespace].contains(&namespace)
@@ -30,10 +56,6 @@ pub(crate) fn check<'a>(
         return Err(Report::new(Reason::NamespaceForbidden, message));
     }
 
-    let invalid_pool = |cause: &dyn std::fmt::Display| {
-        let message = format!("The ClusterPool {name} is not valid: {cause}. Correct it.");
-        Report::new(Reason::InvalidPool, message)
-    };
     let Some(pool) = &snapshot.pool else {
         let message = format!(
             "There is no ClusterPool {name:?}. Create it, or name another in the label {}.",
@@ -41,23 +63,26 @@ pub(crate) fn check<'a>(
         );
         return Err(Report::new(Reason::PoolNotFound, message));
     };
-    let pool = pool.as_ref().map_err(|cause| invalid_pool(cause))?;
-    let compile = |selector| Selector::try_from(selector).map_err(|cause| invalid_pool(&cause));
-
-    if !compile(pool.spec.namespace_selector.clone())?.matches(namespace_labels) {
+    let pool = pool.as_ref().map_err(|cause| invalid_pool(origin, cause))?;
+    if !compile(origin, &pool.spec.namespace_selector)?.matches(namespace_labels) {
         let message = format!(
             "The namespaceSelector of the ClusterPool {name} leaves out the namespace {namespace}. \
              Use another pool, or ask an administrator to label the namespace."
         );
         return Err(Report::new(Reason::NamespaceForbidden, message));
     }
+    Ok(pool)
+}
 
-    let wanted = json::annotation(&origin.object, keys::CLUSTER_SELECTOR).unwrap_or_default();
-    let wanted_workers = selector::parse(wanted).map_err(|cause| {
-        let message = format!("Correct the annotation {}: {cause}.", keys::CLUSTER_SELECTOR);
-        Report::new(Reason::InvalidSelector, message)
-    })?;
-    Ok(Grant { pool, pool_workers: compile(pool.spec.cluster_selector.clone())?, wanted_workers })
+fn compile(origin: &Origin, selector: &LabelSelector) -> Result<Selector, Report> {
+    selector.clone().try_into().map_err(|cause| invalid_pool(origin, cause))
+}
+
+fn invalid_pool(origin: &Origin, cause: impl std::fmt::Display) -> Report {
+    Report::new(
+        Reason::InvalidPool,
+        format!("The ClusterPool {} is not valid: {cause}. Correct it.", origin.pool()),
+    )
 }
 
 #[cfg(test)]

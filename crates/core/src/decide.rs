@@ -5,7 +5,9 @@ use jobferry_api::Reason;
 
 use crate::{
     FailureClass, Memory, Origin, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
+    copy::State,
     dispatch::{self, Report},
+    fit::Demand,
     retire, slots, status,
 };
 
@@ -24,6 +26,8 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
     let (steps, wake_at) = match &snapshot.origin {
         Some(origin) => tend(snapshot, origin, memory, scheduler),
         None => {
+            scheduler.cancel(&snapshot.origin_uid);
+            scheduler.set_unplaced(&snapshot.origin_uid, false);
             let (deletions, _) = cleanup::sweep(snapshot, None);
             (deletions.into_iter().chain(retire::let_go(snapshot)).collect(), None)
         }
@@ -40,7 +44,14 @@ fn tend(
     scheduler: &mut Scheduler,
 ) -> (Vec<Step>, Option<Timestamp>) {
     let mut course = attempt::advance(snapshot, origin, memory, scheduler);
-    let (deletions, copy_expiry) = cleanup::sweep(snapshot, scheduler.assignment(origin.uid()));
+    if !course.seeks_worker {
+        scheduler.cancel(origin.uid());
+    }
+    let has_lost_worker =
+        snapshot.open_attempt().is_some_and(|attempt| snapshot.worker_of(attempt).is_none());
+    scheduler.set_unplaced(origin.uid(), course.seeks_worker || has_lost_worker);
+
+    let (deletions, copy_expiry) = cleanup::sweep(snapshot, scheduler.grant(origin.uid()));
     let (expired, origin_expiry) = retire::expire(snapshot, origin);
     let wake_at = [course.wake_at, copy_expiry, origin_expiry].into_iter().flatten().min();
 
@@ -59,19 +70,28 @@ fn tend(
     (steps, wake_at)
 }
 
-/// Tells the scheduler what an origin holds. At start-up this comes first, for every origin, so
-/// that the first placement already sees the whole load.
-pub fn account(snapshot: &Snapshot, scheduler: &mut Scheduler) {
-    let uid = &snapshot.origin_uid;
-    let unfinished = snapshot.origin.as_ref().filter(|origin| origin.ending().is_none());
-    match (unfinished, snapshot.open_attempt()) {
-        (Some(_), Some(attempt)) => match snapshot.worker_of(attempt) {
-            Some(worker) => scheduler.assign(uid, &worker.name),
-            None => scheduler.wait(uid),
-        },
-        (Some(origin), None) if !origin.is_suspended() => scheduler.wait(uid),
-        _ => scheduler.forget(uid),
+/// Tells the scheduler what an origin holds: a place on its worker, and room for its pods.
+fn account(snapshot: &Snapshot, scheduler: &mut Scheduler) {
+    let origin = snapshot.origin.as_ref().filter(|origin| origin.ending().is_none());
+    let attempt = snapshot.open_attempt();
+    let (Some(origin), Some(worker)) =
+        (origin, attempt.and_then(|attempt| snapshot.worker_of(attempt)))
+    else {
+        return scheduler.vacate(&snapshot.origin_uid);
+    };
+    let copy =
+        attempt.and_then(|attempt| snapshot.copy_of(attempt)).filter(|copy| copy.was_released());
+    let is_stopped = copy.is_some_and(|copy| copy.state() != State::Released);
+    if origin.is_suspended() && is_stopped && !snapshot.has_live_pods(&worker.name) {
+        return scheduler.occupy(origin.uid(), &worker.name, None);
     }
+    let demand = (worker.spec.capacity_check && !is_stopped)
+        .then(|| Demand::of(snapshot, origin, worker, copy));
+    scheduler.occupy(
+        origin.uid(),
+        &worker.name,
+        Some(demand.as_ref().map_or(&[], Demand::current)),
+    );
 }
 
 /// A step that keeps failing is what the job really waits for.

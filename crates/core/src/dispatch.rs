@@ -43,11 +43,30 @@ impl Report {
         Self { patience: Duration::from_secs(2), ..self }
     }
 
+    /// For a verdict that rests on a worker that has not answered yet.
+    pub(crate) fn if_it_stays_unsure(self) -> Self {
+        Self { patience: Duration::from_secs(10), ..self }
+    }
+
+    /// Counts in a message move all the time. They are brought up to date when its words change.
+    fn is_news_to(&self, status: &DispatchStatus) -> bool {
+        let is_count = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || c == '/');
+        let words =
+            |message: &str| message.split(' ').filter(|word| !is_count(word)).collect::<String>();
+        self.reason.as_str() != status.reason || words(&self.message) != words(&status.message)
+    }
+
     fn is_trouble(&self) -> bool {
         use Reason::*;
         !matches!(
             self.reason,
-            Running | Succeeded | Suspended | Withdrawing | AwaitingCleanup | AwaitingKueue
+            Running
+                | Succeeded
+                | Suspended
+                | Withdrawing
+                | AwaitingCleanup
+                | AwaitingKueue
+                | QueuedOnWorker
         )
     }
 }
@@ -78,12 +97,13 @@ pub(crate) fn write(
     let mut patience = Duration::from_secs(1);
     let mut not_before = first_listing(origin, status.attempts.last(), roster.as_ref());
 
-    if let Some(Roster { pods, totals, .. }) = roster {
+    if let Some(Roster { pods, totals, has_started, .. }) = roster {
         (status.pods, status.pod_totals) = (pods, totals);
+        if let Some(attempt) = status.attempts.last_mut().filter(|_| has_started) {
+            attempt.started_at.get_or_insert(Time(snapshot.now));
+        }
     }
-    if let Some(report) =
-        report.filter(|r| r.reason.as_str() != status.reason || r.message != status.message)
-    {
+    if let Some(report) = report.filter(|report| report.is_news_to(status)) {
         if report.is_trouble() && status.reason != report.reason.as_str() {
             let (reason, message) = (report.reason.as_str(), report.message.clone());
             notice = Some(Notice { warning: true, reason, message });

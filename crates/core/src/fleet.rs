@@ -3,7 +3,7 @@ use std::{collections::HashMap, fmt::Debug, sync::Arc};
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
 use kube::{ResourceExt, core::ApiResource};
 
-use crate::{Labels, Target};
+use crate::{Labels, Object, SharedRoom, Target};
 
 /// A WorkerCluster, and what the controller knows of the cluster behind it.
 #[derive(Clone, Debug)]
@@ -15,7 +15,11 @@ pub struct Worker {
     pub link: Link,
     /// By the kind's resource. A kind that is missing has not been looked for yet.
     pub kinds: HashMap<ApiResource, Serving>,
-    inventory: Option<Arc<dyn Inventory>>,
+    pub inventory: Option<Arc<dyn Inventory>>,
+    /// Absent if the worker's capacity is not checked.
+    pub room: Option<SharedRoom>,
+    /// Why its room cannot be known, though it should be checked.
+    pub blindness: Option<String>,
 }
 
 /// Whether a worker can take jobs of a kind.
@@ -29,7 +33,7 @@ pub enum Serving {
 
 impl Worker {
     /// A worker is not used until its cluster's identity is on record.
-    pub fn new(cluster: &WorkerCluster, link: Link, inventory: Option<Arc<dyn Inventory>>) -> Self {
+    pub fn new(cluster: &WorkerCluster, link: Link) -> Self {
         let cluster_uid = cluster.status.as_ref().and_then(|status| status.cluster_uid.clone());
         Self {
             name: cluster.name_any(),
@@ -38,26 +42,20 @@ impl Worker {
             link: if link.is_ready() && cluster_uid.is_none() { Link::connecting() } else { link },
             cluster_uid,
             kinds: HashMap::new(),
-            inventory,
+            inventory: None,
+            room: None,
+            blindness: None,
         }
-    }
-
-    pub(crate) fn find(&self, target: &Target) -> Presence {
-        self.inventory.as_ref().map_or(Presence::Unknown, |inventory| inventory.find(target))
     }
 }
 
+/// Leaves out the caches, which change on their own.
 impl PartialEq for Worker {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.labels, &self.spec, &self.cluster_uid, &self.link, &self.kinds)
-            == (
-                &other.name,
-                &other.labels,
-                &other.spec,
-                &other.cluster_uid,
-                &other.link,
-                &other.kinds,
-            )
+        (&self.name, &self.labels, &self.spec, &self.cluster_uid)
+            == (&other.name, &other.labels, &other.spec, &other.cluster_uid)
+            && (&self.link, &self.kinds, &self.blindness)
+                == (&other.link, &other.kinds, &other.blindness)
     }
 }
 
@@ -87,15 +85,23 @@ impl Link {
     }
 }
 
-/// Looks up a worker's objects in its caches. It never calls a server.
+/// Looks up a cluster's objects in its caches. It never calls a server.
 pub trait Inventory: Debug + Send + Sync {
-    fn find(&self, target: &Target) -> Presence;
+    /// The origin that asks is woken when the answer changes.
+    fn find(&self, target: &Target, origin_uid: &str) -> Presence;
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Presence {
-    Present,
+    /// Of most of a worker's objects, only the metadata is kept.
+    Present(Arc<Object>),
     Absent,
+    /// The cache is being filled.
+    Pending,
+    /// The cache has not been filled in the time that others can be asked to wait for it.
+    Late,
+    /// The cluster has no such resource.
+    Unserved,
     /// The credentials may not list such objects.
     Unknown,
 }

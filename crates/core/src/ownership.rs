@@ -2,9 +2,12 @@
 
 use jobferry_api::{Reason, keys};
 
-use crate::{Object, Origin, Snapshot, dispatch::Report, json};
-
-pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+use crate::{
+    Object, Origin, Snapshot,
+    dispatch::Report,
+    json,
+    kueue::{self, QUEUE_LABEL},
+};
 
 /// What Kueue in the manager has made of an origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +31,7 @@ impl Admission {
         } else {
             Self::Pending
         };
-        Some((workload.metadata.owner_references.as_ref()?.first()?.uid.clone(), admission))
+        Some((kueue::workload_owner(workload)?.into(), admission))
     }
 }
 

@@ -5,7 +5,7 @@ use jobferry_api::{PodSlot, keys};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::{Labels, Object, json};
+use crate::{Copy, Labels, Object, json};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 const LONGEST_MESSAGE: usize = 512;
@@ -17,6 +17,8 @@ pub struct Pod {
     /// The pod as a Dispatch lists it, without its slot.
     pub(crate) entry: PodSlot,
     pub(crate) is_deleting: bool,
+    /// One of its containers, an init container too, runs or has run.
+    pub(crate) has_begun: bool,
     /// Its Job's controller has yet to count it.
     pub(crate) is_uncounted: bool,
     /// It will not run, or not for long, until something changes.
@@ -41,6 +43,10 @@ impl Pod {
             },
             is_deleting: pod.metadata.deletion_timestamp.is_some(),
             is_uncounted: pod.finalizers().iter().any(|name| name == JOB_TRACKING),
+            has_begun: status["phase"].as_str().is_some_and(|phase| phase != "Pending")
+                || json::items(&status["initContainerStatuses"])
+                    .iter()
+                    .any(|init| init["state"]["running"].is_object()),
             is_stuck: false,
         };
         trimmed.explain(status);
@@ -53,6 +59,20 @@ impl Pod {
 
     pub fn worker(&self) -> &str {
         &self.worker
+    }
+
+    /// An earlier attempt may have left pods on the same worker.
+    pub(crate) fn belongs_to(&self, copy: &Copy) -> bool {
+        self.worker == copy.worker
+            && self.number(keys::ATTEMPT).is_none_or(|n| Some(n) == copy.attempt_number())
+    }
+
+    pub(crate) fn is_of(&self, pod_set: &str) -> bool {
+        self.labels.get(keys::POD_SET).is_some_and(|own| own == pod_set)
+    }
+
+    pub(crate) fn has_succeeded(&self) -> bool {
+        self.entry.phase.as_deref() == Some("Succeeded")
     }
 
     pub(crate) fn number(&self, label: &str) -> Option<u32> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jobferry_api::{Attempt, ClusterPool, Dispatch};
 
-use crate::{Admission, Copy, Labels, Origin, Pod, Target, Worker};
+use crate::{Admission, Copy, Inventory, Labels, Origin, Pod, Presence, Target, Worker};
 
 /// Who this controller is.
 #[derive(Debug)]
@@ -28,6 +28,8 @@ pub struct Snapshot {
     pub namespace_labels: Option<Arc<Labels>>,
     /// The origin's pool, or why it does not parse.
     pub pool: Option<Result<Arc<ClusterPool>, String>>,
+    /// The manager's other objects.
+    pub inventory: Arc<dyn Inventory>,
     pub workers: Arc<[Worker]>,
     /// The origin's copies, and their pods, on every Ready worker.
     pub copies: Vec<Copy>,
@@ -55,6 +57,17 @@ impl Snapshot {
 
     pub(crate) fn copy_of(&self, attempt: &Attempt) -> Option<&Copy> {
         self.copies.iter().find(|copy| copy.uid() == attempt.copy_uid)
+    }
+
+    pub(crate) fn find_in_manager(&self, target: &Target) -> Presence {
+        self.inventory.find(target, &self.origin_uid)
+    }
+
+    pub(crate) fn find_on(&self, worker: &Worker, target: &Target) -> Presence {
+        worker
+            .inventory
+            .as_ref()
+            .map_or(Presence::Unknown, |inventory| inventory.find(target, &self.origin_uid))
     }
 
     pub(crate) fn has_live_pods(&self, worker: &str) -> bool {

@@ -51,6 +51,7 @@ impl Step {
 pub enum Purpose {
     CreateNamespace,
     CreateCopy,
+    Propagate,
     SeedCopy,
     ReleaseCopy,
     UpdateCopy,
@@ -68,6 +69,7 @@ impl Purpose {
         match self {
             Self::CreateNamespace => "create the namespace",
             Self::CreateCopy => "create the copy",
+            Self::Propagate => "send an object that the pods need",
             Self::SeedCopy => "give the copy its progress",
             Self::ReleaseCopy => "release the copy",
             Self::UpdateCopy => "update the copy",

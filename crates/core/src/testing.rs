@@ -64,11 +64,25 @@ impl World {
             dispatch: None,
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
+            inventory: Arc::new(Empty),
             workers: [worker("east", json!({})), worker("west", json!({}))].into(),
             copies: Vec::new(),
             pods: Vec::new(),
         };
-        Self { snapshot, memory: Memory::default(), scheduler: Scheduler::default() }
+        let mut scheduler = Scheduler::default();
+        scheduler.set_fleet(&snapshot.workers);
+        scheduler.open();
+        Self { snapshot, memory: Memory::default(), scheduler }
+    }
+
+    /// A Job that runs `pods` at once, of `cpu` each.
+    pub(crate) fn sized(pods: u32, cpu: u32) -> Self {
+        Self::job().origin(json!({ "spec": { "parallelism": pods, "template": asking(cpu) } }))
+    }
+
+    pub(crate) fn pool(mut self, spec: Value) -> Self {
+        self.snapshot.pool = Some(Ok(Arc::new(ClusterPool::new("default", parse(spec)))));
+        self
     }
 
     pub(crate) fn origin(mut self, patch: Value) -> Self {
@@ -104,6 +118,7 @@ impl World {
 
     pub(crate) fn workers(mut self, workers: impl Into<Arc<[Worker]>>) -> Self {
         self.snapshot.workers = workers.into();
+        self.scheduler.set_fleet(&self.snapshot.workers);
         self
     }
 
@@ -201,10 +216,53 @@ impl World {
     }
 }
 
-/// A Ready worker. `patch` edits its WorkerCluster.
+#[derive(Debug)]
+struct Empty;
+
+impl Inventory for Empty {
+    fn find(&self, _: &Target, _: &str) -> Presence {
+        Presence::Absent
+    }
+}
+
+/// A pod template.
+pub(crate) fn asking(cpu: u32) -> Value {
+    json!({ "spec": { "containers": [{ "image": "x", "resources": { "requests": { "cpu": cpu } } }] } })
+}
+
+pub(crate) fn node(cpu: u32, patch: Value) -> Value {
+    merged(
+        json!({ "status": { "allocatable": { "cpu": cpu, "pods": 110 }, "conditions": conditions(&["Ready"]) } }),
+        patch,
+    )
+}
+
+/// The nodes are named by their position.
+pub(crate) fn with_nodes(mut worker: Worker, nodes: &[Value]) -> Worker {
+    let mut room = Room::default();
+    for (number, node) in nodes.iter().enumerate() {
+        let node = merged(node.clone(), json!({ "metadata": { "name": number.to_string() } }));
+        room.change_node(None, Some(&Arc::new(Node::trim(&parse(node)))));
+    }
+    worker.room = Some(Arc::new(room.into()));
+    worker
+}
+
+/// Binds a pod to the worker's first node.
+pub(crate) fn occupy(worker: &Worker, cpu: u32, patch: Value) {
+    let pod =
+        merged(merged(asking(cpu), json!({ "metadata": {}, "spec": { "nodeName": "0" } })), patch);
+    worker
+        .room
+        .as_ref()
+        .unwrap()
+        .lock()
+        .change_occupant(None, Occupant::trim(&parse(pod), "manager").as_ref());
+}
+
+/// A Ready worker whose capacity is not checked. `patch` edits its WorkerCluster.
 pub(crate) fn worker(name: &str, patch: Value) -> Worker {
-    let mut worker =
-        Worker::new(&worker_cluster(name, patch), Link::new(Readiness::Connected, ""), None);
+    let mut worker = Worker::new(&worker_cluster(name, patch), Link::new(Readiness::Connected, ""));
     worker.kinds = KINDS.iter().map(|kind| (kind.resource.clone(), Serving::Yes)).collect();
     worker
 }

@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 
 const CLUSTER_SCOPED: &[&str] = &[
     "clusterpools",
+    "clusterqueues",
     "clusterrolebindings",
     "clusterroles",
     "customresourcedefinitions",
     "jobkinds",
     "namespaces",
     "nodes",
+    "priorityclasses",
+    "resourceflavors",
+    "runtimeclasses",
     "validatingadmissionpolicies",
     "validatingadmissionpolicybindings",
     "workerclusters",
@@ -60,6 +64,10 @@ impl Api {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             answer => answer.map(Some),
         }
+    }
+
+    pub async fn serves(&self, group_version: &str) -> bool {
+        self.client.list_api_group_resources(group_version).await.is_ok()
     }
 
     pub async fn list(&self, resource: &str, selector: &str) -> kube::Result<Vec<Value>> {

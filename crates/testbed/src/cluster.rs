@@ -16,8 +16,8 @@ use sha2::{Digest, Sha256};
 
 use crate::{Api, eventually, fleet::Ground, processes::tail};
 
-const CONTROLLERS: &str = "cronjob,garbagecollector,job,namespace,resourcequota,serviceaccount,\
-                           statefulset,ttl-after-finished";
+const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,garbagecollector,job,namespace,\
+                           resourcequota,serviceaccount,statefulset,ttl-after-finished";
 
 pub struct Cluster {
     pub name: String,
@@ -137,6 +137,10 @@ impl Cluster {
     /// A client that belongs to the caller's runtime.
     pub fn admin(&self) -> Result<Api> {
         self.client(&self.admin_token).map(Api::new)
+    }
+
+    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Api> {
+        Ok(Api::new(self.client(&self.token(namespace, name).await?)?).within(namespace))
     }
 
     pub(crate) fn client(&self, token: &str) -> Result<Client> {

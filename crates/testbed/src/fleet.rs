@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use tokio::runtime::Runtime;
 
 use crate::{
-    Cluster, assets, kubelet, operators,
+    Cluster, assets, kubelet, kueue, operators,
     pki::Pki,
     processes::{Processes, free_ports},
 };
@@ -72,6 +72,7 @@ fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -
 async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
     let manager = Cluster::start_api_server(ground, "manager", port).await?;
     manager.kubectl(&["create", "-f", "config/crd", "-f", "config/rbac/manager.yaml"]).await?;
+    manager.kubectl(&["create", "-f", "config/rbac/optional"]).await?;
     finish_start(&manager).await?;
     Ok(manager)
 }
@@ -88,6 +89,7 @@ async fn start_worker(ground: &Arc<Ground>, name: &str, port: u16) -> Result<Clu
 async fn finish_start(cluster: &Cluster) -> Result<()> {
     // Before the garbage collector starts, which looks for new kinds only twice a minute.
     operators::install_schemas(&cluster.admin()?).await?;
+    kueue::install_real_crds(cluster).await?;
     cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
     cluster.start_controllers().await
 }

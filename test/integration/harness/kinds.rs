@@ -33,3 +33,11 @@ pub(crate) fn replicated_job(name: &str, replicas: u32, size: u32) -> Value {
 pub(crate) fn jobset(name: &str, replicated_jobs: &[Value]) -> Value {
     object("jobset.x-k8s.io/v1alpha2", "JobSet", name, json!({ "replicatedJobs": replicated_jobs }))
 }
+
+/// The Workload that Kueue would make for `job`.
+pub(crate) fn workload_for(job: &Value) -> Value {
+    let owner = json!({ "apiVersion": job["apiVersion"], "kind": job["kind"], "name": name(job), "uid": uid(job) });
+    let spec = json!({ "podSets": [{ "name": "main", "count": 1, "template": pod_template() }] });
+    object("kueue.x-k8s.io/v1beta2", "Workload", name(job), spec)
+        .with(json!({ "metadata": { "ownerReferences": [owner] } }))
+}

@@ -55,6 +55,15 @@ pub(crate) trait Edit: Sized {
         self.with(json!({ "metadata": { "annotations": { key: value } } }))
     }
 
+    fn asking(self, cpu: u32) -> Self {
+        self.asking_and_running(cpu, "sleep infinity")
+    }
+
+    fn asking_and_running(self, cpu: u32, script: &str) -> Self {
+        let resources = json!({ "resources": { "requests": { "cpu": cpu } } });
+        self.with_pod_spec(json!({ "containers": [container(script).with(resources)] }))
+    }
+
     fn running(self, script: &str) -> Self {
         self.with_pod_spec(json!({ "containers": [container(script)] }))
     }

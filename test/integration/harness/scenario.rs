@@ -31,10 +31,17 @@ impl Scenario {
 
     /// All that `start` sets up, but no controller yet.
     pub(crate) async fn prepared() -> Self {
+        let scenario = Self::without_nodes().await;
+        for worker in [&scenario.east, &scenario.west] {
+            worker.add_node("node", json!({ "disk": "ssd" }), "64").await;
+        }
+        scenario
+    }
+
+    pub(crate) async fn without_nodes() -> Self {
         let scenario = Self::empty("").await;
         let prepare = async |worker: &Site, priority| {
             worker.create_namespace().await;
-            worker.add_node("node", json!({ "disk": "ssd" }), "64").await;
             scenario.join(worker, priority).await;
         };
         futures::join!(prepare(&scenario.east, 1), prepare(&scenario.west, 0));

@@ -44,10 +44,14 @@ impl Site {
         self.until("v1/serviceaccounts", "default", |_| true).await;
     }
 
-    pub(crate) async fn add_node(&self, name: &str, labels: Value, cpu: &str) -> Value {
+    pub(crate) fn node(&self, name: &str, labels: Value, cpu: &str) -> Value {
         let node =
             jobferry_testbed::node(&format!("{}-{name}", self.namespace), labels, cpu, "256Gi");
-        self.add(node.with_label(SCOPE_LABEL, &self.namespace)).await
+        node.with_label(SCOPE_LABEL, &self.namespace)
+    }
+
+    pub(crate) async fn add_node(&self, name: &str, labels: Value, cpu: &str) {
+        self.add(self.node(name, labels, cpu)).await;
     }
 
     /// A worker's kubeconfig, by way of the proxy.

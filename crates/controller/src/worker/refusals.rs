@@ -12,7 +12,7 @@ use crate::{
     cache::Cache,
     queue::News,
     server::Server,
-    startup::Shared,
+    shared::Shared,
     watch::{Scope, Watch, Watcher},
 };
 

@@ -3,17 +3,21 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jobferry_api::keys;
-use jobferry_core::{Copy, Inventory, Kind, Pod, Presence, Serving, Target};
+use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom};
 use k8s_openapi::api::core::v1 as core;
-use kube::{ResourceExt, core::ApiResource};
+use kube::core::ApiResource;
 
-use super::refusals::{self, Complaint};
+use super::{
+    capacity::Capacity,
+    refusals::{self, Complaint},
+};
 use crate::{
     cache::{Cache, WriteThrough},
     health::Health,
+    lookups::{Depth, Lookups},
     queue::News,
     server::{Served, Server},
-    startup::Shared,
+    shared::Shared,
     watch::{Scope, Watch, Watcher},
     watch_set::WatchSet,
 };
@@ -22,19 +26,23 @@ pub(crate) struct Remote {
     pub watcher: Watcher,
     pub copies: WatchSet<Arc<Kind>, Copy>,
     pub pods: Watch<Arc<Pod>>,
-    namespaces: Watch<()>,
+    pub lookups: Arc<Lookups>,
+    capacity: Option<Capacity>,
     refusals: Watch<Complaint>,
     shared: Arc<Shared>,
 }
 
 impl Remote {
-    pub(super) fn watch(server: Server, shared: &Arc<Shared>) -> Self {
+    pub(super) fn watch(server: Server, checks_capacity: bool, shared: &Arc<Shared>) -> Self {
         let watcher = Watcher::new(server);
         let pods = pods(watcher.server.name.clone(), shared.clone());
+        let lookups = Lookups::new(&watcher, Depth::Names, shared);
+        lookups.prepare(&ApiResource::erase::<core::Namespace>(&()));
         Self {
             copies: WatchSet::default(),
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
-            namespaces: watcher.start(Scope::of::<core::Namespace>(), namespaces(shared.clone())),
+            lookups,
+            capacity: checks_capacity.then(|| Capacity::watch(&watcher, shared)),
             refusals: refusals::watch(&watcher, shared),
             shared: shared.clone(),
             watcher,
@@ -66,31 +74,29 @@ impl Remote {
     /// first decisions know all that there is to know.
     pub(super) fn health(&self, has_started: bool) -> Health {
         let is_starting = self.copies.is_starting()
-            || [self.namespaces.health(), self.refusals.health()].contains(&Health::Starting);
+            || self.lookups.is_starting()
+            || self.refusals.health() == Health::Starting
+            || self.capacity.as_ref().is_some_and(|capacity| capacity.health() == Health::Starting);
         let jobs = self.copies.healths().into_iter().find(|(kind, _)| kind.is_job());
         let jobs = jobs.map_or(Health::Starting, |(_, health)| health);
         let others = (is_starting && !has_started).then_some(Health::Starting);
         Health::worst([jobs, self.pods.health()].into_iter().chain(others))
     }
 
-    pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        self.copies.if_for(resource).or_else(|| self.namespaces.if_for(resource))
+    pub(crate) fn room(&self) -> Option<SharedRoom> {
+        Some(self.capacity.as_ref()?.room.clone())
     }
-}
 
-impl Inventory for Remote {
-    fn find(&self, target: &Target) -> Presence {
-        match (self.namespaces.get(&target.name), self.namespaces.health()) {
-            (Some(()), _) => Presence::Present,
-            (None, Health::Live) => Presence::Absent,
-            (None, _) => Presence::Unknown,
+    /// Why the worker's room cannot be known.
+    pub(super) fn blindness(&self) -> Option<String> {
+        match self.capacity.as_ref()?.health() {
+            Health::Failing { message, .. } => Some(message),
+            Health::Live | Health::Starting => None,
         }
     }
-}
 
-impl std::fmt::Debug for Remote {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.watcher.server.name)
+    pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
+        self.copies.if_for(resource).or_else(|| self.lookups.if_for(resource))
     }
 }
 
@@ -123,17 +129,6 @@ fn pods(worker: Arc<str>, shared: Arc<Shared>) -> Cache<Arc<Pod>> {
                 shared
                     .queue
                     .post(uid, old.filter(|_| new.is_none()).cloned().map(News::PodDeparted));
-            }
-        },
-    )
-}
-
-fn namespaces(shared: Arc<Shared>) -> Cache<()> {
-    Cache::new(
-        |object| Some((object.name_any(), ())),
-        move |_, old, new| {
-            if old != new {
-                shared.wake_waiting();
             }
         },
     )

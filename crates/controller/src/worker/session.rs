@@ -15,7 +15,7 @@ use crate::{
     failure::CallError,
     health::Health,
     server::{CALL_DEADLINE, DISCOVERY_INTERVAL, Served, Server},
-    startup::Shared,
+    shared::Shared,
 };
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
@@ -24,33 +24,41 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 pub(crate) struct SessionState {
     pub connection: Connection,
     pub kinds: HashMap<ApiResource, Serving>,
+    pub blindness: Option<String>,
     /// Only while the connection is Ready.
     pub remote: Option<Arc<Remote>>,
 }
 
 impl From<Link> for SessionState {
     fn from(link: Link) -> Self {
-        Self { connection: link.into(), kinds: HashMap::new(), remote: None }
+        Self { connection: link.into(), kinds: HashMap::new(), blindness: None, remote: None }
     }
 }
 
-pub(crate) struct Session {
+/// What a session is opened with. Other terms need another session.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Terms {
     pub kubeconfig: Vec<u8>,
+    pub checks_capacity: bool,
+}
+
+pub(crate) struct Session {
+    pub terms: Terms,
     state: Arc<Mutex<SessionState>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Session {
-    pub(crate) fn open(worker: &str, kubeconfig: &[u8], shared: &Arc<Shared>) -> Self {
+    pub(crate) fn open(worker: &str, terms: Terms, shared: &Arc<Shared>) -> Self {
         let state = Arc::new(Mutex::new(Link::connecting().into()));
         let keeper = Keeper {
             worker: worker.into(),
-            kubeconfig: kubeconfig.into(),
+            terms: terms.clone(),
             state: state.clone(),
             shared: shared.clone(),
         };
         let task = AbortOnDropHandle::new(tokio::spawn(keeper.run()));
-        Self { kubeconfig: kubeconfig.into(), state, _task: task }
+        Self { terms, state, _task: task }
     }
 
     pub(crate) fn state(&self) -> SessionState {
@@ -60,7 +68,7 @@ impl Session {
 
 struct Keeper {
     worker: String,
-    kubeconfig: Vec<u8>,
+    terms: Terms,
     state: Arc<Mutex<SessionState>>,
     shared: Arc<Shared>,
 }
@@ -100,27 +108,34 @@ impl Keeper {
         cluster_uid: String,
         version: String,
     ) -> Infallible {
-        let remote = Arc::new(Remote::watch(server.clone(), &self.shared));
+        let remote =
+            Arc::new(Remote::watch(server.clone(), self.terms.checks_capacity, &self.shared));
         let mut wanted = self.shared.kinds.subscribe();
         let mut next_discovery = Instant::now() + DISCOVERY_INTERVAL;
-        let mut has_started = false;
+        let (mut has_started, mut has_news) = (false, true);
         loop {
+            if std::mem::replace(&mut has_news, true) {
+                remote.lookups.reconsider(&served);
+            }
             let kinds = remote.watch_copies(&wanted.borrow_and_update().clone(), &served);
             if let Some(link) = link_of(remote.health(has_started)) {
                 has_started |= link.is_ready();
+                let blindness = remote.blindness();
                 let remote = link.is_ready().then(|| remote.clone());
                 let connection = Connection {
                     link,
                     cluster_uid: Some(cluster_uid.clone()),
                     version: Some(version.clone()),
                 };
-                self.publish(SessionState { connection, kinds, remote });
+                self.publish(SessionState { connection, kinds, blindness, remote });
             }
             tokio::select! {
                 () = remote.watcher.changed.notified() => {}
                 Ok(()) = wanted.changed() => {}
                 () = tokio::time::sleep_until(next_discovery) => {
-                    served = server.discover().await.unwrap_or(served);
+                    let changed = server.discover().await.ok().filter(|now| *now != served);
+                    has_news = changed.is_some();
+                    served = changed.unwrap_or(served);
                     next_discovery = Instant::now() + DISCOVERY_INTERVAL;
                 }
             }
@@ -128,7 +143,7 @@ impl Keeper {
     }
 
     async fn dial(&self) -> Result<Server, Link> {
-        let config = kubeconfig::load(&self.kubeconfig, &self.shared.kubeconfig_features)?;
+        let config = kubeconfig::load(&self.terms.kubeconfig, &self.shared.kubeconfig_features)?;
         let (worker, metrics) = (self.worker.clone(), self.shared.metrics.clone());
         let build = tokio::task::spawn_blocking(move || Server::new(&worker, config, metrics));
         match tokio::time::timeout(CALL_DEADLINE, build).await {
@@ -146,7 +161,9 @@ impl Keeper {
         if gist(&old) == gist(&new) {
             new.connection.link.message.clone_from(&old.connection.link.message);
         }
-        if (&old.connection, &old.kinds) != (&new.connection, &new.kinds) {
+        if (&old.connection, &old.kinds, &old.blindness)
+            != (&new.connection, &new.kinds, &new.blindness)
+        {
             *old = new;
             self.shared.fleet_changed.notify_one();
         }

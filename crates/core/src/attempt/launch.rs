@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Change, Course, run};
 use crate::{
-    Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker, access,
+    Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
     copy::{build, follow::Edits},
     dispatch::Report,
     ownership,
@@ -32,12 +32,15 @@ pub(super) fn next(
     if origin.is_suspended() {
         return Course::saying(suspended());
     }
-    let mut course = match leftover(snapshot) {
-        Some(report) => Course::saying(report),
-        None => place(snapshot, origin, memory, scheduler),
+    let course = match leftover(snapshot) {
+        Some(report) => {
+            let is_moving =
+                snapshot.attempts().last().is_some_and(|last| last.ended_as(Outcome::StartTimeout));
+            Course { seeks_worker: is_moving, ..Course::saying(report) }
+        }
+        None => Course { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
     };
-    course.wake_at = course.wake_at.into_iter().chain(deadline::expiry(origin)).min();
-    course
+    course.waking_at(deadline::expiry(origin))
 }
 
 pub(super) fn suspended() -> Report {
@@ -77,12 +80,7 @@ fn place(
     memory: &Memory,
     scheduler: &mut Scheduler,
 ) -> Course {
-    let Some(namespace_labels) = &snapshot.namespace_labels else { return Course::default() };
-    let grant = match access::check(snapshot, origin, namespace_labels) {
-        Ok(grant) => grant,
-        Err(refusal) => return Course::saying(refusal),
-    };
-    let worker = match placement::choose(snapshot, origin, &grant, memory, scheduler) {
+    let worker = match placement::choose(snapshot, origin, memory, scheduler, |_| true) {
         Placement::On(worker) => worker,
         Placement::Nowhere { report, retry_at } => {
             return Course { report, wake_at: retry_at, ..Course::default() };
@@ -91,7 +89,7 @@ fn place(
     match snapshot.copies.iter().find(|copy| copy.worker == worker.name) {
         Some(copy) => record(snapshot, worker, copy),
         None => {
-            let namespace = propagate::namespace(snapshot, origin, namespace_labels, worker);
+            let namespace = propagate::namespace::create(snapshot, origin, worker);
             Course::doing([namespace.unwrap_or_else(|| create(snapshot, origin, worker))])
         }
     }
@@ -108,7 +106,7 @@ pub(crate) fn is_usable(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bo
 }
 
 fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Step {
-    let request = Request::Create(build::inert(snapshot, origin));
+    let request = Request::Create(build::inert(snapshot, origin, worker));
     Step::new(Purpose::CreateCopy, Site::Worker(worker.name.clone()), origin.target(), request)
 }
 
@@ -119,6 +117,7 @@ fn record(snapshot: &Snapshot, worker: &Worker, copy: &Copy) -> Course {
         cluster_uid: worker.cluster_uid.clone().unwrap_or_default(),
         copy_uid: copy.uid().into(),
         placed_at: Time(snapshot.now),
+        started_at: None,
         ended_at: None,
         outcome: None,
     };

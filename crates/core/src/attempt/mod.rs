@@ -1,8 +1,11 @@
 //! The life of an attempt: create inert, record, release; then finish or withdraw.
 
+mod gate;
 pub(crate) mod launch;
 mod pause;
 mod run;
+mod seed;
+pub(crate) mod start;
 #[cfg(test)]
 mod tests;
 mod withdraw;
@@ -23,6 +26,8 @@ pub(crate) struct Course {
     pub change: Option<Change>,
     /// What the write to the Dispatch rests on.
     pub confirm: Confirm,
+    /// Whether the origin keeps its place in the scheduler's queue, or the room that it was granted.
+    pub seeks_worker: bool,
     pub wake_at: Option<Timestamp>,
 }
 
@@ -35,6 +40,10 @@ pub(crate) enum Change {
 impl Course {
     fn saying(report: Report) -> Self {
         Self { report: Some(report), ..Self::default() }
+    }
+
+    fn waking_at(self, time: Option<Timestamp>) -> Self {
+        Self { wake_at: self.wake_at.into_iter().chain(time).min(), ..self }
     }
 
     fn doing(steps: impl IntoIterator<Item = Step>) -> Self {
@@ -50,7 +59,7 @@ pub(crate) fn advance(
 ) -> Course {
     match (origin.ending(), snapshot.open_attempt()) {
         (Some(ending), open) => conclude(snapshot, origin, memory, ending, open),
-        (None, Some(attempt)) => run::tend(snapshot, origin, memory, attempt),
+        (None, Some(attempt)) => run::tend(snapshot, origin, memory, scheduler, attempt),
         (None, None) => launch::next(snapshot, origin, memory, scheduler),
     }
 }

@@ -1,35 +1,43 @@
 //! Tending the open attempt.
 
-use jobferry_api::{Attempt, Outcome, Progress, Reason};
+use std::time::Duration;
 
-use super::{Course, pause, withdraw};
+use jobferry_api::{Attempt, Outcome, Reason};
+
+use super::{Course, gate::Gate, pause, seed, start, withdraw};
 use crate::{
-    Copy, Memory, Origin, Purpose, Request, Serving, Snapshot, Step, Worker,
+    Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker, access,
     copy::{State, follow::Edits},
     dispatch::Report,
-    json, ownership,
-    status::{deadline, progress},
+    ownership,
+    pacing::after,
+    placement::{self, Placement},
+    propagate::Supplies,
+    status::deadline,
 };
+
+/// An open attempt whose copy can be seen.
+pub(super) struct Stay<'a> {
+    pub snapshot: &'a Snapshot,
+    pub origin: &'a Origin,
+    pub attempt: &'a Attempt,
+    pub worker: &'a Worker,
+    pub copy: &'a Copy,
+    pub gate: Gate<'a>,
+    pub edits: Edits<'a>,
+}
 
 pub(super) fn tend(
     snapshot: &Snapshot,
     origin: &Origin,
     memory: &Memory,
+    scheduler: &mut Scheduler,
     attempt: &Attempt,
 ) -> Course {
-    let worker = match snapshot.worker_of(attempt) {
-        Some(worker) if worker.link.is_ready() => worker,
-        Some(worker) if worker.link.is_connecting() => return Course::default(),
-        lost => return Course::saying(unavailable(attempt, lost)),
+    let worker = match usable_worker(snapshot, origin, attempt) {
+        Ok(worker) => worker,
+        Err(report) => return Course { report, ..Course::default() },
     };
-    match worker.kinds.get(&origin.kind.resource) {
-        None => return Course::default(),
-        Some(Serving::Unwatchable(cause)) => {
-            let message = format!("Waiting for {}, where the controller {cause}", worker.name);
-            return Course::saying(Report::new(Reason::WorkerUnavailable, message).once_it_lasts());
-        }
-        Some(Serving::Yes | Serving::NoCrd) => {}
-    }
     let copy = snapshot.copy_of(attempt);
     let last_seen = copy.or(memory.departed.as_ref());
     let has_rival = ownership::rival(snapshot, origin).is_some();
@@ -40,85 +48,130 @@ pub(super) fn tend(
     let Some(copy) = copy.filter(|copy| !copy.is_deleting()) else {
         return withdraw::after_deletion(snapshot, origin, worker, copy, last_seen);
     };
+    let (gate, edits) = (Gate::of(snapshot, origin, worker, copy), Edits::between(origin, copy));
+    let stay = Stay { snapshot, origin, attempt, worker, copy, gate, edits };
 
-    let edits = Edits::between(origin, copy);
     let cause = match copy.state() {
-        State::Stopped(cause) => return withdraw::proceed(snapshot, origin, copy, cause),
-        _ if has_rival => return withdraw::proceed(snapshot, origin, copy, Outcome::Contested),
+        // Room elsewhere stays reserved while the copy stops.
+        State::Stopped(Outcome::StartTimeout) => {
+            return Course {
+                seeks_worker: !origin.is_suspended(),
+                ..withdraw::proceed(&stay, Outcome::StartTimeout)
+            };
+        }
+        State::Stopped(cause) => return withdraw::proceed(&stay, cause),
+        _ if has_rival => return withdraw::proceed(&stay, Outcome::Contested),
         _ if origin.is_suspended() => Some(Outcome::Suspended),
-        _ if edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
+        _ if stay.edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
         _ => None,
     };
     let stops_in_place = copy.was_released() && !origin.kind.is_job();
     match cause {
-        Some(cause) if !stops_in_place => return withdraw::proceed(snapshot, origin, copy, cause),
-        None if copy.state() != State::Paused => {}
-        cause => return pause::proceed(snapshot, origin, attempt, copy, cause),
+        Some(cause) if stops_in_place => pause::proceed(&stay, cause),
+        Some(cause) => withdraw::proceed(&stay, cause),
+        None => stay.move_if_overdue(memory, scheduler),
+    }
+}
+
+impl Stay<'_> {
+    fn move_if_overdue(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
+        let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
+        let is_refused =
+            memory.pods.refusal.as_ref().is_some_and(|refusal| refusal.attempt == attempt.number);
+        let deadline = start::deadline(snapshot, attempt, copy, is_refused)
+            .filter(|_| copy.state() != State::Paused);
+        if deadline.is_none_or(|deadline| deadline > snapshot.now) {
+            return self.keep_running().waking_at(deadline);
+        }
+        // Never back to where it has timed out, so it cannot bounce.
+        let is_untried = |other: &Worker| {
+            other.name != worker.name && !placement::has_timed_out_on(snapshot, other)
+        };
+        let course = match placement::choose(snapshot, origin, memory, scheduler, is_untried) {
+            Placement::On(_) => withdraw::proceed(self, Outcome::StartTimeout),
+            Placement::Nowhere { retry_at, .. } => self.keep_running().waking_at(retry_at),
+        };
+        Course { seeks_worker: true, ..course }
     }
 
-    let mut changes = edits.patch(snapshot, attempt.number);
-    if copy.state() == State::Inert {
+    fn keep_running(&self) -> Course {
+        let Self { worker, copy, .. } = *self;
+        if copy.state() != State::Released {
+            return self.release();
+        }
+        let (mut steps, _) = self.deliver();
+        let changes = self.changes();
+        steps.extend(
+            (!changes.is_empty())
+                .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)))),
+        );
+        steps.extend(self.gate.reactivate());
+        Course {
+            report: Some(self.gate.holdup().unwrap_or_else(|| running(&worker.name))),
+            ..Course::doing(steps)
+        }
+    }
+
+    /// Releases an inert or paused copy, once it has all that it needs.
+    pub(super) fn release(&self) -> Course {
+        let Self { snapshot, origin, copy, .. } = *self;
+        let (mut steps, is_delivered) = self.deliver();
+        let mut changes = self.changes();
         if origin.kind.is_job() {
-            if let Some(seed) = seed(snapshot, origin, copy) {
-                return Course::doing([seed]);
-            }
+            steps.extend(seed::step(snapshot, origin, copy));
             changes.extend(deadline::patch(origin, copy, snapshot.now));
         }
-        return Course::doing([copy.advance(
-            origin,
-            Purpose::ReleaseCopy,
-            State::Released,
-            changes,
-        )]);
+        if is_delivered && steps.is_empty() {
+            return Course::doing([self.gate.release(changes)]);
+        }
+        // A shared object's new owner wakes no one, or each of its users would wake all the others.
+        Course::doing(steps).waking_at(Some(after(snapshot.now, Duration::from_secs(1))))
     }
-    let update = (!changes.is_empty())
-        .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes))));
-    Course { report: Some(state_of(copy)), ..Course::doing(update) }
-}
 
-/// Tells an inert copy what is done already, so that the worker's Job controller runs the rest.
-fn seed(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> Option<Step> {
-    let wanted = progress::total(snapshot, origin, None);
-    let known = progress::read(copy.status());
-    let lacks = |count: fn(&Progress) -> i32| count(&known) < count(&wanted);
-    let seeded = !lacks(|progress| progress.failed)
-        && known.failed_indexes == wanted.failed_indexes
-        && known.completed_indexes == wanted.completed_indexes
-        // An Indexed Job's controller derives `succeeded` from the indexes.
-        && (origin.spec()["completionMode"] == "Indexed" || !lacks(|progress| progress.succeeded));
-    if seeded {
-        return None;
+    fn changes(&self) -> Vec<json_patch::PatchOperation> {
+        self.edits.patch(self.snapshot, self.worker, self.attempt.number)
     }
-    // The Job controller writes this status too, so a version test would often fail.
-    let fields =
-        progress::fields(origin, &wanted).into_iter().filter(|(_, value)| !value.is_null());
-    let changes = fields.map(|(field, value)| json::add(&json::child("/status", field), value));
-    Some(copy.step(Purpose::SeedCopy, Request::PatchStatus(copy.guarded(changes.collect()))))
-}
 
-fn state_of(copy: &Copy) -> Report {
-    if copy.is_suspended() {
-        let message = format!("The copy has been suspended on {}. Resume it there.", copy.worker);
-        return Report::new(Reason::SuspendedOnWorker, message);
+    /// Only a pool that admits the namespace and includes the worker can have anything sent there.
+    fn deliver(&self) -> (Vec<Step>, bool) {
+        let Self { snapshot, origin, worker, copy, .. } = *self;
+        match access::pool_for(snapshot, origin, worker) {
+            Some(pool) => {
+                Supplies::for_origin(snapshot, origin, &pool.spec.propagate).deliver(worker, copy)
+            }
+            None => (Vec::new(), true),
+        }
     }
-    running(&copy.worker)
 }
 
 pub(super) fn running(worker: &str) -> Report {
     Report::new(Reason::Running, format!("Running on {worker}."))
 }
 
-fn unavailable(attempt: &Attempt, worker: Option<&Worker>) -> Report {
-    let message = match worker {
-        Some(Worker { name, link, .. }) => format!(
+/// The attempt's worker, or else what to report while it is waited for.
+fn usable_worker<'a>(
+    snapshot: &'a Snapshot,
+    origin: &Origin,
+    attempt: &Attempt,
+) -> Result<&'a Worker, Option<Report>> {
+    let unavailable =
+        |message| Err(Some(Report::new(Reason::WorkerUnavailable, message).once_it_lasts()));
+    let Some(worker @ Worker { name, link, .. }) = snapshot.worker_of(attempt) else {
+        let cluster = &attempt.cluster;
+        return unavailable(format!(
+            "The job may still be running on {cluster}, but no WorkerCluster leads there any more. Create it again."
+        ));
+    };
+    match worker.kinds.get(&origin.kind.resource) {
+        _ if link.is_connecting() => Err(None),
+        _ if !link.is_ready() => unavailable(format!(
             "Waiting for {name}, where the job may still be running. It is not Ready: {}.",
             link.readiness
-        ),
-        None => format!(
-            "The job may still be running on {}, but no WorkerCluster leads there any more. \
-             Create it again.",
-            attempt.cluster
-        ),
-    };
-    Report::new(Reason::WorkerUnavailable, message).once_it_lasts()
+        )),
+        None => Err(None),
+        Some(Serving::Unwatchable(cause)) => {
+            unavailable(format!("Waiting for {name}, where the controller {cause}"))
+        }
+        Some(Serving::Yes | Serving::NoCrd) => Ok(worker),
+    }
 }

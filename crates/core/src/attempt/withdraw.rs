@@ -3,24 +3,24 @@
 
 use jobferry_api::{Outcome, Progress, Reason};
 
-use super::{Change, Course, launch};
+use super::{Change, Course, launch, run::Stay};
 use crate::{
-    Confirm, Copy, Origin, Purpose, Snapshot, Worker,
+    Confirm, Copy, Origin, Snapshot, Worker,
     copy::State,
     dispatch::Report,
     json,
     status::{job, progress},
 };
 
-pub(super) fn proceed(snapshot: &Snapshot, origin: &Origin, copy: &Copy, cause: Outcome) -> Course {
-    let stopping = Course::saying(stopping(&copy.worker, cause));
-    if copy.state() != State::Stopped(cause) || !copy.is_shut() {
-        let stop = copy.advance(origin, Purpose::StopCopy, State::Stopped(cause), Vec::new());
-        return Course { steps: vec![stop], ..stopping };
-    }
-    if snapshot.has_live_pods(&copy.worker) || (copy.kind.is_job() && !has_settled(snapshot, copy))
-    {
-        return stopping;
+pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
+    let Stay { snapshot, origin, copy, .. } = *stay;
+    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(cause)));
+    let has_stopped = steps.is_empty()
+        && (copy.is_shut() || copy.ending().is_some())
+        && !snapshot.has_live_pods(&copy.worker)
+        && (!copy.kind.is_job() || has_settled(snapshot, copy));
+    if !has_stopped {
+        return Course { steps, ..Course::saying(stopping(&copy.worker, cause)) };
     }
     close(snapshot, origin, &copy.worker, Some(copy), cause)
 }
@@ -28,6 +28,7 @@ pub(super) fn proceed(snapshot: &Snapshot, origin: &Origin, copy: &Copy, cause: 
 pub(super) fn stopping(worker: &str, cause: Outcome) -> Report {
     let why = match cause {
         Outcome::Suspended => "it was suspended",
+        Outcome::StartTimeout => "it has not started in time",
         Outcome::Contested => "something else runs it",
         _ => "it was edited",
     };

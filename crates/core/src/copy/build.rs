@@ -3,8 +3,8 @@
 use jobferry_api::{Addition, keys};
 use serde_json::{Value, json};
 
-use super::{State, annotation_path, follow};
-use crate::{Origin, Snapshot, json};
+use super::{State, annotation_path, follow, overrides};
+use crate::{Origin, Snapshot, Worker, json, kueue::ADMISSION_GATE};
 
 /// Labels and annotations that mean something only in the manager. On a worker, the tracking keys
 /// would have its GitOps tool prune the copy.
@@ -75,18 +75,27 @@ pub(crate) fn portable(origin: &Origin) -> Value {
 }
 
 /// The copy for the origin's next attempt, made so that it cannot run.
-pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin) -> Value {
+pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Value {
     let mut copy = portable(origin);
     let applied = follow::Applied::of(&origin.kind, &copy);
     json::set(&mut copy, &annotation_path(keys::APPLIED), applied.encode().into());
     json::set(&mut copy, &annotation_path(keys::STATE), State::Inert.encode().into());
     let (gate, shut) = origin.kind.gate(&origin.object.data, false);
     json::set(&mut copy, gate, shut);
-    stamp(&mut copy, snapshot, origin, snapshot.next_attempt_number());
+    json::set(&mut copy, &annotation_path(ADMISSION_GATE), keys::CONTROLLER.into());
+    adapt(&mut copy, snapshot, origin, worker, snapshot.next_attempt_number());
     copy
 }
 
-pub(crate) fn stamp(copy: &mut Value, snapshot: &Snapshot, origin: &Origin, attempt: u32) {
+/// Adds the worker's overrides to a portable copy, and then our labels, which nothing overrides.
+pub(crate) fn adapt(
+    copy: &mut Value,
+    snapshot: &Snapshot,
+    origin: &Origin,
+    worker: &Worker,
+    attempt: u32,
+) {
+    overrides::apply(&worker.spec.overrides, &origin.kind, copy);
     let label = |holder: &mut Value, key, value: &str| {
         json::set(holder, &json::child("/metadata/labels", key), value.into());
     };

@@ -10,7 +10,7 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{Copy, annotation_path, build};
-use crate::{Kind, Origin, Snapshot, json, status::deadline};
+use crate::{Kind, Origin, Snapshot, Worker, json, status::deadline};
 
 const TEMPLATES: &str = "templates";
 
@@ -73,7 +73,12 @@ impl<'a> Edits<'a> {
     }
 
     /// The patch that brings the copy up to date, and restores any of our labels that it has lost.
-    pub(crate) fn patch(&self, snapshot: &Snapshot, attempt: u32) -> Vec<PatchOperation> {
+    pub(crate) fn patch(
+        &self,
+        snapshot: &Snapshot,
+        worker: &Worker,
+        attempt: u32,
+    ) -> Vec<PatchOperation> {
         let mut patch = Vec::new();
         if self.copy.object.metadata.labels.is_none() {
             patch.push(json::add("/metadata/labels", serde_json::Map::new()));
@@ -87,7 +92,7 @@ impl<'a> Edits<'a> {
             return patch;
         }
         let mut wanted = self.portable.clone();
-        build::stamp(&mut wanted, snapshot, self.origin, attempt);
+        build::adapt(&mut wanted, snapshot, self.origin, worker, attempt);
         // The field that suspends the copy may lie inside one that has changed.
         if let Some(suspend) = &self.origin.kind.spec.suspend {
             json::set(&mut wanted, suspend, self.copy.is_suspended().into());

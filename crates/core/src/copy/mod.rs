@@ -2,6 +2,7 @@
 
 pub(crate) mod build;
 pub(crate) mod follow;
+pub(crate) mod overrides;
 
 use std::sync::Arc;
 
@@ -156,14 +157,11 @@ impl Copy {
     /// Moves the copy to `state`, making `changes` in the same write.
     pub(crate) fn advance(
         &self,
-        origin: &Origin,
         purpose: Purpose,
         state: State,
         mut changes: Vec<PatchOperation>,
     ) -> Step {
         changes.push(json::add(&annotation_path(keys::STATE), state.encode()));
-        let (gate, value) = self.kind.gate(&origin.object.data, state == State::Released);
-        changes.push(json::add(gate, value));
         self.step(purpose, Request::Patch(self.guarded(changes)))
     }
 }

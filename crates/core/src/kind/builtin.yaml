@@ -43,6 +43,7 @@
   podSets:
     - template: /spec/leaderWorkerTemplate/leaderTemplate
       groups: /spec/replicas
+      leads: true
     - template: /spec/leaderWorkerTemplate/workerTemplate
       groups: /spec/replicas
       size: /spec/leaderWorkerTemplate/size

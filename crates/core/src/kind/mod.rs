@@ -1,6 +1,7 @@
 //! A kind of job is a description: where its fields are, and what its status means.
 
 mod check;
+mod jobset;
 mod pod_sets;
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 use jobferry_api::{PodSetPaths, SpecPath};
 use serde_json::Value;
 
-use super::Kind;
+use super::{Kind, jobset};
 use crate::json;
 
 /// One pod template of one job.
@@ -15,12 +15,27 @@ pub(crate) struct PodSet<'a> {
     pub groups: Option<u32>,
     pub size: Option<u32>,
     pub indexes: Option<u32>,
+    /// Sets of a later stage run after those of the earlier ones have completed.
+    pub stage: u32,
+    /// Another set makes the first pod of each of its groups.
+    is_led: bool,
 }
 
 impl PodSet<'_> {
     /// The number of pods that one group runs at once.
     pub(crate) fn at_once(&self) -> u32 {
         self.size.unwrap_or(1).min(self.indexes.unwrap_or(u32::MAX))
+    }
+
+    /// The number of pods that the set runs at once.
+    pub(crate) fn width(&self) -> u32 {
+        self.groups.unwrap_or(1).saturating_mul(self.at_once().saturating_sub(self.is_led.into()))
+    }
+
+    pub(crate) fn has_containers(&self) -> bool {
+        json::items(&self.template["spec"]["containers"])
+            .iter()
+            .any(|container| container["image"].is_string())
     }
 
     /// The value of the label that leads from a pod back to its template.
@@ -36,6 +51,10 @@ impl Kind {
                 let count = |path: &Option<SpecPath>| {
                     job.pointer(&bind(path.as_ref()?, &keys))?.as_u64()?.try_into().ok()
                 };
+                let position = keys
+                    .first()
+                    .and_then(|key| key.parse().ok())
+                    .filter(|_| self.resource.kind == "JobSet");
                 PodSet {
                     path: bind(&paths.template, &keys),
                     template,
@@ -43,10 +62,19 @@ impl Kind {
                     groups: count(&paths.groups),
                     size: count(&paths.size),
                     indexes: count(&paths.indexes),
+                    stage: position.map_or(0, |position| jobset::stage(job, position)),
+                    is_led: false,
                 }
             })
         });
-        sets.filter(|set| set.template.is_object()).collect()
+        let mut follows_leader = false;
+        let present = sets.filter(|set| set.template.is_object());
+        present
+            .map(|set| PodSet {
+                is_led: std::mem::replace(&mut follows_leader, set.paths.leads),
+                ..set
+            })
+            .collect()
     }
 
     /// Calls `edit` with each pod template of `job`, and its id.

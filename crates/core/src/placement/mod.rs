@@ -1,17 +1,27 @@
-//! Why this worker: the filters, then priority, then the fewest active jobs.
+//! Why this worker: the filters, then the room, in the order in which the jobs wait.
 
+mod berth;
+mod filter;
+mod line;
 mod scheduler;
+#[cfg(test)]
+mod tests;
+mod verdict;
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
+use filter::Filter;
 use jiff::Timestamp;
-use jobferry_api::Reason;
+use jobferry_api::{Outcome, Strategy};
+use k8s_openapi::api::scheduling::v1::PriorityClass;
 use kube::core::SelectorExt;
+use line::{Choice, Rank, Request};
+use scheduler::Answer;
 pub use scheduler::Scheduler;
 
 use crate::{
-    FailureClass, Memory, Origin, Serving, Snapshot, Worker, access::Grant, attempt::launch,
-    dispatch::Report, propagate,
+    Memory, Origin, Presence, Snapshot, Target, Worker, access, dispatch::Report, fit::Demand,
+    json, pacing::after, propagate::Supplies,
 };
 
 pub(crate) enum Placement<'a> {
@@ -19,183 +29,129 @@ pub(crate) enum Placement<'a> {
     Nowhere { report: Option<Report>, retry_at: Option<Timestamp> },
 }
 
-/// Why a worker is passed over.
-struct Objection {
-    reason: Reason,
-    words: String,
-    retry_at: Option<Timestamp>,
-    /// It will probably pass in a moment, so it is not worth a report.
-    is_unsure: bool,
-}
-
-impl Objection {
-    fn new(words: impl Into<String>) -> Self {
-        Self {
-            reason: Reason::NoWorkerAvailable,
-            words: words.into(),
-            retry_at: None,
-            is_unsure: false,
-        }
-    }
-
-    fn unsure(words: &str) -> Self {
-        Self { is_unsure: true, ..Self::new(words) }
-    }
-}
-
+/// Asks for a worker. Only those that `is_wanted` are considered.
 pub(crate) fn choose<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
-    grant: &Grant,
     memory: &Memory,
     scheduler: &mut Scheduler,
+    is_wanted: impl Fn(&Worker) -> bool,
 ) -> Placement<'a> {
-    let members = snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels));
-    let verdicts: Vec<_> = members
-        .map(|worker| (worker, objection(snapshot, origin, grant, memory, worker)))
-        .collect();
-
-    let willing = verdicts.iter().filter(|(_, objection)| objection.is_none());
-    let best = willing.map(|(worker, _)| *worker).min_by_key(|worker| {
-        let has_copy = snapshot.copies.iter().any(|copy| copy.worker == worker.name);
-        let others = scheduler.jobs_on(&worker.name);
-        (!has_copy, Reverse(worker.spec.priority), others, &worker.name)
-    });
-    if let Some(worker) = best {
-        scheduler.assign(origin.uid(), &worker.name);
-        return Placement::On(worker);
-    }
-
-    let objections: Vec<_> = verdicts
-        .iter()
-        .filter_map(|(worker, objection)| Some((*worker, objection.as_ref()?)))
-        .collect();
-    let undecided = objections.iter().any(|(_, objection)| objection.is_unsure);
-    Placement::Nowhere {
-        report: (!undecided).then(|| explain(origin, &objections)),
-        retry_at: objections.iter().filter_map(|(_, objection)| objection.retry_at).min(),
-    }
-}
-
-fn objection(
-    snapshot: &Snapshot,
-    origin: &Origin,
-    grant: &Grant,
-    memory: &Memory,
-    worker: &Worker,
-) -> Option<Objection> {
-    if !grant.wanted_workers.matches(&worker.labels) {
-        return Some(Objection::new("not selected by the job"));
-    }
-    if worker.spec.cordoned {
-        return Some(Objection::new("cordoned"));
-    }
-    if worker.link.is_connecting() {
-        return Some(Objection::unsure("connecting"));
-    }
-    if !worker.link.is_ready() {
-        return Some(Objection::new(format!("not Ready ({})", worker.link.readiness)));
-    }
-    let kind = &origin.kind.resource;
-    match worker.kinds.get(kind) {
-        Some(Serving::Yes) => {}
-        None => return Some(Objection::unsure("being asked for its kinds")),
-        Some(Serving::NoCrd) => {
-            return Some(Objection::new(format!(
-                "serves no {} in {}",
-                kind.kind, kind.api_version
-            )));
+    let access =
+        snapshot.namespace_labels.as_ref().map(|labels| access::check(snapshot, origin, labels));
+    let (grant, priority) = match (access, priority(snapshot, origin)) {
+        (Some(Ok(grant)), Some(priority)) => (grant, priority),
+        (access, _) => {
+            scheduler.cancel(origin.uid());
+            return Placement::Nowhere { report: access.and_then(Result::err), retry_at: None };
         }
-        Some(Serving::Unwatchable(cause)) => return Some(Objection::new(cause)),
-    }
-    if let Some(copy) = snapshot.copies.iter().find(|copy| copy.worker == worker.name) {
-        let usable = launch::is_usable(snapshot, origin, copy);
-        return (!usable).then(|| Objection::new("an outdated copy is being deleted"));
-    }
-    if !grant.pool.spec.propagate.namespaces && propagate::lacks_namespace(origin, worker) {
-        let namespace = origin.namespace();
-        return Some(Objection::new(format!(
-            "no namespace {namespace}, and the pool creates none"
-        )));
-    }
-
-    let (purpose, setback) = memory.pacer.rebuff(&worker.name, snapshot.now)?;
-    let cause = format!("could not {}: {}", purpose.verb(), setback.failure.message);
-    let (reason, words) = match setback.failure.class {
-        FailureClass::NameTaken => (
-            Reason::NoWorkerAvailable,
-            format!(
-                "another {} named {} is there (remove it, or use another name)",
-                origin.kind.resource.kind,
-                origin.name()
-            ),
-        ),
-        FailureClass::Permanent => (Reason::CopyRefused, cause),
-        FailureClass::Passing | FailureClass::Stale => (Reason::WorkerError, cause),
     };
-    Some(Objection {
-        reason,
-        words,
-        retry_at: Some(setback.retry_at),
-        is_unsure: !setback.is_worth_reporting(),
-    })
-}
-
-fn explain(origin: &Origin, objections: &[(&Worker, &Objection)]) -> Report {
-    if objections.is_empty() {
-        let message = format!(
-            "The ClusterPool {} has no workers. Add a WorkerCluster that its clusterSelector matches.",
-            origin.pool()
-        );
-        return Report::new(Reason::NoWorkerAvailable, message);
-    }
-    let verdicts = objections.iter().map(|(worker, o)| format!("{}: {}", worker.name, o.words));
-    let verdicts = verdicts.collect::<Vec<_>>().join("; ");
-    let any = |reason| objections.iter().any(|(_, objection)| objection.reason == reason);
-    if any(Reason::CopyRefused) {
-        let message =
-            format!("Change the job or the worker's policy; it is tried again. {verdicts}");
-        Report::new(Reason::CopyRefused, message)
-    } else if any(Reason::WorkerError) {
-        Report::new(Reason::WorkerError, verdicts)
-    } else {
-        Report::new(Reason::NoWorkerAvailable, verdicts)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use crate::{Purpose::*, testing::*, *};
-
-    #[test]
-    fn priority_comes_before_load_and_filters_before_both() {
-        for (west, jobs_on_west, expected) in [
-            (json!({}), 0, "west"),
-            (json!({}), 2, "east"),
-            (json!({ "spec": { "priority": 1 } }), 2, "west"),
-            (json!({ "spec": { "priority": 1, "cordoned": true } }), 0, "east"),
-            (json!({ "spec": { "priority": 1 }, "status": null }), 0, "east"),
-        ] {
-            let mut world = World::job().workers([worker("east", json!({})), worker("west", west)]);
-            world.scheduler.assign("other", "east");
-            (0..jobs_on_west).for_each(|n| world.scheduler.assign(&n.to_string(), "west"));
-            assert_eq!(world.step(CreateCopy).unwrap().site, Site::Worker(expected.into()));
+    let supplies = Supplies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
+    let filter = Filter { snapshot, origin, grant: &grant, supplies, memory };
+    let (mut willing, mut objections) = (Vec::new(), Vec::new());
+    for worker in
+        snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels) && is_wanted(w))
+    {
+        match filter.objection(worker) {
+            Some(objection) => objections.push((worker.name.clone(), objection)),
+            None => willing.push(worker),
         }
     }
-
-    #[test]
-    fn a_worker_that_fails_is_passed_over_for_now_and_not_for_ever() {
-        let mut world = World::job();
-        for worker in ["east", "west"] {
-            let step = world.step(CreateCopy).unwrap();
-            assert_eq!(step.site, Site::Worker(worker.into()));
-            let failure = Failure { class: FailureClass::Passing, message: "busy".into() };
-            world.memory.step_ended(&step, Err(failure), at(10));
-        }
-        assert_eq!(world.purposes(), []);
-        assert!(world.decide().wake_at.is_some());
-        assert!(world.at(11).step(CreateCopy).is_some());
+    if objections.iter().any(|(_, objection)| objection.holds_up)
+        && scheduler.grant(origin.uid()).is_none()
+    {
+        scheduler.cancel(origin.uid());
+        return Placement::Nowhere {
+            report: None,
+            retry_at: Some(after(snapshot.now, Duration::from_secs(1))),
+        };
     }
+    // A copy from before a restart is used, so that the job is not created twice.
+    let has_copy = |worker: &&Worker| snapshot.copies.iter().any(|copy| copy.worker == worker.name);
+    if willing.iter().any(has_copy) {
+        willing.retain(has_copy);
+    }
+
+    let created =
+        origin.object.metadata.creation_timestamp.as_ref().map_or(snapshot.now, |time| time.0);
+    let starves_at =
+        after(waiting_since(snapshot, origin, created), grant.pool.spec.overtake_limit.length());
+    let version = json::version(&origin.object).parse().unwrap_or(0);
+    let rank =
+        Rank { priority: Reverse(priority), created, version, origin_uid: origin.uid().into() };
+    let request = request(snapshot, origin, &willing, grant.pool.spec.strategy == Strategy::Pack);
+    match scheduler.ask(request, rank, starves_at <= snapshot.now) {
+        Answer::Granted(name)
+            if let Some(worker) = willing.iter().find(|worker| worker.name == name) =>
+        {
+            Placement::On(worker)
+        }
+        Answer::Waiting(misses) => {
+            objections.extend(misses.into_iter().map(|(worker, miss)| (worker, miss.into())));
+            let retries = objections.iter().filter_map(|(_, objection)| objection.retry_at);
+            let retry_at =
+                retries.chain([starves_at].into_iter().filter(|at| *at > snapshot.now)).min();
+            Placement::Nowhere {
+                report: Some(verdict::explain(origin.pool(), &mut objections)),
+                retry_at,
+            }
+        }
+        Answer::Granted(_) | Answer::NotYetOpen => {
+            Placement::Nowhere { report: None, retry_at: None }
+        }
+    }
+}
+
+pub(crate) fn has_timed_out_on(snapshot: &Snapshot, worker: &Worker) -> bool {
+    let timeouts =
+        snapshot.attempts().iter().filter(|attempt| attempt.ended_as(Outcome::StartTimeout));
+    timeouts.map(|attempt| &attempt.cluster_uid).any(|uid| Some(uid) == worker.cluster_uid.as_ref())
+}
+
+fn request(snapshot: &Snapshot, origin: &Origin, willing: &[&Worker], packs: bool) -> Request {
+    let demand_on = |worker| {
+        let demand = Demand::of(snapshot, origin, worker, None);
+        (json::fingerprint(&demand), Arc::new(demand))
+    };
+    let (mut plain, mut key) = (None, json::fingerprint(&packs));
+    let mut options = Vec::new();
+    for worker in willing {
+        let (fingerprint, demand) = match Demand::is_plain(origin, worker) {
+            true => plain.get_or_insert_with(|| demand_on(worker)).clone(),
+            false => demand_on(worker),
+        };
+        let is_last_resort = has_timed_out_on(snapshot, worker);
+        key = json::fingerprint(&(key, &worker.name, fingerprint, is_last_resort));
+        options.push(Choice { worker: worker.name.clone(), demand, is_last_resort });
+    }
+    Request { options, packs, key }
+}
+
+/// The highest of the pods' priorities, by the manager's PriorityClasses. `None` until they are read.
+fn priority(snapshot: &Snapshot, origin: &Origin) -> Option<i32> {
+    let sets = origin.kind.pod_sets(&origin.object.data);
+    let priorities = sets.iter().map(|set| {
+        let Some(name) = set.template["spec"]["priorityClassName"].as_str() else { return Some(0) };
+        match snapshot.find_in_manager(&Target::typed::<PriorityClass>(None, name)) {
+            Presence::Present(class) => {
+                Some(class.data["value"].as_i64().and_then(|n| n.try_into().ok()).unwrap_or(0))
+            }
+            Presence::Pending | Presence::Late => None,
+            _ => Some(0),
+        }
+    });
+    Some(priorities.collect::<Option<Vec<_>>>()?.into_iter().max().unwrap_or(0))
+}
+
+/// Time spent suspended or running is not time spent being overtaken.
+fn waiting_since(snapshot: &Snapshot, origin: &Origin, created: Timestamp) -> Timestamp {
+    let mut conditions = json::items(&origin.status()["conditions"]).iter();
+    let resumed = conditions
+        .find(|c| c["type"] == "Suspended")
+        .and_then(|c| c["lastTransitionTime"].as_str()?.parse().ok());
+    let last = snapshot
+        .attempts()
+        .last()
+        .map(|attempt| attempt.ended_at.as_ref().unwrap_or(&attempt.placed_at).0);
+    [resumed, last].into_iter().flatten().fold(created, Timestamp::max)
 }

@@ -72,10 +72,7 @@ impl<'a> Layout<'a> {
 
     /// The most pods that the job runs at once.
     pub(super) fn width(&self) -> u64 {
-        self.sets
-            .iter()
-            .map(|(_, set)| u64::from(set.groups.unwrap_or(1)) * u64::from(set.at_once()))
-            .sum()
+        self.sets.iter().map(|(_, set)| u64::from(set.width())).sum()
     }
 
     fn set(&self, id: &str) -> Option<&PodSet<'a>> {

@@ -8,12 +8,12 @@ mod tracker;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, PodSlot, PodTotals, Reason, keys};
+use jobferry_api::{PodSlot, PodTotals, Reason};
 use layout::Layout;
 use serde_json::json;
 use tracker::Tracker;
 
-use crate::{Copy, Pod, Snapshot, copy::State, dispatch::Report};
+use crate::{Pod, Snapshot, attempt::start, copy::State, dispatch::Report};
 
 const MOST_ENTRIES: usize = 256;
 const MOST_BYTES: usize = 64_000;
@@ -40,6 +40,7 @@ pub(crate) struct Roster {
     pub pods: Vec<PodSlot>,
     pub totals: Option<PodTotals>,
     pub trouble: Option<Report>,
+    pub has_started: bool,
 }
 
 /// `None` while the pods cannot be seen. What the Dispatch says of them then stands.
@@ -64,8 +65,8 @@ pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Rost
         return Some(summarise(tracker.entries().collect(), tracker.replacements()));
     };
 
-    let present = || snapshot.pods.iter().filter(|pod| belongs(pod, attempt, copy));
-    let gone = departed.iter().filter(|pod| belongs(pod, attempt, copy));
+    let present = || snapshot.pods.iter().filter(|pod| pod.belongs_to(copy));
+    let gone = departed.iter().filter(|pod| pod.belongs_to(copy));
     let sightings = gone.map(|pod| (&**pod, false)).chain(present().map(|pod| (&**pod, true)));
     let layout = Layout::of(copy);
     let is_stopped = copy.state() != State::Released || copy.is_suspended();
@@ -79,7 +80,8 @@ pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Rost
     let refusal = memory.refusal.as_ref().filter(|refusal| {
         refusal.attempt == attempt.number
             && present().all(|pod| pod.created_at() <= Some(refusal.at))
-            && (present().count() as u64) < layout.width()
+            && (present().filter(|pod| pod.may_run() && !pod.is_deleting).count() as u64)
+                < layout.width()
     });
     let refused = refusal.map(|refusal| {
         Report::new(
@@ -88,12 +90,8 @@ pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Rost
         )
     });
     let trouble = refused.or(stuck).map(Report::once_it_lasts);
-    Some(Roster { trouble, ..summarise(entries, tracker.replacements()) })
-}
-
-fn belongs(pod: &Pod, attempt: &Attempt, copy: &Copy) -> bool {
-    pod.worker == copy.worker
-        && pod.number(keys::ATTEMPT).is_none_or(|number| number == attempt.number)
+    let has_started = attempt.started_at.is_some() || start::has_started(snapshot, copy);
+    Some(Roster { trouble, has_started, ..summarise(entries, tracker.replacements()) })
 }
 
 fn stuck(entries: &[(PodSlot, bool)], worker: &str) -> Option<Report> {
@@ -140,5 +138,6 @@ fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> Roster {
         pods: pods.collect(),
         totals: Some(totals).filter(|totals| *totals != PodTotals::default()),
         trouble: None,
+        has_started: false,
     }
 }

@@ -230,3 +230,26 @@ fn a_refusal_stands_until_a_later_pod_appears() {
     let mut world = world.showing(&[("a", (0, 0), 0, json!({})), ("b", (0, 1), 2, json!({}))]);
     assert_eq!(world.settled_record()["reason"], "Running");
 }
+
+#[test]
+fn lowering_an_indexed_jobs_parallelism_is_scaling() {
+    let spec = json!({ "completionMode": "Indexed", "completions": 9, "parallelism": 2 });
+    let pods = |second, edit| [("a", (0, 0), 0, json!({})), (second, (0, 1), 0, edit)];
+    let world =
+        World::job().origin(json!({ "spec": spec })).running().showing(&pods("b", json!({})));
+    let world =
+        world.copy(json!({ "spec": { "parallelism": 1 } })).showing(&pods("b", terminating()));
+    let mut world = world.showing(&pods("c", json!({})));
+    assert_eq!(world.slots().1, 0);
+    assert_eq!(
+        world.showing(&pods("c", terminating())).showing(&pods("d", json!({}))).slots().1,
+        1
+    );
+}
+
+#[test]
+fn pods_that_have_ended_do_not_hide_a_refusal() {
+    let mut world = World::job().running().pod(json!({ "status": { "phase": "Failed" } }));
+    world.memory.pod_refused(PodRefusal { attempt: 1, at: at(1), message: "over quota".into() });
+    assert_eq!(world.settled_record()["reason"], "PodRefused");
+}

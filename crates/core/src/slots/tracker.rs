@@ -13,6 +13,9 @@ pub(crate) struct Tracker {
     slots: BTreeMap<SlotId, Slot>,
     /// Includes slots that are no more.
     replacements: u32,
+    width: u64,
+    /// Pods that are yet to be deleted because the job now runs fewer at once.
+    surplus: u64,
 }
 
 #[derive(Debug, Default)]
@@ -43,7 +46,7 @@ impl Tracker {
             Some((SlotId { group: entry.group.clone(), index: entry.index? }, slot))
         });
         let replacements = stored.pod_totals.as_ref().map_or(0, |totals| totals.replacements);
-        Self { slots: slots.collect(), replacements }
+        Self { slots: slots.collect(), replacements, ..Self::default() }
     }
 
     /// Takes in every pod that is on the worker, and those that have gone since the last time.
@@ -81,6 +84,9 @@ impl Tracker {
             self.slots.values().map(|slot| slot.replacements).fold(0, u32::saturating_add);
         self.replacements = self.replacements.saturating_add(uncounted).max(in_slots);
 
+        let width = layout.width();
+        self.surplus =
+            (self.surplus + std::mem::replace(&mut self.width, width)).saturating_sub(width);
         self.slots.retain(|id, slot| {
             let pods = by_slot.get(id).map_or(&[][..], |(_, pods)| pods);
             let is_vacant = !pods
@@ -88,7 +94,12 @@ impl Tracker {
                 .any(|(pod, is_present)| *is_present && pod.entry.uid == slot.latest.uid);
             let exists =
                 slot.position.as_ref().map_or_else(|| layout.may_have(id), |at| layout.has(at));
-            slot.excused |= is_stopped || !exists;
+            let is_leaving = pods.iter().any(|(pod, _)| {
+                pod.entry.uid == slot.latest.uid && pod.is_deleting && !pod.has_succeeded()
+            });
+            let is_surplus = !slot.excused && self.surplus > 0 && (is_leaving || !exists);
+            self.surplus -= u64::from(is_surplus);
+            slot.excused |= is_stopped || !exists || is_surplus;
             match (is_vacant, slot.excused) {
                 (true, true) => slot.latest = PodSlot::default(),
                 (true, false) => slot.mark_deleted(),

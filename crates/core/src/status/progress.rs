@@ -44,6 +44,15 @@ pub(crate) fn total(snapshot: &Snapshot, origin: &Origin, copy: Option<&Copy>) -
     total
 }
 
+/// The completions that need no more pods.
+pub(crate) fn settled(progress: &Progress) -> u32 {
+    progress
+        .succeeded
+        .saturating_add(Indexes::parse(&progress.failed_indexes).count())
+        .try_into()
+        .unwrap_or(0)
+}
+
 pub(crate) fn read(status: &Value) -> Progress {
     Progress::deserialize(status).unwrap_or_default()
 }

@@ -54,7 +54,7 @@ async fn reconcile(api: Api, set: Value) -> kube::Result<()> {
         let having =
             |field: &str| own().filter(|job| job["status"][field].as_u64() > Some(0)).count();
         let succeeded = own().filter(|job| holds(job, "Complete")).count() as u64;
-        let status = json!({ "name": role["name"], "active": having("active"), "ready": having("ready"), "succeeded": succeeded });
+        let status = json!({ "name": role["name"], "active": having("active"), "ready": having("ready"), "succeeded": succeeded, "failed": having("failed"), "suspended": 0 });
         statuses.push((status, succeeded == replicas));
     }
 

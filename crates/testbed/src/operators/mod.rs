@@ -64,7 +64,7 @@ async fn operate<F: Future<Output = kube::Result<()>> + Send + 'static>(
     controller.run(step, retry, Arc::new(api)).for_each(async |_| {}).await;
 }
 
-fn name(object: &Value) -> &str {
+pub(crate) fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
@@ -76,13 +76,13 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn holds(object: &Value, condition: &str) -> bool {
+pub(crate) fn holds(object: &Value, condition: &str) -> bool {
     items(&object["status"]["conditions"])
         .iter()
         .any(|c| c["type"] == condition && c["status"] == "True")
 }
 
-fn owned_by(api_version: &str, kind: &str, owner: &Value) -> Value {
+pub(crate) fn owned_by(api_version: &str, kind: &str, owner: &Value) -> Value {
     let (name, uid) = (name(owner), &owner["metadata"]["uid"]);
     json!([{ "apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true }])
 }
@@ -94,7 +94,7 @@ fn labelled(template: &Value, labels: &Value) -> Value {
 }
 
 /// A condition with the time at which `object` first had it.
-fn condition(object: &Value, kind: &str, holds: bool, reason: &str) -> Value {
+pub(crate) fn condition(object: &Value, kind: &str, holds: bool, reason: &str) -> Value {
     let status = if holds { "True" } else { "False" };
     let known = items(&object["status"]["conditions"])
         .iter()
@@ -103,7 +103,12 @@ fn condition(object: &Value, kind: &str, holds: bool, reason: &str) -> Value {
     json!({ "type": kind, "status": status, "reason": reason, "message": reason, "lastTransitionTime": since })
 }
 
-async fn set_status(api: &Api, resource: &str, object: &Value, status: Value) -> kube::Result<()> {
+pub(crate) async fn set_status(
+    api: &Api,
+    resource: &str,
+    object: &Value,
+    status: Value,
+) -> kube::Result<()> {
     let patch = json!({ "metadata": { "resourceVersion": object["metadata"]["resourceVersion"] }, "status": status });
     api.patch(resource, &format!("{}/status", name(object)), patch).await.map(drop)
 }

@@ -6,7 +6,7 @@ use http::{Method, Uri};
 pub const SCOPE_LABEL: &str = "testbed.jobferry.dev/scope";
 
 const NARROWED_BY_LABEL: &[&str] = &["clusterpools", "jobkinds", "nodes", "workerclusters"];
-const NOT_NARROWED: &[&str] = &["namespaces"];
+const NOT_NARROWED: &[&str] = &["namespaces", "priorityclasses", "runtimeclasses"];
 
 #[derive(Clone, Debug)]
 pub struct Call {

@@ -1,26 +1,20 @@
-//! What is created on a worker for a copy's sake.
-
 use jobferry_api::keys;
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
-use crate::{Labels, Origin, Presence, Purpose, Request, Site, Snapshot, Step, Target, Worker};
+use crate::{Origin, Presence, Purpose, Request, Site, Snapshot, Step, Target, Worker};
 
 const POD_SECURITY: &str = "pod-security.kubernetes.io/";
 
-pub(crate) fn lacks_namespace(origin: &Origin, worker: &Worker) -> bool {
-    worker.find(&Target::typed::<Namespace>(None, origin.namespace())) == Presence::Absent
+pub(super) fn is_missing(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> bool {
+    snapshot.find_on(worker, &Target::typed::<Namespace>(None, origin.namespace()))
+        == Presence::Absent
 }
 
 /// A tenant gets no more privilege on a worker than in the manager, and none by default.
-pub(crate) fn namespace(
-    snapshot: &Snapshot,
-    origin: &Origin,
-    manager_labels: &Labels,
-    worker: &Worker,
-) -> Option<Step> {
-    lacks_namespace(origin, worker).then(|| {
-        let mut labels = manager_labels.clone();
+pub(crate) fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Option<Step> {
+    is_missing(snapshot, origin, worker).then(|| {
+        let mut labels = snapshot.namespace_labels.as_deref().cloned().unwrap_or_default();
         labels.retain(|key, _| key.starts_with(POD_SECURITY));
         labels.entry(format!("{POD_SECURITY}enforce")).or_insert_with(|| "baseline".into());
         labels.insert(keys::MANAGER_ID.into(), snapshot.installation.manager_id.clone());

@@ -1,0 +1,65 @@
+//! Feeds a worker's nodes, and all the pods on them, into its [`Room`].
+
+use std::sync::Arc;
+
+use jobferry_core::{Node, Object, Occupant, Room, SharedRoom};
+use k8s_openapi::api::core::v1 as core;
+
+use crate::{
+    cache::Cache,
+    health::Health,
+    shared::Shared,
+    watch::{Scope, Watch, Watcher},
+};
+
+const TAKING_ROOM: &str = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
+
+pub(super) struct Capacity {
+    pub room: SharedRoom,
+    nodes: Watch<Arc<Node>>,
+    pods: Watch<Occupant>,
+}
+
+impl Capacity {
+    pub(super) fn watch(watcher: &Watcher, shared: &Arc<Shared>) -> Self {
+        let room = SharedRoom::default();
+        let manager_id = shared.installation.manager_id.clone();
+        let nodes =
+            feeding(&room, shared, |node| Some(Arc::new(Node::trim(node))), Room::change_node);
+        let pods = feeding(
+            &room,
+            shared,
+            move |pod| Occupant::trim(pod, &manager_id),
+            Room::change_occupant,
+        );
+        Self {
+            nodes: watcher.start(Scope::of::<core::Node>(), nodes),
+            pods: watcher
+                .start(Scope { fields: Some(TAKING_ROOM), ..Scope::of::<core::Pod>() }, pods),
+            room,
+        }
+    }
+
+    pub(super) fn health(&self) -> Health {
+        Health::worst([self.nodes.health(), self.pods.health()])
+    }
+}
+
+/// Most events, such as a node's heartbeat, change nothing that is kept, and end here.
+fn feeding<T: Clone + PartialEq + 'static>(
+    room: &SharedRoom,
+    shared: &Arc<Shared>,
+    trim: impl Fn(&Object) -> Option<T> + Send + Sync + 'static,
+    change: fn(&mut Room, Option<&T>, Option<&T>),
+) -> Cache<T> {
+    let (room, shared) = (room.clone(), shared.clone());
+    Cache::new(
+        move |object| Some((String::new(), trim(&object)?)),
+        move |_, old, new| {
+            if old != new {
+                change(&mut room.lock(), old, new);
+                shared.room_changed.notify_one();
+            }
+        },
+    )
+}

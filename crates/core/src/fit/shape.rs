@@ -1,0 +1,145 @@
+//! What one pod asks of a node.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    node::{HOSTNAME, Node, Taint},
+    resources::Resources,
+};
+use crate::Labels;
+
+/// Ordered by size first, so that the largest pods can be packed first.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Shape {
+    pub(super) requests: Resources,
+    node_name: Option<String>,
+    selector: Labels,
+    /// Required node affinity: any one term must match.
+    terms: Option<Vec<Term>>,
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Term {
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(default)]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+}
+
+/// Why a pod may not be on a node, in the order in which the scheduler looks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bar {
+    Unschedulable,
+    NotReady,
+    Taint,
+    Affinity,
+}
+
+impl Bar {
+    pub(super) const ALL: [(Self, &str); 4] = [
+        (Self::Unschedulable, "unschedulable"),
+        (Self::NotReady, "not ready"),
+        (Self::Taint, "untolerated taint"),
+        (Self::Affinity, "node selector or affinity mismatch"),
+    ];
+}
+
+impl Shape {
+    pub(super) fn of(spec: &Value) -> Self {
+        let affinity =
+            &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+        Self {
+            requests: Resources::requested_by(spec),
+            node_name: spec["nodeName"].as_str().filter(|name| !name.is_empty()).map(Into::into),
+            selector: Labels::deserialize(&spec["nodeSelector"]).unwrap_or_default(),
+            terms: Vec::deserialize(&affinity["nodeSelectorTerms"]).ok(),
+            tolerations: Vec::deserialize(&spec["tolerations"]).unwrap_or_default(),
+        }
+    }
+
+    /// If not, nodes with the same traits get the same answer from [`Self::bar`].
+    pub(super) fn names_nodes(&self) -> bool {
+        let names = |term: &Term| {
+            !term.match_fields.is_empty()
+                || term.match_expressions.iter().any(|r| r.key == HOSTNAME)
+        };
+        self.node_name.is_some()
+            || self.selector.contains_key(HOSTNAME)
+            || self.terms.iter().flatten().any(names)
+    }
+
+    pub(super) fn bar(&self, node: &Node) -> Option<Bar> {
+        let traits = &node.traits;
+        let cordon = || Taint {
+            key: "node.kubernetes.io/unschedulable".into(),
+            effect: "NoSchedule".into(),
+            ..Taint::default()
+        };
+        let repels = |taint: &Taint| taint.effect != "PreferNoSchedule" && !self.tolerates(taint);
+        if traits.is_unschedulable && repels(&cordon()) {
+            Some(Bar::Unschedulable)
+        } else if !traits.is_ready {
+            Some(Bar::NotReady)
+        } else if traits.taints.iter().any(repels) {
+            Some(Bar::Taint)
+        } else {
+            (!self.selects(node)).then_some(Bar::Affinity)
+        }
+    }
+
+    fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| {
+            (toleration.effect.is_empty() || toleration.effect == taint.effect)
+                && (toleration.key.is_empty() || toleration.key == taint.key)
+                && (toleration.operator == "Exists" || toleration.value == taint.value)
+        })
+    }
+
+    fn selects(&self, node: &Node) -> bool {
+        let matches = |term: &Term| {
+            *term != Term::default()
+                && term
+                    .match_expressions
+                    .iter()
+                    .all(|wanted| wanted.admits(node.label(&wanted.key)))
+                && term.match_fields.iter().all(|wanted| wanted.admits(Some(&node.name)))
+        };
+        self.node_name.as_ref().is_none_or(|name| *name == node.name)
+            && self.selector.iter().all(|(key, value)| node.label(key) == Some(value))
+            && self.terms.as_ref().is_none_or(|terms| terms.iter().any(matches))
+    }
+}
+
+impl Requirement {
+    fn admits(&self, value: Option<&str>) -> bool {
+        let is_listed = || self.values.iter().any(|listed| Some(listed.as_str()) == value);
+        let numbers = || value?.parse::<i64>().ok().zip(self.values.first()?.parse::<i64>().ok());
+        match self.operator.as_str() {
+            "In" => is_listed(),
+            "NotIn" => !is_listed(),
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
+            "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Asks `core` where a Job would go, with no controller around it.
+
+use std::sync::Arc;
+
+use jobferry_api::{ClusterPool, Readiness};
+use jobferry_core::*;
+use serde_json::{Value, json};
+
+pub(crate) struct Offline {
+    pub rooms: Vec<SharedRoom>,
+    pub scheduler: Scheduler,
+    workers: Arc<[Worker]>,
+    job_kind: Arc<Kind>,
+}
+
+#[derive(Debug)]
+struct Nothing;
+
+impl Inventory for Nothing {
+    fn find(&self, _: &Target, _: &str) -> Presence {
+        Presence::Absent
+    }
+}
+
+pub(crate) fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+impl Offline {
+    /// With workers that have no nodes yet.
+    pub(crate) fn new(workers: usize) -> Self {
+        let job_kind = Arc::new(Kind::builtin().unwrap().into_iter().find(Kind::is_job).unwrap());
+        let rooms: Vec<_> = (0..workers).map(|_| SharedRoom::default()).collect();
+        let workers = rooms.iter().enumerate().map(|(number, room)| {
+            let name = format!("worker-{number}");
+            let cluster = json!({ "metadata": { "name": name }, "spec": { "kubeconfigSecret": { "name": name } }, "status": { "clusterUID": name } });
+            let mut worker = Worker::new(&parse(cluster), Link::new(Readiness::Connected, ""));
+            worker.kinds.insert(job_kind.resource.clone(), Serving::Yes);
+            worker.room = Some(room.clone());
+            worker
+        });
+        let (workers, mut scheduler): (Arc<[_]>, _) = (workers.collect(), Scheduler::default());
+        scheduler.set_fleet(&workers);
+        scheduler.open();
+        Self { rooms, scheduler, workers, job_kind }
+    }
+
+    pub(crate) fn add_node(&self, worker: usize, node: Value) {
+        self.rooms[worker].lock().change_node(None, Some(&Arc::new(Node::trim(&parse(node)))));
+    }
+
+    pub(crate) fn add_pod(&self, worker: usize, pod: Value) {
+        self.rooms[worker].lock().change_occupant(None, Occupant::trim(&parse(pod), "").as_ref());
+    }
+
+    /// The Job `uid`, with one pod of `pod_spec`. Without that, the Job has been deleted.
+    pub(crate) fn snapshot(&self, uid: &str, pod_spec: Option<&Value>) -> Snapshot {
+        let job = |spec| json!({ "metadata": { "name": uid, "namespace": "ml", "uid": uid }, "spec": { "template": { "spec": spec } } });
+        Snapshot {
+            now: Default::default(),
+            installation: Arc::new(Installation {
+                manager_id: "manager".into(),
+                namespace: "ferry".into(),
+            }),
+            origin_uid: uid.into(),
+            origin: pod_spec.and_then(|spec| Origin::new(&self.job_kind, parse(job(spec)))),
+            opted_out: None,
+            admission: Admission::NoKueue,
+            dispatch: None,
+            namespace_labels: Some(Arc::default()),
+            pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
+            inventory: Arc::new(Nothing),
+            workers: self.workers.clone(),
+            copies: Vec::new(),
+            pods: Vec::new(),
+        }
+    }
+
+    /// Places the Job, or gives its Dispatch's message.
+    pub(crate) fn decide(&mut self, snapshot: &Snapshot) -> Result<(), String> {
+        match decide(snapshot, &mut Memory::default(), &mut self.scheduler).steps.first() {
+            Some(Step {
+                purpose: Purpose::WriteDispatch,
+                request: Request::Create(dispatch),
+                ..
+            }) => Err(dispatch["status"]["message"].as_str().unwrap().into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn delete(&mut self, uid: &str) {
+        self.decide(&self.snapshot(uid, None)).unwrap();
+    }
+}
