@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build demo test bench-placement lint generate
+.PHONY: build demo test simulate soak bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -13,10 +13,21 @@ demo:
 	cargo build --locked --workspace --bins --example demo
 	$(TARGET_DIR)/debug/examples/demo $(TARGET_DIR)/debug/jobferry $(if $(STAY),--stay)
 
-# The demo fails if a job ends otherwise than it should, so it is the last test.
+# The demo and a short soak fail if a job ends otherwise than it should, so they are tests too.
 test:
 	cargo test --locked --workspace
 	$(MAKE) demo
+	$(MAKE) soak JOBS=100
+
+# HISTORIES=1000000 for a long run; FIRST_SEED=N HISTORIES=1 to repeat one.
+simulate:
+	cargo test --locked --release --package jobferry-simulation -- --nocapture
+
+JOBS ?= 1000
+SEED ?= 1
+soak:
+	cargo build --locked --workspace --bins --example soak
+	$(TARGET_DIR)/debug/examples/soak $(TARGET_DIR)/debug/jobferry $(JOBS) $(SEED)
 
 bench-placement:
 	cargo bench --locked --bench placement

@@ -79,6 +79,47 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              failover:
+                default:
+                  after: 15m
+                  mode: Never
+                description: >-
+                  What happens to a job whose worker is unreachable. An attempt keeps the terms
+                  that it began with.
+                properties:
+                  after:
+                    default: 15m
+                    description: >-
+                      How long the worker must have been unreachable. With `Fenced`, also the length
+                      of the lease.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m
+                      rule: >-
+                        self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
+                        duration('0s')
+                  extendLeasesUntil:
+                    description: |-
+                      Extends the leases of running Jobs to this time, for planned maintenance of the manager.
+                      They cannot fail over before it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  mode:
+                    default: Never
+                    description: |-
+                      `Never` waits for the worker. `Fenced` moves a Job once its lease has stopped it. `Timeout`
+                      moves a job that may still be running.
+                    enum:
+                    - Never
+                    - Fenced
+                    - Timeout
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: after must be at least 10s with mode Fenced
+                  rule: self.mode != 'Fenced' || duration(self.after) >= duration('10s')
               keepFinished:
                 default: 24h
                 description: >-

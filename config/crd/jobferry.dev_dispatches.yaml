@@ -102,6 +102,49 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    failover:
+                      description: The attempt's failover terms. Absent means `Never`.
+                      nullable: true
+                      properties:
+                        after:
+                          description: The pool's `failover.after`.
+                          type: string
+                        mode:
+                          description: The stricter of the pool's mode and the job's.
+                          enum:
+                          - Never
+                          - Fenced
+                          - Timeout
+                          type: string
+                      required:
+                      - after
+                      - mode
+                      type: object
+                    lease:
+                      description: The copy's lease, with `Fenced`.
+                      nullable: true
+                      properties:
+                        armed:
+                          description: Whether the copy has been seen to have the deadline. Only then can it fail over.
+                          type: boolean
+                        observedAt:
+                          description: When that start was seen, by the controller's clock.
+                          format: date-time
+                          type: string
+                        seconds:
+                          description: The largest `activeDeadlineSeconds` that may have been sent.
+                          format: int64
+                          type: integer
+                        startTime:
+                          description: The copy's `startTime`, by the worker's clock.
+                          format: date-time
+                          type: string
+                      required:
+                      - armed
+                      - observedAt
+                      - seconds
+                      - startTime
+                      type: object
                     number:
                       description: Counts the origin's attempts, from 1.
                       format: uint32

@@ -29,6 +29,12 @@ spec:
     - jsonPath: .spec.cordoned
       name: Cordoned
       type: boolean
+    - jsonPath: .spec.draining
+      name: Draining
+      type: boolean
+    - jsonPath: .status.remaining.jobs
+      name: Remaining
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -44,6 +50,12 @@ spec:
           spec:
             description: How to reach the worker, and how to treat it.
             properties:
+              abandoned:
+                default: false
+                description: |-
+                  Your word that nothing runs there any more, so that its jobs may start elsewhere. If that is
+                  wrong, they run twice. While the worker is Ready, it is drained instead.
+                type: boolean
               capacityCheck:
                 default: true
                 description: |-
@@ -53,6 +65,12 @@ spec:
               cordoned:
                 default: false
                 description: A cordoned worker takes no new jobs. Those it has carry on.
+                type: boolean
+              draining:
+                default: false
+                description: >-
+                  A draining worker is cordoned, and its jobs move away as other workers have
+                  room for them.
                 type: boolean
               kubeconfigSecret:
                 description: The Secret, in the controller's namespace, that holds the worker's kubeconfig.
@@ -300,6 +318,36 @@ spec:
                 description: The version of the worker's API server.
                 nullable: true
                 type: string
+              remaining:
+                description: What is left on a worker that is draining, abandoned or being deleted.
+                nullable: true
+                properties:
+                  jobs:
+                    description: The jobs that have an open attempt there.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  noRoom:
+                    description: Of those, the ones that no other worker can take now.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  pinnedByData:
+                    description: Of those, the ones that stay with their PersistentVolumeClaims.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  suspended:
+                    description: Of those, the ones that are suspended in place, and move when they are resumed.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - jobs
+                - noRoom
+                - pinnedByData
+                - suspended
+                type: object
             type: object
         required:
         - spec

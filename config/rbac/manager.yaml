@@ -19,7 +19,7 @@ rules:
     resources: [workerclusters, clusterpools, jobkinds]
     verbs: [list, watch]
   - apiGroups: [jobferry.dev]
-    resources: [workerclusters/status, jobkinds/status]
+    resources: [workerclusters, workerclusters/status, jobkinds/status]
     verbs: [patch]
   - apiGroups: [jobferry.dev]
     resources: [dispatches]
@@ -105,7 +105,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [list, watch]
+    # A renewed token is patched into its Secret.
+    verbs: [list, watch, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

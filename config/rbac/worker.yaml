@@ -74,3 +74,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-worker}
 subjects:
   - {kind: ServiceAccount, name: jobferry-worker, namespace: jobferry-system}
+---
+# The account renews its own token.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: jobferry-worker
+  namespace: jobferry-system
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [jobferry-worker]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: jobferry-worker
+  namespace: jobferry-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobferry-worker}
+subjects:
+  - {kind: ServiceAccount, name: jobferry-worker, namespace: jobferry-system}

@@ -2,8 +2,8 @@
 //!
 //! Usage: `demo PATH_TO_JOBFERRY [--stay]`. With `--stay` it keeps running until Ctrl-C.
 
-use anyhow::{Context, Result, ensure};
-use jobferry_testbed::{Cluster, Controller, Fleet, eventually, node};
+use anyhow::{Context, Result, bail, ensure};
+use jobferry_testbed::{Cluster, Fleet, eventually, node};
 use serde_json::json;
 
 const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
@@ -13,12 +13,10 @@ fn main() -> Result<()> {
     println!("Starting a manager and two workers: real control planes, simulated kubelets.");
     let fleet = Fleet::start(&["east", "west"])?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let manager = &fleet.manager;
-        let token = manager.token("jobferry-system", "jobferry").await?;
-        let kubeconfig = manager.kubeconfig_for(manager.port, &token);
-        let controller = Controller::start(&binary, manager, &kubeconfig, &[]).await?;
+        let controller = fleet.start_controller(&binary).await?;
         run_jobs(&fleet).await.with_context(|| controller.log())?;
         replace_a_pod(&fleet).await.with_context(|| controller.log())?;
+        drain(&fleet).await.with_context(|| controller.log())?;
         if std::env::args().any(|arg| arg == "--stay") {
             invite(&fleet)?;
             tokio::signal::ctrl_c().await?;
@@ -30,7 +28,13 @@ fn main() -> Result<()> {
 async fn run_jobs(fleet: &Fleet) -> Result<()> {
     let manager = &fleet.manager;
     for worker in &fleet.workers {
-        join(manager, worker).await?;
+        for number in 1..=2 {
+            worker
+                .admin()?
+                .create(node(&format!("{}-{number}", worker.name), json!({}), "16", "64Gi"))
+                .await?;
+        }
+        fleet.join(worker, worker.port).await?;
     }
     show(manager, "apply --server-side -f config/samples/fleet.yaml").await?;
     wait(manager, "condition=Ready", "workercluster/east workercluster/west").await?;
@@ -85,28 +89,30 @@ async fn show_slots(manager: &Cluster, replacements: u32) -> Result<()> {
     Ok(())
 }
 
-async fn join(manager: &Cluster, worker: &Cluster) -> Result<()> {
-    let name = &worker.name;
-    for number in 1..=2 {
-        worker.admin()?.create(node(&format!("{name}-{number}"), json!({}), "16", "64Gi")).await?;
-    }
-    let token = worker.token("jobferry-system", "jobferry-worker").await?;
-    let api = manager.admin()?.within("jobferry-system");
-    api.create(json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": { "name": name },
-        "stringData": { "kubeconfig": worker.kubeconfig_for(worker.port, &token) },
-    }))
-    .await?;
-    api.create(json!({
-        "apiVersion": "jobferry.dev/v1alpha1",
-        "kind": "WorkerCluster",
-        "metadata": { "name": name, "labels": { "region": name } },
-        "spec": { "kubeconfigSecret": { "name": name } },
-    }))
-    .await?;
-    Ok(())
+async fn drain(fleet: &Fleet) -> Result<()> {
+    let (manager, [east, west]) = (&fleet.manager, &fleet.workers[..]) else {
+        bail!("it takes two workers")
+    };
+    let set = async |spec: &str| {
+        show(manager, &format!("patch workercluster east --type=merge -p {{\"spec\":{{{spec}}}}}"))
+            .await
+    };
+    set(r#""priority":1"#).await?;
+    wait(manager, "jsonpath={.status.conditions[0].observedGeneration}=2", "workercluster/east")
+        .await?;
+    show(manager, "apply -f config/samples/long.yaml").await?;
+    wait(manager, "jsonpath={.status.completedIndexes}=0,1", "job/long").await?;
+    show(east, "get pods -l job-name=long").await?;
+
+    set(r#""draining":true"#).await?;
+    wait(manager, "condition=Complete", "job/long").await?;
+    println!("\nThe Job has moved, and has run only the indexes that were left:");
+    show(west, "get pods -l job-name=long").await?;
+    ensure!(
+        west.admin()?.list("v1/pods", "job-name=long").await?.len() == 2,
+        "the progress did not move"
+    );
+    set(r#""draining":false"#).await
 }
 
 async fn show(cluster: &Cluster, command: &str) -> Result<()> {

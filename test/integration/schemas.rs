@@ -7,7 +7,12 @@ async fn omitted_fields_get_their_documented_defaults() {
     let s = Scenario::empty("").await;
     let pool = s.add_pool(&s.id, json!({})).await;
     assert_eq!(pool["spec"]["keepFinished"], "24h");
-    assert_eq!(pool["spec"]["propagate"]["namespaces"], true);
+    assert_eq!(pool["spec"]["startTimeout"], "10m");
+    assert_eq!(pool["spec"]["failover"], json!({ "mode": "Never", "after": "15m" }));
+    assert_eq!(
+        pool["spec"]["propagate"],
+        json!({ "namespaces": true, "configMaps": true, "secrets": false })
+    );
     let worker = s
         .manager
         .add(s.ours("WorkerCluster", &s.id, json!({ "kubeconfigSecret": { "name": "x" } })))
@@ -40,6 +45,11 @@ async fn a_wrong_field_is_refused_by_name() {
             "ClusterPool",
             json!({ "namespaceSelector": selector("Like") }),
             ["spec.namespaceSelector", "Unsupported"],
+        ),
+        (
+            "ClusterPool",
+            json!({ "failover": { "mode": "Fenced", "after": "9s" } }),
+            ["spec.failover", "at least 10s"],
         ),
         ("WorkerCluster", json!({}), ["spec.kubeconfigSecret", "Required"]),
         (

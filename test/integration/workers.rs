@@ -109,11 +109,15 @@ async fn a_worker_is_pinned_to_its_cluster() {
 }
 
 #[tokio::test]
-async fn a_job_whose_worker_cluster_was_deleted_is_found_again_under_any_name() {
+async fn a_job_whose_worker_cluster_was_deleted_by_force_is_found_again_under_any_name() {
     let s = Scenario::start().await;
     let origin = s.submit(job("found")).await;
     let pod = s.east.running_pod(&origin).await;
+    s.manager
+        .until(WORKERS, &s.east.name, |worker| worker["metadata"]["finalizers"].is_array())
+        .await;
     s.manager.remove(WORKERS, &s.east.name).await;
+    s.manager.edit(WORKERS, &s.east.name, json!({ "metadata": { "finalizers": null } })).await;
     s.until_told(&origin, "WorkerUnavailable", &["Create it again"]).await;
 
     let spec = json!({ "kubeconfigSecret": { "name": s.east.name } });

@@ -1,5 +1,5 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::CustomResource;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,8 @@ pub struct ClusterPoolSpec {
     pub start_timeout: Duration,
     /// How long later jobs may pass a waiting one. After that, a worker's room is kept for it.
     pub overtake_limit: Duration,
+    /// What happens to a job whose worker is unreachable. An attempt keeps the terms that it began with.
+    pub failover: Failover,
     /// What jobferry creates on a worker besides the copy.
     pub propagate: Propagate,
     /// How long a finished copy stays on its worker for its logs, unless the origin goes first.
@@ -57,6 +59,7 @@ impl Default for ClusterPoolSpec {
             strategy: Strategy::Spread,
             start_timeout: Duration::minutes(10),
             overtake_limit: Duration::minutes(10),
+            failover: Failover::default(),
             propagate: Propagate::default(),
             keep_finished: Duration::hours(24),
         }
@@ -85,6 +88,45 @@ impl Default for Propagate {
     fn default() -> Self {
         Self { namespaces: true, config_maps: true, secrets: false }
     }
+}
+
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new("self.mode != 'Fenced' || duration(self.after) >= duration('10s')")
+    .message("after must be at least 10s with mode Fenced"))]
+#[serde(rename_all = "camelCase")]
+pub struct Failover {
+    /// `Never` waits for the worker. `Fenced` moves a Job once its lease has stopped it. `Timeout`
+    /// moves a job that may still be running.
+    #[serde(default)]
+    pub mode: FailoverMode,
+    /// How long the worker must have been unreachable. With `Fenced`, also the length of the lease.
+    #[serde(default = "quarter_hour")]
+    pub after: Duration,
+    /// Extends the leases of running Jobs to this time, for planned maintenance of the manager.
+    /// They cannot fail over before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extend_leases_until: Option<Time>,
+}
+
+fn quarter_hour() -> Duration {
+    Duration::minutes(15)
+}
+
+impl Default for Failover {
+    fn default() -> Self {
+        Self { mode: FailoverMode::Never, after: quarter_hour(), extend_leases_until: None }
+    }
+}
+
+// From the strictest to the laxest.
+#[derive(
+    JsonSchema, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+)]
+pub enum FailoverMode {
+    #[default]
+    Never,
+    Fenced,
+    Timeout,
 }
 
 /// Kubernetes' own schema for a selector takes any operator, with any number of values.

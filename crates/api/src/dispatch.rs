@@ -3,7 +3,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Outcome;
+use crate::{Duration, FailoverMode, Outcome};
 
 /// What the Dispatch is about.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +96,12 @@ pub struct Attempt {
     pub copy_uid: String,
     /// When the attempt was recorded.
     pub placed_at: Time,
+    /// The attempt's failover terms. Absent means `Never`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failover: Option<FailoverTerms>,
+    /// The copy's lease, with `Fenced`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
     /// When the job was seen to have started. From then on no start timeout applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
@@ -105,6 +111,28 @@ pub struct Attempt {
     /// How the attempt ended, in one CamelCase word. The list of outcomes may grow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailoverTerms {
+    /// The stricter of the pool's mode and the job's.
+    pub mode: FailoverMode,
+    /// The pool's `failover.after`.
+    #[schemars(with = "String")]
+    pub after: Duration,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lease {
+    /// The largest `activeDeadlineSeconds` that may have been sent.
+    pub seconds: i64,
+    /// The copy's `startTime`, by the worker's clock.
+    pub start_time: Time,
+    /// When that start was seen, by the controller's clock.
+    pub observed_at: Time,
+    /// Whether the copy has been seen to have the deadline. Only then can it fail over.
+    pub armed: bool,
 }
 
 /// The latest pod in a slot. A pod that has no slot has no group, index or replacements.

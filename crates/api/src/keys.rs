@@ -14,6 +14,12 @@ pub const POOL: &str = "jobferry.dev/pool";
 pub const DEFAULT_POOL: &str = "default";
 /// Annotation on an origin: narrows its pool's workers, in `kubectl -l` syntax.
 pub const CLUSTER_SELECTOR: &str = "jobferry.dev/cluster-selector";
+/// Annotation on an origin: a stricter failover mode than its pool's.
+pub const FAILOVER: &str = "jobferry.dev/failover";
+/// Annotation on an origin: with `true`, it may leave its PersistentVolumeClaims behind.
+pub const PORTABLE: &str = "jobferry.dev/portable";
+/// Annotation on an origin: with `true`, it starts though a worker has the same job already.
+pub const IGNORE_PREDECESSOR: &str = "jobferry.dev/ignore-predecessor";
 
 /// Label on a Dispatch, a copy and a copy's pods: the UID of their origin.
 pub const ORIGIN_UID: &str = "jobferry.dev/origin-uid";
@@ -26,6 +32,8 @@ pub const POD_SET: &str = "jobferry.dev/pod-set";
 
 /// Annotation on a copy: whether it may run, and if it was stopped, why.
 pub const STATE: &str = "jobferry.dev/state";
+/// Annotation on a copy: the UID of its manager's `kube-system`, which a restore changes.
+pub const MANAGER_UID: &str = "jobferry.dev/manager-uid";
 /// Annotation on a copy: digests of the origin's fields as they were last sent.
 pub const APPLIED: &str = "jobferry.dev/applied";
 
@@ -34,3 +42,5 @@ pub const SOURCE: &str = "jobferry.dev/source";
 
 /// Finalizer on a Dispatch whose attempt may be running.
 pub const ATTEMPT_FINALIZER: &str = "jobferry.dev/attempt";
+/// Finalizer on a WorkerCluster that may have jobs.
+pub const WORKER_FINALIZER: &str = "jobferry.dev/jobs";

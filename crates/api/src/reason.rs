@@ -84,6 +84,16 @@ vocabulary! {
         SuspendedOnWorker,
         /// The worker that holds the copy is not Ready. The job may still be running there.
         WorkerUnavailable,
+        /// The job's worker is draining, and the job runs on until another can take it.
+        AwaitingMove,
+        /// The job has started with a PersistentVolumeClaim, so it stays with that worker.
+        PinnedByData,
+        /// A worker has the same job for an origin with another UID, as after a restore.
+        PredecessorFound,
+        /// The origin is past one of jobferry's limits. The message names it.
+        TooLarge,
+        /// The `jobferry.dev/failover` annotation is not a mode. Correct it.
+        InvalidAnnotation,
         /// Calls to the worker keep failing. They are retried.
         WorkerError,
         /// The manager's API server does not accept the origin's status. The message quotes it.
@@ -106,6 +116,12 @@ vocabulary! {
         Contested,
         /// The copy was withdrawn because it had not started in time, and another worker had room.
         StartTimeout,
+        /// The copy was withdrawn because its worker was draining.
+        Drained,
+        /// The worker was abandoned, or failed over.
+        WorkerLost,
+        /// The copy's lease was not renewed in time, so its pods were stopped.
+        LeaseLapsed,
         /// Someone else deleted the copy.
         CopyDeleted,
         /// The origin got its result from elsewhere.

@@ -32,6 +32,8 @@ use serde_json::Value;
     printcolumn(name = "Version", type_ = "string", json_path = ".status.kubernetesVersion"),
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Cordoned", type_ = "boolean", json_path = ".spec.cordoned"),
+    printcolumn(name = "Draining", type_ = "boolean", json_path = ".spec.draining"),
+    printcolumn(name = "Remaining", type_ = "integer", json_path = ".status.remaining.jobs"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
         name = "Message",
@@ -50,6 +52,13 @@ pub struct WorkerClusterSpec {
     /// A cordoned worker takes no new jobs. Those it has carry on.
     #[serde(default)]
     pub cordoned: bool,
+    /// A draining worker is cordoned, and its jobs move away as other workers have room for them.
+    #[serde(default)]
+    pub draining: bool,
+    /// Your word that nothing runs there any more, so that its jobs may start elsewhere. If that is
+    /// wrong, they run twice. While the worker is Ready, it is drained instead.
+    #[serde(default)]
+    pub abandoned: bool,
     /// The most jobs that the worker is given at once. Absent means no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_jobs: Option<u32>,
@@ -163,4 +172,20 @@ pub struct WorkerClusterStatus {
     /// The version of the worker's API server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubernetes_version: Option<String>,
+    /// What is left on a worker that is draining, abandoned or being deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remaining: Option<Remaining>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Remaining {
+    /// The jobs that have an open attempt there.
+    pub jobs: u32,
+    /// Of those, the ones that stay with their PersistentVolumeClaims.
+    pub pinned_by_data: u32,
+    /// Of those, the ones that no other worker can take now.
+    pub no_room: u32,
+    /// Of those, the ones that are suspended in place, and move when they are resumed.
+    pub suspended: u32,
 }

@@ -74,7 +74,8 @@ pub(crate) async fn run(
 
         let has_started = *health.borrow() == Health::Live;
         health.send_replace(manager.health(has_started));
-        for (job_kind, kind, refusal) in verdicts {
+        for (job_kind, kind, refusal) in verdicts.into_iter().filter(|_| shared.leadership.holds())
+        {
             if let Some((state, message)) = refusal.or_else(|| state_of(&manager, &kind)) {
                 write_status(&manager, job_kind, state, &message).await;
             }
@@ -127,8 +128,6 @@ async fn write_status(manager: &Manager, job_kind: &JobKind, state: KindState, m
     ready.set_in(&mut status.conditions, &job_kind.metadata, Timestamp::now());
     if job_kind.status.as_ref() != Some(&status) {
         let target = Target::typed::<JobKind>(None, &job_kind.name_any());
-        manager
-            .write_status(&target, &Request::set_status(&job_kind.metadata, json!(status)))
-            .await;
+        manager.write_own(&target, &Request::set_status(&job_kind.metadata, json!(status))).await;
     }
 }

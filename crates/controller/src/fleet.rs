@@ -1,4 +1,4 @@
-//! Keeps a session for each WorkerCluster, its status true, and one shared view of them all.
+//! Keeps a session for each WorkerCluster, and one shared view of them all.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,18 +8,19 @@ use std::{
 
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster};
-use jobferry_core::{Link, Request, Target, Worker};
+use jobferry_core::{Link, Worker};
 use kube::ResourceExt;
-use serde_json::json;
 use tokio::sync::watch;
 
 use crate::{
     manager::Manager,
     shared::Shared,
+    upkeep::Upkeep,
     worker::{Remote, Session, SessionState, Terms},
 };
 
-const RETRY_STATUS_AFTER: Duration = Duration::from_secs(2);
+/// After a failed write, and at what is left on a worker that is being emptied.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// The workers at one moment.
 #[derive(Default)]
@@ -41,40 +42,54 @@ pub(crate) async fn run(
         let all: Vec<_> = names.iter().filter_map(|name| manager.workers.get(name)).collect();
         sessions.retain(|uid: &String, _| all.iter().any(|w| w.metadata.uid.as_ref() == Some(uid)));
 
-        let (mut workers, mut remotes, mut outdated) = (Vec::new(), BTreeMap::new(), Vec::new());
+        let previous = view.borrow().clone();
+        let (mut workers, mut remotes, mut upkeeps) = (Vec::new(), BTreeMap::new(), Vec::new());
         for cluster in &all {
             let SessionState { connection, kinds, blindness, remote } =
                 connect(&manager, &shared, &mut sessions, cluster);
-            let others = all.iter().map(Arc::as_ref);
-            let link =
-                jobferry_core::worker_link(cluster, &connection, others, &manager.cluster_uid);
-            let status =
-                jobferry_core::worker_status(cluster, &connection, &link, Timestamp::now());
-            outdated.extend(
-                status.map(|status| WorkerCluster { status: Some(status), ..(**cluster).clone() }),
+            let link = jobferry_core::worker_link(
+                cluster,
+                &connection,
+                all.iter().map(Arc::as_ref),
+                &shared.installation.cluster_uid,
             );
-
-            let mut worker = Worker::new(cluster, link);
+            let mut worker = Worker::new(cluster, link.clone());
             (worker.kinds, worker.blindness) = (kinds, blindness);
             worker.inventory = remote.as_ref().map(|remote| remote.lookups.clone() as _);
             worker.room = remote.as_ref().and_then(|remote| remote.room());
+            let since = previous.worker(&worker.name).and_then(|was| was.unreachable_since);
+            worker.unreachable_since = (link.readiness == Readiness::Unreachable)
+                .then(|| since.unwrap_or_else(Timestamp::now));
             remotes.extend(
                 remote.filter(|_| worker.link.is_ready()).map(|r| (worker.name.clone(), r)),
             );
             workers.push(worker);
+            upkeeps.push(Upkeep { cluster, connection, link });
         }
         let fleet = Arc::new(Fleet { workers: workers.into(), remotes });
-        let previous = shared.schedule(|scheduler| {
+        shared.schedule(|scheduler| {
             scheduler.set_fleet(&fleet.workers);
-            view.send_replace(fleet.clone())
+            view.send_replace(fleet.clone());
         });
         announce(&shared, &previous, &fleet);
+        drop(previous);
 
-        let written =
-            futures::future::join_all(outdated.iter().map(|w| write_status(&manager, w))).await;
+        let writes = upkeeps.iter().zip(&*fleet.workers).filter(|_| shared.leadership.holds()).map(
+            |(upkeep, worker)| {
+                upkeep.write(
+                    &manager,
+                    &shared,
+                    worker,
+                    fleet.remotes.get(&worker.name).map(Arc::as_ref),
+                )
+            },
+        );
+        let has_failed = futures::future::join_all(writes).await.contains(&false);
+        let is_emptying =
+            fleet.workers.iter().any(|worker| worker.sheds_work() || worker.is_leaving);
         tokio::select! {
             () = shared.fleet_changed.notified() => {}
-            () = tokio::time::sleep(RETRY_STATUS_AFTER), if written.contains(&false) => {}
+            () = tokio::time::sleep(LOOK_AGAIN_AFTER), if has_failed || is_emptying => {}
         }
     }
 }
@@ -102,8 +117,11 @@ fn connect(
         };
         return Link::new(Readiness::KubeconfigMissing, message).into();
     };
-    let terms =
-        Terms { kubeconfig: kubeconfig.0.clone(), checks_capacity: cluster.spec.capacity_check };
+    let terms = Terms {
+        secret: cluster.spec.kubeconfig_secret.clone(),
+        kubeconfig: kubeconfig.0.clone(),
+        checks_capacity: cluster.spec.capacity_check,
+    };
     match sessions.get(&uid).filter(|session| session.terms == terms) {
         Some(session) => session.state(),
         None => {
@@ -130,7 +148,7 @@ fn announce(shared: &Shared, old: &Fleet, new: &Fleet) {
         }
         shared.metrics.set_worker_ready(name, link.map(Link::is_ready));
         shared.scheduler.lock().holders_of(name).for_each(|uid| shared.queue.wake(uid));
-        for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.copies.keys()) {
+        for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.origin_uids()) {
             shared.queue.wake(&uid);
         }
     }
@@ -144,11 +162,4 @@ impl Fleet {
         let position = self.workers.binary_search_by(|worker| worker.name.as_str().cmp(name));
         self.workers.get(position.ok()?)
     }
-}
-
-async fn write_status(manager: &Manager, worker: &WorkerCluster) -> bool {
-    let target = Target::typed::<WorkerCluster>(None, &worker.name_any());
-    manager
-        .write_status(&target, &Request::set_status(&worker.metadata, json!(worker.status)))
-        .await
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod catalog;
+mod election;
 mod endpoints;
 mod events;
 mod failure;
@@ -17,6 +18,8 @@ mod reconcile;
 mod server;
 mod shared;
 mod startup;
+mod tending;
+mod upkeep;
 mod watch;
 mod watch_set;
 mod worker;

@@ -27,7 +27,6 @@ use crate::{
 
 pub(crate) struct Manager {
     pub watcher: Watcher,
-    pub cluster_uid: String,
     pub origins: WatchSet<Arc<Kind>, Origin>,
     pub dispatches: Watch<Arc<Dispatch>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
@@ -41,7 +40,7 @@ pub(crate) struct Manager {
 }
 
 impl Manager {
-    pub(crate) fn watch(server: Server, cluster_uid: String, shared: &Arc<Shared>) -> Self {
+    pub(crate) fn watch(server: Server, shared: &Arc<Shared>) -> Self {
         let watcher = Watcher::new(server);
         let namespace = Some(shared.installation.namespace.clone());
         let lookups = Lookups::new(&watcher, Depth::Contents, shared);
@@ -59,7 +58,6 @@ impl Manager {
             job_kinds: WatchSet::default(),
             workloads: WatchSet::default(),
             watcher,
-            cluster_uid,
         }
     }
 
@@ -121,12 +119,12 @@ impl Manager {
             .or_else(|| self.job_kinds.if_for(resource))
     }
 
-    /// Writes the status of one of jobferry's own objects, and tells whether that worked.
-    pub(crate) async fn write_status(&self, target: &Target, request: &Request) -> bool {
+    /// Writes to one of jobferry's own objects, and tells whether that worked.
+    pub(crate) async fn write_own(&self, target: &Target, request: &Request) -> bool {
         let written =
             self.server().write_through(self.cache_of(&target.resource), target, request).await;
         if let Some(error) = written.as_ref().err().filter(|error| error.code() != Some(409)) {
-            tracing::warn!(kind = target.resource.kind, name = target.name, %error, "cannot write the status");
+            tracing::warn!(kind = target.resource.kind, name = target.name, %error, "cannot write");
         }
         written.is_ok()
     }
@@ -185,7 +183,7 @@ fn pools(shared: Arc<Shared>) -> Cache<Result<Arc<ClusterPool>, String>> {
                 parse(object).map(Arc::new).map_err(|error| error.to_string()),
             ))
         },
-        move |_, _, _| shared.queue.origin_uids().iter().for_each(|uid| shared.queue.wake(uid)),
+        move |_, _, _| shared.wake_all(),
     )
 }
 

@@ -10,7 +10,9 @@ pub(crate) struct Metrics {
     registry: Registry,
     calls: IntCounterVec,
     worker_ready: IntGaugeVec,
+    credentials_expiry: IntGaugeVec,
     pub origins: IntGauge,
+    pub leader: IntGauge,
 }
 
 impl Metrics {
@@ -22,7 +24,16 @@ impl Metrics {
         );
         let worker_ready = Opts::new("worker_ready", "1 for a worker that is Ready, otherwise 0.");
         let origins = IntGauge::new("origins", "Origins that the controller is looking after.")?;
+        let expiry = Opts::new(
+            "worker_credentials_expiry_timestamp_seconds",
+            "When a worker's token expires, if it does.",
+        );
         Ok(Self {
+            credentials_expiry: register(&registry, IntGaugeVec::new(expiry, &["worker"])?)?,
+            leader: register(
+                &registry,
+                IntGauge::new("leader", "1 while this controller leads.")?,
+            )?,
             calls: register(
                 &registry,
                 IntCounterVec::new(calls, &["worker", "method", "outcome"])?,
@@ -53,14 +64,25 @@ impl Metrics {
 
     /// `None` for a worker that is gone.
     pub(crate) fn set_worker_ready(&self, worker: &str, ready: Option<bool>) {
-        match ready {
-            Some(ready) => self.worker_ready.with_label_values(&[worker]).set(ready.into()),
-            None => drop(self.worker_ready.remove_label_values(&[worker])),
+        set_or_remove(&self.worker_ready, worker, ready.map(Into::into));
+        if ready.is_none() {
+            self.set_credentials_expiry(worker, None);
         }
+    }
+
+    pub(crate) fn set_credentials_expiry(&self, worker: &str, second: Option<i64>) {
+        set_or_remove(&self.credentials_expiry, worker, second);
     }
 
     pub(crate) fn render(&self) -> prometheus::Result<String> {
         TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+fn set_or_remove(gauges: &IntGaugeVec, worker: &str, value: Option<i64>) {
+    match value {
+        Some(value) => gauges.with_label_values(&[worker]).set(value),
+        None => drop(gauges.remove_label_values(&[worker])),
     }
 }
 

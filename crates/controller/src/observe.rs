@@ -13,6 +13,7 @@ use crate::{
     fleet::Fleet,
     manager::{self, Manager},
     shared::Shared,
+    worker,
 };
 
 pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &str) -> Snapshot {
@@ -23,6 +24,8 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         origin_uid: uid.into(),
         origin: None,
         opted_out: None,
+        successor: None,
+        namesakes: Vec::new(),
         admission: manager.admission(uid),
         dispatch: manager.dispatches.get(uid),
         namespace_labels: None,
@@ -33,6 +36,12 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
     };
     set_origin(&mut snapshot, manager, manager.origins.get_all(uid).pop());
+    let is_new = snapshot.dispatch.as_ref().is_none_or(|dispatch| dispatch.attempts().is_empty());
+    if let Some(origin) = snapshot.origin.as_ref().filter(|_| is_new) {
+        let address = worker::address(&origin.target());
+        shared.interests.note(uid, &address);
+        snapshot.namesakes = remotes().filter_map(|remote| remote.copy_at(&address)).collect();
+    }
     snapshot
 }
 
@@ -64,14 +73,16 @@ pub(crate) async fn refresh(
         snapshot.dispatch.as_ref().is_none_or(|d| d.metadata.deletion_timestamp.is_some());
     let object = match manager.server().get(&target).await {
         Err(error) if error.code() == Some(404) && is_collected => None,
-        object => object?.filter(|origin| has_uid(origin, &uid)),
+        object => object?,
     };
     let mut kinds = manager.origins.healths().into_iter().map(|(kind, _)| kind);
     let origin = match (object, kinds.find(|kind| kind.resource == target.resource)) {
         (Some(object), Some(kind)) => Origin::new(&kind, object),
-        (Some(_), None) => return Ok(Reading::Premature),
-        (None, _) => None,
+        (Some(object), None) if has_uid(&object, &uid) => return Ok(Reading::Premature),
+        _ => None,
     };
+    snapshot.successor = origin.clone().filter(|origin| origin.uid() != uid && origin.opts_in());
+    let origin = origin.filter(|origin| origin.uid() == uid);
     snapshot.opted_out = origin.clone().filter(|origin| !origin.opts_in());
     set_origin(snapshot, manager, origin.filter(Origin::opts_in));
 

@@ -1,8 +1,8 @@
 //! The one executor: snapshot, decide, write, until nothing is left to do.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use futures::{FutureExt, future::join_all};
+use futures::future::join_all;
 use jiff::Timestamp;
 use jobferry_core::{Confirm, Failure, FailureClass, Memory, Plan, Site, Snapshot, Step, decide};
 use tokio::sync::watch;
@@ -16,9 +16,8 @@ use crate::{
     observe::{self, Reading},
     queue::Mailbox,
     shared::Shared,
+    tending::{Next, Rounds},
 };
-
-const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
 
 pub(crate) struct Reconciler {
     pub shared: Arc<Shared>,
@@ -28,42 +27,26 @@ pub(crate) struct Reconciler {
     pub stop: CancellationToken,
 }
 
-enum Next {
-    Again,
-    Sleep(Option<Timestamp>),
-    /// Nothing is left of the origin anywhere.
-    Forget,
+impl Rounds for Reconciler {
+    /// A standby decides too, which keeps its books, but takes no step.
+    async fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> Next {
+        let (mut snapshot, fleet, plan) = self.decide(&mailbox.origin_uid, memory);
+        if snapshot.origin_target().is_none() && !memory.awaits_worker() {
+            return Next::Forget;
+        }
+        if plan.steps.is_empty() || !self.shared.leadership.holds() {
+            return Next::Sleep(plan.wake_at);
+        }
+        let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
+        let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
+        for (step, result) in steps.iter().zip(results) {
+            memory.step_ended(step, result, Timestamp::now());
+        }
+        Next::Again
+    }
 }
 
 impl Reconciler {
-    /// Looks after one origin for as long as there is any trace of it.
-    pub(crate) async fn tend(self: Arc<Self>, mailbox: Arc<Mailbox>) {
-        let mut memory = Memory::default();
-        while !self.stop.is_cancelled() {
-            // Boxed, so that a sleeping task is small.
-            let round =
-                Box::pin(AssertUnwindSafe(self.round(&mailbox, &mut memory)).catch_unwind());
-            let wake_at = match round.await {
-                Ok(Next::Again) => continue,
-                Ok(Next::Forget) if self.shared.queue.try_close(&mailbox) => return,
-                Ok(Next::Forget) => continue,
-                Ok(Next::Sleep(wake_at)) => wake_at,
-                Err(_) => {
-                    tracing::error!(origin_uid = &*mailbox.origin_uid, "reconcile panicked");
-                    memory = Memory::default();
-                    Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok()
-                }
-            };
-            let nap = wake_at
-                .map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-            tokio::select! {
-                () = mailbox.bell.notified() => {}
-                () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {}
-                () = self.stop.cancelled() => {}
-            }
-        }
-    }
-
     /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
     /// takes too. So a change is either in the snapshot, or finds this origin among them.
     pub(crate) fn decide(
@@ -78,20 +61,6 @@ impl Reconciler {
             let plan = decide(&snapshot, memory, scheduler);
             (snapshot, fleet, plan)
         })
-    }
-
-    async fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> Next {
-        mailbox.read_into(memory);
-        let (mut snapshot, fleet, plan) = self.decide(&mailbox.origin_uid, memory);
-        if plan.steps.is_empty() {
-            return snapshot.origin_target().map_or(Next::Forget, |_| Next::Sleep(plan.wake_at));
-        }
-        let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
-        let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
-        for (step, result) in steps.iter().zip(results) {
-            memory.step_ended(step, result, Timestamp::now());
-        }
-        Next::Again
     }
 
     /// Where a step asks for it, decides again on live data, and returns the steps of that decision.

@@ -41,7 +41,7 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// May block, because it runs the kubeconfig's exec plugin.
+    /// May block, if the kubeconfig has an auth provider.
     pub(crate) fn new(
         name: &str,
         mut config: Config,
@@ -52,6 +52,22 @@ impl Server {
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
         let turns = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
         Ok(Self { client: Client::try_from(config)?, name: name.into(), turns, metrics })
+    }
+
+    /// The same server, for calls that must not wait behind the others.
+    pub(crate) fn unqueued(&self) -> Self {
+        Self { turns: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
+    }
+
+    pub(crate) async fn request_token(
+        &self,
+        account: &Target,
+        seconds: i64,
+    ) -> Result<String, CallError> {
+        let request = json!({ "spec": { "expirationSeconds": seconds } }).to_string();
+        let mut answer: Value =
+            self.call(Method::POST, &(path(account) + "/token"), request).await?;
+        serde_json::from_value(answer["status"]["token"].take()).map_err(CallError::Unreadable)
     }
 
     /// Returns the object as it is after the write, unless the write deleted it.

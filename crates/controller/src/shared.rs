@@ -1,6 +1,6 @@
 //! What the controller's parts have in common.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jobferry_core::{Installation, Kind, Scheduler};
 use parking_lot::Mutex;
@@ -9,13 +9,20 @@ use tokio::{
     time::Instant,
 };
 
-use crate::{KubeconfigFeature, interests::Interests, metrics::Metrics, queue::Queue};
+use crate::{
+    KubeconfigFeature, election::Leadership, interests::Interests, metrics::Metrics, queue::Queue,
+    server::Server,
+};
 
 pub(crate) struct Shared {
     pub installation: Arc<Installation>,
     pub kubeconfig_features: Vec<KubeconfigFeature>,
     /// The kinds that are watched in the manager.
     pub kinds: watch::Sender<Vec<Arc<Kind>>>,
+    pub manager: Server,
+    pub leadership: Leadership,
+    /// By worker.
+    pub token_renewed_at: Mutex<HashMap<String, Instant>>,
     pub queue: Arc<Queue>,
     pub interests: Interests,
     pub scheduler: Mutex<Scheduler>,
@@ -50,6 +57,19 @@ impl Shared {
             woken.iter().for_each(|uid| self.queue.wake(uid));
             tokio::time::sleep((began.elapsed() * 9).max(Duration::from_millis(10))).await;
         }
+    }
+
+    /// Allows one renewal a minute, across the sessions that each renewal begins.
+    pub(crate) fn may_renew_token(&self, worker: &str) -> bool {
+        let mut renewed_at = self.token_renewed_at.lock();
+        renewed_at.retain(|_, at| at.elapsed() < Duration::from_secs(60));
+        let may = self.leadership.holds() && !renewed_at.contains_key(worker);
+        renewed_at.extend(may.then(|| (worker.into(), Instant::now())));
+        may
+    }
+
+    pub(crate) fn wake_all(&self) {
+        self.queue.origin_uids().iter().for_each(|uid| self.queue.wake(uid));
     }
 
     pub(crate) fn wake_unplaced(&self) {

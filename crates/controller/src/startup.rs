@@ -1,6 +1,11 @@
 //! Starts the controller's parts in order, and stops them.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use jobferry_core::{Installation, Kind, Memory, Scheduler};
 use kube::{Config, config::Kubeconfig};
@@ -12,7 +17,9 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    KubeconfigFeature, catalog, endpoints,
+    KubeconfigFeature, catalog,
+    election::{Election, Leadership},
+    endpoints,
     failure::CallError,
     fleet,
     health::Health,
@@ -23,10 +30,11 @@ use crate::{
     reconcile::Reconciler,
     server::Server,
     shared::Shared,
+    tending,
 };
 
-/// How long the first placement waits for slow workers, which may have the higher priority.
-const WAIT_FOR_WORKERS: Duration = Duration::from_secs(2);
+/// How long the first placement waits for slow workers, which may be the best or hold the job.
+const WAIT_FOR_WORKERS: Duration = Duration::from_secs(5);
 const WAIT_FOR_WRITES: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args, Debug)]
@@ -40,9 +48,9 @@ pub struct Options {
     /// The address for /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// Leader election is not available, so run one controller; only false is accepted
-    #[arg(long, value_name = "BOOL", default_value = "false", value_parser = ["false"])]
-    leader_elect: String,
+    /// Write only while holding the Lease "jobferry", so that more replicas can stand by
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = clap::ArgAction::Set)]
+    leader_elect: bool,
     /// Marks this manager's copies on workers [default: the UID of its kube-system namespace]
     #[arg(long, value_name = "ID", value_parser = label_value)]
     manager_id: Option<String>,
@@ -80,11 +88,14 @@ pub enum Error {
 
 /// Runs until `stop` is cancelled, and then lets the writes in flight end.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
-    let tasks = TaskTracker::new();
-    let result = stop.run_until_cancelled(serve(options, &tasks, &stop)).await;
+    let (tasks, election) = (TaskTracker::new(), OnceLock::new());
+    let result = stop.run_until_cancelled(serve(options, &tasks, &election, &stop)).await;
     tasks.close();
     // Any write may be cut off safely, so a hung one is not waited for.
     let _ = tokio::time::timeout(WAIT_FOR_WRITES, tasks.wait()).await;
+    if let Some(election) = election.get() {
+        election.resign().await;
+    }
     tracing::info!("stopped");
     result.unwrap_or(Ok(()))
 }
@@ -92,6 +103,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
 async fn serve(
     options: Options,
     tasks: &TaskTracker,
+    election: &OnceLock<Election>,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
     let cannot_listen = |error| Error::Listen(options.listen, error);
@@ -107,9 +119,16 @@ async fn serve(
     tracing::info!(%address, manager_id, version = env!("CARGO_PKG_VERSION"), "starting");
     let (queue, mailboxes) = Queue::new();
     let shared = Arc::new(Shared {
-        installation: Arc::new(Installation { manager_id, namespace: options.namespace }),
+        installation: Arc::new(Installation {
+            manager_id,
+            cluster_uid,
+            namespace: options.namespace,
+        }),
         kubeconfig_features: options.allow_kubeconfig,
         kinds: watch::Sender::default(),
+        manager: server.clone(),
+        leadership: Leadership::new(options.leader_elect),
+        token_renewed_at: Mutex::default(),
         queue,
         interests: Interests::default(),
         scheduler: Mutex::default(),
@@ -117,7 +136,7 @@ async fn serve(
         fleet_changed: Notify::new(),
         metrics,
     });
-    let manager = Arc::new(Manager::watch(server, cluster_uid, &shared));
+    let manager = Arc::new(Manager::watch(server, &shared));
     let (report_health, health) = watch::channel(Health::Starting);
     let builtin =
         Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
@@ -131,10 +150,13 @@ async fn serve(
     let (tasks, stop) = (tasks.clone(), stop.clone());
     let reconciler =
         Reconciler { shared: shared.clone(), manager: manager.clone(), fleet, tasks, stop };
+    let election = options
+        .leader_elect
+        .then(|| election.get_or_init(|| Election::new(&shared.manager, &shared)));
     tokio::join!(
         shared.offer_room(),
         fleet::run(manager, shared.clone(), view),
-        tend_origins(Arc::new(reconciler), mailboxes)
+        tend_origins(Arc::new(reconciler), election, mailboxes)
     );
     Ok(())
 }
@@ -171,6 +193,7 @@ async fn wait_for_caches(mut health: watch::Receiver<Health>) -> Result<(), Erro
 
 async fn tend_origins(
     reconciler: Arc<Reconciler>,
+    election: Option<&Election>,
     mut mailboxes: mpsc::UnboundedReceiver<Arc<Mailbox>>,
 ) {
     let mut fleet = reconciler.fleet.clone();
@@ -183,9 +206,23 @@ async fn tend_origins(
     for uid in reconciler.shared.queue.origin_uids() {
         reconciler.decide(&uid, &mut Memory::default());
     }
-    reconciler.shared.schedule(Scheduler::open);
     tracing::info!(origins = reconciler.shared.queue.len(), "running");
-    while let Some(mailbox) = mailboxes.recv().await {
-        reconciler.tasks.spawn(reconciler.clone().tend(mailbox));
-    }
+    let lead = async {
+        match election {
+            Some(election) => election.campaign().await,
+            None => {
+                reconciler.shared.metrics.leader.set(1);
+                reconciler.shared.schedule(Scheduler::open);
+            }
+        }
+    };
+    let spawn = async {
+        while let Some(mailbox) = mailboxes.recv().await {
+            let this = reconciler.clone();
+            reconciler.tasks.spawn(async move {
+                tending::tend(&*this, &this.shared.queue, &mailbox, &this.stop).await
+            });
+        }
+    };
+    tokio::join!(lead, spawn);
 }

@@ -134,6 +134,10 @@ async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vital
                 CallError::TimedOut(waited)
             }
         };
+        if error.code() == Some(410) {
+            // kube lists again only if the expiry comes as an event, and a proxy may make it a status.
+            events = start();
+        }
         tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
         tokio::time::sleep(vitals.failed(&error)).await;
     }

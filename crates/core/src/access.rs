@@ -29,6 +29,14 @@ pub(crate) fn check<'a>(
     Ok(Grant { pool, pool_workers: compile(origin, &pool.spec.cluster_selector)?, wanted_workers })
 }
 
+/// The workers of the origin's pool; all of them if there is no such pool.
+pub(crate) fn members<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Vec<&'a Worker> {
+    let pool = snapshot.pool.as_ref().and_then(|pool| pool.as_ref().ok());
+    let selector =
+        pool.and_then(|pool| compile(origin, &pool.spec.cluster_selector).ok()).unwrap_or_default();
+    snapshot.workers.iter().filter(|worker| selector.matches(&worker.labels)).collect()
+}
+
 /// The origin's pool, if that offers `worker` to its namespace.
 pub(crate) fn pool_for<'a>(
     snapshot: &'a Snapshot,

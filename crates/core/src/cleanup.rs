@@ -4,16 +4,21 @@ use jiff::Timestamp;
 use jobferry_api::{ClusterPoolSpec, Outcome};
 
 use crate::{
-    Confirm, Copy, Purpose, Request, Snapshot, Step, attempt::launch, pacing::after, status,
+    Confirm, Copy, Memory, Purpose, Request, Snapshot, Step, attempt::launch, pacing::after,
+    restore, status,
 };
 
 /// The deletions that are due, and when a finished copy's time will be up. `chosen` is the worker
 /// on which the next attempt is being prepared.
-pub(crate) fn sweep(snapshot: &Snapshot, chosen: Option<&str>) -> (Vec<Step>, Option<Timestamp>) {
+pub(crate) fn sweep(
+    snapshot: &Snapshot,
+    memory: &Memory,
+    chosen: Option<&str>,
+) -> (Vec<Step>, Option<Timestamp>) {
     let mut steps = Vec::new();
     let mut wake_at = None;
     for copy in snapshot.copies.iter().filter(|copy| !copy.is_deleting()) {
-        if is_needed(snapshot, copy, chosen) {
+        if is_needed(snapshot, copy, chosen) || restore::spares(snapshot, memory, copy) {
             continue;
         }
         match kept_until(snapshot, copy) {
@@ -34,10 +39,11 @@ fn is_needed(snapshot: &Snapshot, copy: &Copy, chosen: Option<&str>) -> bool {
     })
 }
 
-/// The copy that finished the job stays a while, for its logs.
+/// The copy that finished the job stays a while for its logs, unless its worker is being removed.
 fn kept_until(snapshot: &Snapshot, copy: &Copy) -> Option<Timestamp> {
     snapshot.origin.as_ref()?;
     let last = snapshot.attempts().last().filter(|last| last.copy_uid == copy.uid())?;
+    snapshot.worker_of(last).filter(|worker| !worker.is_leaving)?;
     let outcome = Outcome::parse(last.outcome.as_ref()?)?;
     let keep = match &snapshot.pool {
         Some(Ok(pool)) => pool.spec.keep_finished.length(),

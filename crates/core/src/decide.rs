@@ -27,8 +27,8 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
         Some(origin) => tend(snapshot, origin, memory, scheduler),
         None => {
             scheduler.cancel(&snapshot.origin_uid);
-            scheduler.set_unplaced(&snapshot.origin_uid, false);
-            let (deletions, _) = cleanup::sweep(snapshot, None);
+            scheduler.set_unplaced(&snapshot.origin_uid, memory.awaits_worker());
+            let (deletions, _) = cleanup::sweep(snapshot, memory, None);
             (deletions.into_iter().chain(retire::let_go(snapshot)).collect(), None)
         }
     };
@@ -47,11 +47,12 @@ fn tend(
     if !course.seeks_worker {
         scheduler.cancel(origin.uid());
     }
-    let has_lost_worker =
-        snapshot.open_attempt().is_some_and(|attempt| snapshot.worker_of(attempt).is_none());
+    let has_lost_worker = snapshot.open_attempt().is_some_and(|attempt| {
+        snapshot.worker_of(attempt).is_none_or(|worker| !worker.link.is_ready())
+    });
     scheduler.set_unplaced(origin.uid(), course.seeks_worker || has_lost_worker);
 
-    let (deletions, copy_expiry) = cleanup::sweep(snapshot, scheduler.grant(origin.uid()));
+    let (deletions, copy_expiry) = cleanup::sweep(snapshot, memory, scheduler.grant(origin.uid()));
     let (expired, origin_expiry) = retire::expire(snapshot, origin);
     let wake_at = [course.wake_at, copy_expiry, origin_expiry].into_iter().flatten().min();
 

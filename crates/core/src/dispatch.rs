@@ -119,6 +119,11 @@ pub(crate) fn write(
     }
     match change {
         Some(Change::Open(attempt)) => notice = Some(open(status, attempt)),
+        Some(Change::Lease(lease)) => {
+            if let Some(attempt) = status.attempts.last_mut() {
+                attempt.lease = Some(lease);
+            }
+        }
         Some(Change::Close { outcome, progress }) => {
             notice = close(status, outcome, Time(snapshot.now)).or(notice);
             status.progress = progress.or(status.progress.take());
@@ -174,7 +179,8 @@ fn close(status: &mut DispatchStatus, outcome: Outcome, now: Time) -> Option<Not
     attempt.outcome = Some(outcome.to_string());
     let message =
         format!("Attempt {} on {} has ended: {outcome}.", attempt.number, attempt.cluster);
-    let warning = outcome == Outcome::CopyDeleted;
+    let warning =
+        matches!(outcome, Outcome::CopyDeleted | Outcome::WorkerLost | Outcome::LeaseLapsed);
     let finished = matches!(outcome, Outcome::Succeeded | Outcome::Failed);
     (!finished).then_some(Notice { warning, reason: "Withdrawn", message })
 }

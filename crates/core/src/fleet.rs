@@ -1,5 +1,6 @@
 use std::{collections::HashMap, fmt::Debug, sync::Arc};
 
+use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
 use kube::{ResourceExt, core::ApiResource};
 
@@ -13,6 +14,10 @@ pub struct Worker {
     pub spec: WorkerClusterSpec,
     pub cluster_uid: Option<String>,
     pub link: Link,
+    /// Since when this controller has found it unreachable. Its own downtime does not count.
+    pub unreachable_since: Option<Timestamp>,
+    /// Its WorkerCluster is being deleted.
+    pub is_leaving: bool,
     /// By the kind's resource. A kind that is missing has not been looked for yet.
     pub kinds: HashMap<ApiResource, Serving>,
     pub inventory: Option<Arc<dyn Inventory>>,
@@ -42,10 +47,28 @@ impl Worker {
             link: if link.is_ready() && cluster_uid.is_none() { Link::connecting() } else { link },
             cluster_uid,
             kinds: HashMap::new(),
+            unreachable_since: None,
+            is_leaving: cluster.metadata.deletion_timestamp.is_some(),
             inventory: None,
             room: None,
             blindness: None,
         }
+    }
+
+    pub fn sheds_work(&self) -> bool {
+        self.spec.draining || self.spec.abandoned
+    }
+
+    /// Why it takes no new jobs, if an administrator has said so.
+    pub(crate) fn closure(&self) -> Option<&'static str> {
+        let spec = &self.spec;
+        let states = [
+            (self.is_leaving, "being deleted"),
+            (spec.abandoned, "abandoned"),
+            (spec.draining, "draining"),
+            (spec.cordoned, "cordoned"),
+        ];
+        states.into_iter().find_map(|(holds, word)| holds.then_some(word))
     }
 }
 
@@ -56,6 +79,7 @@ impl PartialEq for Worker {
             == (&other.name, &other.labels, &other.spec, &other.cluster_uid)
             && (&self.link, &self.kinds, &self.blindness)
                 == (&other.link, &other.kinds, &other.blindness)
+            && self.is_leaving == other.is_leaving
     }
 }
 

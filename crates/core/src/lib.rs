@@ -15,6 +15,7 @@ mod fleet;
 mod json;
 mod kind;
 mod kueue;
+mod limits;
 mod memory;
 mod origin;
 mod ownership;
@@ -23,6 +24,7 @@ mod placement;
 mod pod;
 mod propagate;
 mod ready;
+mod restore;
 mod retire;
 mod selector;
 mod slots;
@@ -31,6 +33,7 @@ mod status;
 mod step;
 #[cfg(test)]
 mod testing;
+mod worker_removal;
 mod worker_status;
 
 pub use copy::Copy;
@@ -51,6 +54,7 @@ pub use selector::is_label_name;
 pub use slots::PodRefusal;
 pub use snapshot::{Installation, Snapshot};
 pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target};
+pub use worker_removal::{finalizer_change, remaining};
 pub use worker_status::{Connection, worker_link, worker_status};
 
 /// Any Kubernetes object, with all its fields, also those that our types do not know.

@@ -10,6 +10,8 @@ use crate::{Admission, Copy, Inventory, Labels, Origin, Pod, Presence, Target, W
 pub struct Installation {
     /// Marks what this manager creates on workers, so that managers can share one.
     pub manager_id: String,
+    /// The UID of the manager's `kube-system` namespace.
+    pub cluster_uid: String,
     pub namespace: String,
 }
 
@@ -22,6 +24,8 @@ pub struct Snapshot {
     pub origin: Option<Origin>,
     /// In place of `origin`, one that exists but no longer opts in. Only a live read finds it.
     pub opted_out: Option<Origin>,
+    /// Likewise, the origin that has taken the name of one that is gone.
+    pub successor: Option<Origin>,
     pub admission: Admission,
     pub dispatch: Option<Arc<Dispatch>>,
     /// The labels of the origin's namespace, once that has been seen.
@@ -34,6 +38,8 @@ pub struct Snapshot {
     /// The origin's copies, and their pods, on every Ready worker.
     pub copies: Vec<Copy>,
     pub pods: Vec<Arc<Pod>>,
+    /// For an origin that has never been placed: any manager's copies that have its name.
+    pub namesakes: Vec<Copy>,
 }
 
 impl Snapshot {

@@ -53,13 +53,19 @@ impl World {
         let metadata = json!({ "name": "train", "namespace": "ml", "uid": "origin", "resourceVersion": "1", "generation": 1 });
         let object = parse(json!({ "metadata": metadata, "spec": spec }));
         let kind = KINDS.iter().find(|known| known.resource.kind == kind);
-        let installation = Installation { manager_id: "manager".into(), namespace: "ferry".into() };
+        let installation = Installation {
+            manager_id: "manager".into(),
+            cluster_uid: "manager".into(),
+            namespace: "ferry".into(),
+        };
         let snapshot = Snapshot {
             now: at(10),
             installation: Arc::new(installation),
             origin_uid: "origin".into(),
             origin: Origin::new(kind.unwrap(), object),
             opted_out: None,
+            successor: None,
+            namesakes: Vec::new(),
             admission: Admission::NoKueue,
             dispatch: None,
             namespace_labels: Some(Arc::default()),

@@ -1,7 +1,7 @@
 //! Whether a WorkerCluster is Ready.
 
 use jiff::Timestamp;
-use jobferry_api::{Readiness, WorkerCluster, WorkerClusterStatus};
+use jobferry_api::{Readiness, Remaining, WorkerCluster, WorkerClusterStatus};
 use kube::ResourceExt;
 
 use crate::{Link, Ready};
@@ -58,6 +58,7 @@ pub fn worker_status(
     worker: &WorkerCluster,
     connection: &Connection,
     link: &Link,
+    remaining: Option<Remaining>,
     now: Timestamp,
 ) -> Option<WorkerClusterStatus> {
     let old = worker.status.clone().unwrap_or_default();
@@ -65,7 +66,7 @@ pub fn worker_status(
         return None;
     }
     let holds = (!link.is_connecting()).then(|| link.is_ready());
-    let mut new = old.clone();
+    let mut new = WorkerClusterStatus { remaining, ..old.clone() };
     let ready = Ready { holds, reason: link.readiness.as_str(), message: &link.message };
     ready.set_in(&mut new.conditions, &worker.metadata, now);
     if link.is_ready() {
@@ -108,11 +109,11 @@ mod tests {
     fn neither_time_nor_a_restart_rewrites_the_status() {
         let (mut worker, up) =
             (worker_cluster("east", json!({ "status": null })), reaching("east"));
-        worker.status = worker_status(&worker, &up, &up.link, at(0));
+        worker.status = worker_status(&worker, &up, &up.link, None, at(0));
         assert_eq!(pin(&worker), Some("east"));
-        assert_eq!(worker_status(&worker, &up, &up.link, at(60)), None);
+        assert_eq!(worker_status(&worker, &up, &up.link, None, at(60)), None);
         assert_eq!(
-            worker_status(&worker, &Link::connecting().into(), &Link::connecting(), at(60)),
+            worker_status(&worker, &Link::connecting().into(), &Link::connecting(), None, at(60)),
             None
         );
     }

@@ -1,10 +1,13 @@
 //! A terse client for objects as JSON. A resource is named as in `batch/v1/jobs` or `v1/pods`.
 
+use futures::{Stream, StreamExt};
 use http::Method;
+use k8s_openapi::api::batch::v1::Job;
 use kube::{
     Client,
     core::{ApiResource, GroupVersionKind},
 };
+use kube_runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
 const CLUSTER_SCOPED: &[&str] = &[
@@ -16,6 +19,7 @@ const CLUSTER_SCOPED: &[&str] = &[
     "jobkinds",
     "namespaces",
     "nodes",
+    "persistentvolumes",
     "priorityclasses",
     "resourceflavors",
     "runtimeclasses",
@@ -64,6 +68,15 @@ impl Api {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             answer => answer.map(Some),
         }
+    }
+
+    /// Every state of the namespace's Jobs that a watch shows, through outages too.
+    pub fn watch_jobs(&self) -> impl Stream<Item = Job> + use<> {
+        let jobs = watcher(
+            kube::Api::namespaced(self.client.clone(), &self.namespace),
+            watcher::Config::default(),
+        );
+        jobs.default_backoff().applied_objects().filter_map(async |job| job.ok())
     }
 
     pub async fn serves(&self, group_version: &str) -> bool {

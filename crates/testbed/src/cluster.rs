@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::*;
 use kube::{Client, config::Kubeconfig};
+use parking_lot::Mutex;
 use rcgen::KeyPair;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -27,6 +28,7 @@ pub struct Cluster {
     pub(crate) ground: Arc<Ground>,
     directory: PathBuf,
     admin_token: String,
+    api_server: Mutex<Option<Child>>,
 }
 
 impl Cluster {
@@ -55,9 +57,21 @@ impl Cluster {
             ground: ground.clone(),
             directory,
             admin_token,
+            api_server: Mutex::default(),
         };
         fs::write(&cluster.kubeconfig, cluster.kubeconfig_for(port, &cluster.admin_token))?;
-        let server = cluster.spawn(
+        cluster.restart_api_server().await?;
+        Ok(cluster)
+    }
+
+    /// Kills it if it runs. Its data stays in etcd.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        if let Some(mut running) = self.api_server.lock().take() {
+            running.kill()?;
+            running.wait()?;
+        }
+        let Self { name, port, ground, .. } = self;
+        let mut server = self.spawn(
             "kube-apiserver",
             &[
                 &format!("--secure-port={port}"),
@@ -82,11 +96,12 @@ impl Cluster {
                 "--enable-admission-plugins=PodNodeSelector",
             ],
         )?;
-        cluster.await_api_server(server).await?;
-        Ok(cluster)
+        self.await_api_server(&mut server).await?;
+        *self.api_server.lock() = Some(server);
+        Ok(())
     }
 
-    async fn await_api_server(&self, mut server: Child) -> Result<()> {
+    async fn await_api_server(&self, server: &mut Child) -> Result<()> {
         let client = self.admin()?.client;
         let is_up = eventually("an API server", async || {
             if !matches!(server.try_wait(), Ok(None)) {

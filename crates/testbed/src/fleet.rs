@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::Result;
 use futures::future::try_join_all;
+use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::{
-    Cluster, assets, kubelet, kueue, operators,
+    Cluster, Controller, assets, kubelet, kueue, operators,
     pki::Pki,
     processes::{Processes, free_ports},
 };
@@ -53,6 +54,34 @@ impl Fleet {
             futures::future::try_join(start_manager(&ground, ports[2]), try_join_all(workers));
         let (manager, workers) = runtime.block_on(clusters)?;
         Ok(Self { _runtime: runtime, manager, workers })
+    }
+
+    /// Creates the Secret and WorkerCluster by which the manager reaches `worker` on `port`.
+    pub async fn join(&self, worker: &Cluster, port: u16) -> Result<()> {
+        let (name, api) = (&worker.name, self.manager.admin()?.within("jobferry-system"));
+        let kubeconfig =
+            worker.kubeconfig_for(port, &worker.token("jobferry-system", "jobferry-worker").await?);
+        api.create(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": { "kubeconfig": kubeconfig } })).await?;
+        api.create(json!({
+            "apiVersion": "jobferry.dev/v1alpha1",
+            "kind": "WorkerCluster",
+            "metadata": { "name": name, "labels": { "region": name } },
+            "spec": { "kubeconfigSecret": { "name": name } },
+        }))
+        .await?;
+        Ok(())
+    }
+
+    /// With default flags, under the shipped role.
+    pub async fn start_controller(&self, binary: &str) -> Result<Controller> {
+        let token = self.manager.token("jobferry-system", "jobferry").await?;
+        Controller::start(
+            binary,
+            &self.manager,
+            &self.manager.kubeconfig_for(self.manager.port, &token),
+            &[],
+        )
+        .await
     }
 }
 

@@ -20,7 +20,7 @@ pub use api::{Api, resource_of};
 pub use cluster::Cluster;
 pub use controller::Controller;
 pub use fleet::{Fleet, repository};
-pub use kubelet::{exit_pod, node};
+pub use kubelet::{Run, exit_pod, node, runs};
 pub use kueue::Queue;
 pub use operators::crd;
 pub use proxy::{Call, Fault, Injection, Proxy, SCOPE_LABEL};

@@ -26,3 +26,11 @@ pub(crate) fn assert_mentions(message: &Value, words: &[&str]) {
         assert!(text(message).contains(word), "{message} does not mention {word:?}");
     }
 }
+
+/// Whether pods of two of the origin's copies have ever run at the same time.
+pub(crate) fn has_overlapped(origin: &Value) -> bool {
+    let runs: Vec<_> =
+        jobferry_testbed::runs().into_iter().filter(|run| run.origin_uid == uid(origin)).collect();
+    assert!(!runs.is_empty(), "no pod has run at all");
+    runs.iter().any(|run| runs.iter().any(|other| run.overlaps(other)))
+}

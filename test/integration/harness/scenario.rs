@@ -19,6 +19,8 @@ pub(crate) struct Scenario {
     pub manager: Site,
     pub east: Site,
     pub west: Site,
+    /// For the controllers that start from now on.
+    pub flags: Vec<&'static str>,
     controller: Option<Controller>,
     past_logs: String,
 }
@@ -67,6 +69,7 @@ impl Scenario {
             east: Site::open(&fleet.workers[0], &id).await,
             west: Site::open(&fleet.workers[1], &id).await,
             id,
+            flags: vec!["--leader-elect=false"],
             controller: None,
             past_logs: String::new(),
         };
@@ -143,14 +146,8 @@ impl Scenario {
         let manager = self.manager.cluster;
         let token = manager.token("jobferry-system", "jobferry").await?;
         let kubeconfig = manager.kubeconfig_for(self.manager.proxy.port, &token);
-        let args = [
-            "--namespace",
-            &self.system_namespace(),
-            "--manager-id",
-            &self.id,
-            "--leader-elect=false",
-        ];
-        Controller::start(JOBFERRY, manager, &kubeconfig, &args).await
+        let args = ["--namespace", &self.system_namespace(), "--manager-id", &self.id];
+        Controller::start(JOBFERRY, manager, &kubeconfig, &[&args[..], &self.flags].concat()).await
     }
 
     pub(crate) fn kill_controller(&mut self) {

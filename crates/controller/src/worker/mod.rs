@@ -2,9 +2,11 @@
 
 mod capacity;
 pub(crate) mod kubeconfig;
+mod plugin;
 mod refusals;
 mod remote;
 mod session;
+mod token;
 
-pub(crate) use remote::Remote;
+pub(crate) use remote::{Remote, address};
 pub(crate) use session::{Session, SessionState, Terms};

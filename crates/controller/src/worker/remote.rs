@@ -3,9 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jobferry_api::keys;
-use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom};
+use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
+use parking_lot::Mutex;
 
 use super::{
     capacity::Capacity,
@@ -25,6 +26,7 @@ use crate::{
 pub(crate) struct Remote {
     pub watcher: Watcher,
     pub copies: WatchSet<Arc<Kind>, Copy>,
+    by_name: ByName,
     pub pods: Watch<Arc<Pod>>,
     pub lookups: Arc<Lookups>,
     capacity: Option<Capacity>,
@@ -40,6 +42,7 @@ impl Remote {
         lookups.prepare(&ApiResource::erase::<core::Namespace>(&()));
         Self {
             copies: WatchSet::default(),
+            by_name: ByName::default(),
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
             lookups,
             capacity: checks_capacity.then(|| Capacity::watch(&watcher, shared)),
@@ -58,8 +61,19 @@ impl Remote {
         let (present, absent): (Vec<_>, Vec<_>) =
             kinds.iter().cloned().partition(|kind| served.has(&kind.resource));
         self.copies.keep(&present, |kind| {
-            let cache = copies(self.watcher.server.name.clone(), kind.clone(), self.shared.clone());
-            self.watcher.start(ours(Scope::all(kind.resource.clone()), &self.shared), cache)
+            let cache = copies(
+                self.watcher.server.name.clone(),
+                kind.clone(),
+                self.by_name.clone(),
+                self.shared.clone(),
+            );
+            self.watcher.start(
+                Scope {
+                    labels: Some(keys::MANAGER_ID.into()),
+                    ..Scope::all(kind.resource.clone())
+                },
+                cache,
+            )
         });
         let watched = self.copies.healths().into_iter().filter_map(|(kind, health)| match health {
             Health::Starting => None,
@@ -81,6 +95,15 @@ impl Remote {
         let jobs = jobs.map_or(Health::Starting, |(_, health)| health);
         let others = (is_starting && !has_started).then_some(Health::Starting);
         Health::worst([jobs, self.pods.health()].into_iter().chain(others))
+    }
+
+    /// The origins that have a copy there.
+    pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
+        self.copies.keys().into_iter().filter(|uid| !uid.is_empty()).collect()
+    }
+
+    pub(crate) fn copy_at(&self, address: &str) -> Option<Copy> {
+        self.by_name.lock().get(address).cloned()
     }
 
     pub(crate) fn room(&self) -> Option<SharedRoom> {
@@ -107,14 +130,40 @@ fn ours(scope: Scope, shared: &Shared) -> Scope {
     }
 }
 
-fn copies(worker: Arc<str>, kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Copy> {
+/// Copies by [`address`].
+type ByName = Arc<Mutex<HashMap<String, Copy>>>;
+
+pub(crate) fn address(target: &Target) -> String {
+    format!(
+        "copies/{}/{}/{}",
+        target.resource.plural,
+        target.namespace.as_deref().unwrap_or_default(),
+        target.name
+    )
+}
+
+/// Other managers' copies are kept under no origin, and found only by name.
+fn copies(worker: Arc<str>, kind: Arc<Kind>, by_name: ByName, shared: Arc<Shared>) -> Cache<Copy> {
+    let installation = shared.installation.clone();
     Cache::new(
         move |object| {
             let copy = Copy::new(&worker, &kind, object)?;
-            Some((copy.origin_uid()?.into(), copy))
+            let origin_uid = if copy.is_of(&installation) { copy.origin_uid()? } else { "" };
+            Some((origin_uid.into(), copy))
         },
         move |uid, old, new| {
-            shared.queue.post(uid, old.filter(|_| new.is_none()).cloned().map(News::CopyDeparted));
+            let Some(copy) = new.or(old) else { return };
+            let (address, mut by_name) = (address(&copy.target()), by_name.lock());
+            if new.is_some() {
+                by_name.insert(address.clone(), copy.clone());
+            } else if by_name.get(&address).is_some_and(|known| known.uid() == copy.uid()) {
+                by_name.remove(&address);
+            }
+            drop(by_name);
+            shared.wake_interested(&address);
+            if !uid.is_empty() {
+                shared.queue.post(uid, new.is_none().then(|| News::CopyDeparted(copy.clone())));
+            }
         },
     )
 }

@@ -2,15 +2,17 @@
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
-use jobferry_api::Readiness;
+use jiff::Timestamp;
+use jobferry_api::{Readiness, SecretKey};
 use jobferry_core::{Connection, Link, Serving};
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
+use secrecy::ExposeSecret;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Remote, kubeconfig};
+use super::{Remote, kubeconfig, plugin, token};
 use crate::{
     failure::CallError,
     health::Health,
@@ -38,6 +40,7 @@ impl From<Link> for SessionState {
 /// What a session is opened with. Other terms need another session.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Terms {
+    pub secret: SecretKey,
     pub kubeconfig: Vec<u8>,
     pub checks_capacity: bool,
 }
@@ -77,23 +80,35 @@ impl Keeper {
     async fn run(self) {
         loop {
             let Err(link) = self.stay_connected().await;
+            let pause = if link.is_connecting() { 0 } else { fastrand::u64(2000..3000) };
             self.publish(link.into());
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(2000..3000))).await;
+            tokio::time::sleep(Duration::from_millis(pause)).await;
         }
     }
 
     /// Each connection begins anew, with the cluster's identity and fresh lists, because what
     /// answers after an outage may be another cluster, or this one restored from a backup.
     async fn stay_connected(&self) -> Result<Infallible, Link> {
-        let server = self.dial().await?;
+        let mut config =
+            kubeconfig::load(&self.terms.kubeconfig, &self.shared.kubeconfig_features)?;
+        let plugin_expiry = plugin::resolve(&mut config.auth_info).await?;
+        let token = config.auth_info.token.clone().filter(|_| plugin_expiry.is_none());
+        let token = token.as_ref().map(ExposeSecret::expose_secret);
+        let expiry = plugin_expiry
+            .map(Timestamp::as_second)
+            .or(token.and_then(token::Claims::of).map(|claims| claims.exp));
+        self.shared.metrics.set_credentials_expiry(&self.worker, expiry);
+
+        let server = self.dial(config).await?;
         server.probe().await.map_err(unreachable)?;
         let cluster_uid = server.cluster_uid().await.map_err(unreachable)?;
         let version: Info = server.read("/version").await.map_err(unreachable)?;
-
         let served = server.discover().await.map_err(unreachable)?;
 
         let error = tokio::select! {
             error = probe_until_lost(&server) => error,
+            () = plugin::nearly_expired(plugin_expiry) => return Err(Link::connecting()),
+            never = token::keep_fresh(&server, token, &self.terms, &self.shared) => match never {},
             never = self.keep_watching(&server, served, cluster_uid, version.git_version) => match never {},
         };
         server.close();
@@ -142,14 +157,13 @@ impl Keeper {
         }
     }
 
-    async fn dial(&self) -> Result<Server, Link> {
-        let config = kubeconfig::load(&self.terms.kubeconfig, &self.shared.kubeconfig_features)?;
+    async fn dial(&self, config: kube::Config) -> Result<Server, Link> {
         let (worker, metrics) = (self.worker.clone(), self.shared.metrics.clone());
         let build = tokio::task::spawn_blocking(move || Server::new(&worker, config, metrics));
         match tokio::time::timeout(CALL_DEADLINE, build).await {
             Ok(Ok(Ok(server))) => Ok(server),
             Ok(_) => Err(kubeconfig::invalid("its certificates or credentials cannot be loaded")),
-            Err(_) => Err(kubeconfig::invalid("its credential plugin did not answer in time")),
+            Err(_) => Err(kubeconfig::invalid("its auth provider did not answer in time")),
         }
     }
 

@@ -3,14 +3,14 @@
 use jobferry_api::{Attempt, Outcome, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Change, Course, run};
+use super::{Change, Course, failover, run};
 use crate::{
     Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
     copy::{build, follow::Edits},
     dispatch::Report,
-    ownership,
+    limits, ownership,
     placement::{self, Placement},
-    propagate,
+    propagate, restore,
     status::{self, deadline, job},
 };
 
@@ -29,13 +29,22 @@ pub(super) fn next(
     if let Some(remedy) = origin.kind.unmet_requirement(&origin.object.data) {
         return Course::saying(Report::new(Reason::Unsupported, remedy));
     }
+    if let Some(excess) = limits::excess(origin) {
+        return Course::saying(Report::new(Reason::TooLarge, excess));
+    }
     if origin.is_suspended() {
         return Course::saying(suspended());
     }
+    if let Some(report) =
+        failover::requested(origin).err().or_else(|| restore::brake(snapshot, origin))
+    {
+        return Course::saying(report);
+    }
     let course = match leftover(snapshot) {
         Some(report) => {
-            let is_moving =
-                snapshot.attempts().last().is_some_and(|last| last.ended_as(Outcome::StartTimeout));
+            let is_moving = snapshot.attempts().last().is_some_and(|last| {
+                last.ended_as(Outcome::StartTimeout) || last.ended_as(Outcome::Drained)
+            });
             Course { seeks_worker: is_moving, ..Course::saying(report) }
         }
         None => Course { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
@@ -87,7 +96,7 @@ fn place(
         }
     };
     match snapshot.copies.iter().find(|copy| copy.worker == worker.name) {
-        Some(copy) => record(snapshot, worker, copy),
+        Some(copy) => record(snapshot, origin, worker, copy),
         None => {
             let namespace = propagate::namespace::create(snapshot, origin, worker);
             Course::doing([namespace.unwrap_or_else(|| create(snapshot, origin, worker))])
@@ -110,13 +119,15 @@ fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Step {
     Step::new(Purpose::CreateCopy, Site::Worker(worker.name.clone()), origin.target(), request)
 }
 
-fn record(snapshot: &Snapshot, worker: &Worker, copy: &Copy) -> Course {
+fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) -> Course {
     let attempt = Attempt {
         number: snapshot.next_attempt_number(),
         cluster: worker.name.clone(),
         cluster_uid: worker.cluster_uid.clone().unwrap_or_default(),
         copy_uid: copy.uid().into(),
         placed_at: Time(snapshot.now),
+        failover: failover::terms(snapshot, origin),
+        lease: None,
         started_at: None,
         ended_at: None,
         outcome: None,

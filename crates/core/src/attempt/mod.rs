@@ -1,8 +1,11 @@
 //! The life of an attempt: create inert, record, release; then finish or withdraw.
 
+pub(crate) mod failover;
 mod gate;
 pub(crate) mod launch;
+pub(crate) mod lease;
 mod pause;
+pub(crate) mod pin;
 mod run;
 mod seed;
 pub(crate) mod start;
@@ -11,7 +14,7 @@ mod tests;
 mod withdraw;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, Outcome, Progress, Reason};
+use jobferry_api::{Attempt, Lease, Outcome, Progress, Reason};
 
 use crate::{
     Confirm, Memory, Origin, Scheduler, Snapshot, Step, dispatch::Report, json, kind::Ending,
@@ -34,6 +37,7 @@ pub(crate) struct Course {
 /// A change to the record of attempts.
 pub(crate) enum Change {
     Open(Attempt),
+    Lease(Lease),
     Close { outcome: Outcome, progress: Option<Progress> },
 }
 
@@ -85,7 +89,7 @@ fn conclude(
 
     let copy = snapshot.copy_of(attempt).or(memory.departed.as_ref());
     let (outcome, confirm) = match copy {
-        Some(copy) if copy.ending_for(origin) != Some(ending) => {
+        Some(copy) if copy.result(snapshot) != Some(ending) => {
             (Outcome::Superseded, Confirm::ManagerAndWorker)
         }
         _ => (outcome, Confirm::No),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jobferry_api::{Attempt, Outcome, Reason};
 
-use super::{Course, gate::Gate, pause, seed, start, withdraw};
+use super::{Course, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
 use crate::{
     Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker, access,
     copy::{State, follow::Edits},
@@ -34,6 +34,9 @@ pub(super) fn tend(
     scheduler: &mut Scheduler,
     attempt: &Attempt,
 ) -> Course {
+    if let Some(lost) = snapshot.worker_of(attempt).filter(|worker| !worker.link.is_ready()) {
+        return failover::wait_or_leave(snapshot, origin, memory, scheduler, attempt, lost);
+    }
     let worker = match usable_worker(snapshot, origin, attempt) {
         Ok(worker) => worker,
         Err(report) => return Course { report, ..Course::default() },
@@ -41,7 +44,7 @@ pub(super) fn tend(
     let copy = snapshot.copy_of(attempt);
     let last_seen = copy.or(memory.departed.as_ref());
     let has_rival = ownership::rival(snapshot, origin).is_some();
-    if !has_rival && last_seen.is_some_and(|copy| copy.ending_for(origin).is_some()) {
+    if !has_rival && last_seen.is_some_and(|copy| copy.result(snapshot).is_some()) {
         // The result is on its way to the origin.
         return Course::default();
     }
@@ -53,13 +56,16 @@ pub(super) fn tend(
 
     let cause = match copy.state() {
         // Room elsewhere stays reserved while the copy stops.
-        State::Stopped(Outcome::StartTimeout) => {
+        State::Stopped(cause @ (Outcome::StartTimeout | Outcome::Drained)) => {
             return Course {
                 seeks_worker: !origin.is_suspended(),
-                ..withdraw::proceed(&stay, Outcome::StartTimeout)
+                ..withdraw::proceed(&stay, cause)
             };
         }
         State::Stopped(cause) => return withdraw::proceed(&stay, cause),
+        _ if lease::has_lapsed(snapshot, copy) => {
+            return withdraw::proceed(&stay, Outcome::LeaseLapsed);
+        }
         _ if has_rival => return withdraw::proceed(&stay, Outcome::Contested),
         _ if origin.is_suspended() => Some(Outcome::Suspended),
         _ if stay.edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
@@ -69,11 +75,38 @@ pub(super) fn tend(
     match cause {
         Some(cause) if stops_in_place => pause::proceed(&stay, cause),
         Some(cause) => withdraw::proceed(&stay, cause),
+        None if worker.sheds_work() => stay.drain(memory, scheduler),
         None => stay.move_if_overdue(memory, scheduler),
     }
 }
 
 impl Stay<'_> {
+    /// A running job is not stopped while nowhere else can take it.
+    fn drain(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
+        let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
+        let stay = |reason, why: String| {
+            let message = format!("{} is draining, and the job stays there {why}", worker.name);
+            Course { report: Some(Report::new(reason, message)), ..self.keep_running() }
+        };
+        if pin::uses_data(origin)
+            && (attempt.started_at.is_some() || start::has_started(snapshot, copy))
+        {
+            return stay(Reason::PinnedByData, format!("with its data: {}.", pin::remedy()));
+        }
+        let course = match placement::choose(snapshot, origin, memory, scheduler, |_| true) {
+            Placement::On(_) => withdraw::proceed(self, Outcome::Drained),
+            Placement::Nowhere { report: None, retry_at } => {
+                Course { report: None, ..self.keep_running() }.waking_at(retry_at)
+            }
+            Placement::Nowhere { report: Some(verdicts), retry_at } => stay(
+                Reason::AwaitingMove,
+                format!("until another worker can take it. {}", verdicts.message),
+            )
+            .waking_at(retry_at),
+        };
+        Course { seeks_worker: true, ..course }
+    }
+
     fn move_if_overdue(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
         let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
         let is_refused =
@@ -106,9 +139,11 @@ impl Stay<'_> {
                 .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)))),
         );
         steps.extend(self.gate.reactivate());
+        let mut course = lease::renew(self);
+        course.steps.extend(steps);
         Course {
             report: Some(self.gate.holdup().unwrap_or_else(|| running(&worker.name))),
-            ..Course::doing(steps)
+            ..course
         }
     }
 
@@ -156,18 +191,13 @@ fn usable_worker<'a>(
 ) -> Result<&'a Worker, Option<Report>> {
     let unavailable =
         |message| Err(Some(Report::new(Reason::WorkerUnavailable, message).once_it_lasts()));
-    let Some(worker @ Worker { name, link, .. }) = snapshot.worker_of(attempt) else {
+    let Some(worker @ Worker { name, .. }) = snapshot.worker_of(attempt) else {
         let cluster = &attempt.cluster;
         return unavailable(format!(
             "The job may still be running on {cluster}, but no WorkerCluster leads there any more. Create it again."
         ));
     };
     match worker.kinds.get(&origin.kind.resource) {
-        _ if link.is_connecting() => Err(None),
-        _ if !link.is_ready() => unavailable(format!(
-            "Waiting for {name}, where the job may still be running. It is not Ready: {}.",
-            link.readiness
-        )),
         None => Err(None),
         Some(Serving::Unwatchable(cause)) => {
             unavailable(format!("Waiting for {name}, where the controller {cause}"))

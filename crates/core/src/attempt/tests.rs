@@ -140,3 +140,76 @@ fn the_history_is_bounded_and_numbers_go_on() {
     let numbers: Vec<_> = world.snapshot.attempts().iter().map(|attempt| attempt.number).collect();
     assert_eq!(numbers, Vec::from_iter(3..=12));
 }
+
+fn fenced() -> World {
+    let world =
+        World::job().pool(json!({ "failover": { "mode": "Fenced", "after": "40s" } })).running();
+    // The worker's clock is far ahead.
+    let world = world.copy(json!({ "status": { "startTime": time(9000) } })).at(12);
+    world.taking(&[WriteStatus, WriteDispatch, RenewLease, WriteDispatch])
+}
+
+fn unreachable(name: &str, since: i64) -> Worker {
+    let mut worker = worker(name, json!({}));
+    (worker.link, worker.unreachable_since) =
+        (Link::new(Readiness::Unreachable, ""), Some(at(since)));
+    worker
+}
+
+fn has_failed_over(world: &mut World, seconds: i64) -> bool {
+    world.snapshot.now = at(seconds);
+    world
+        .step(WriteDispatch)
+        .is_some_and(|step| format!("{:?}", step.request).contains("WorkerLost"))
+}
+
+#[test]
+fn a_lease_is_recorded_before_it_is_extended() {
+    let mut world = fenced();
+    assert_eq!(world.snapshot.copies[0].object.data["spec"]["activeDeadlineSeconds"], 43);
+    assert_eq!(world.decide().wake_at, Some(at(22)));
+    let mut world = world.at(22);
+    assert_eq!(world.purposes(), [WriteDispatch]);
+    assert_eq!(world.taking(&[WriteDispatch]).purposes(), [RenewLease]);
+}
+
+#[test]
+fn a_fenced_job_moves_after_its_largest_deadline_its_grace_and_the_margin() {
+    let mut world =
+        fenced().without_copy().workers([unreachable("east", 13), worker("west", json!({}))]);
+    let fenced_at = 12 + 43 + 30 + 5;
+    assert!(!has_failed_over(&mut world, fenced_at - 1) && has_failed_over(&mut world, fenced_at));
+}
+
+#[test]
+fn a_failure_is_believed_only_if_it_came_before_the_lease_could_lapse() {
+    for (failed_at, believed) in [(9010, true), (9043, false)] {
+        let failed = json!([{ "type": "Failed", "status": "True", "reason": "BackoffLimitExceeded", "lastTransitionTime": time(failed_at) }]);
+        let mut world =
+            fenced().copy(json!({ "status": { "failed": 1, "conditions": failed } })).at(500);
+        assert_eq!(world.next_status()["failed"] == 1, believed);
+    }
+}
+
+#[test]
+fn the_clock_starts_again_when_the_rest_of_the_pool_returns() {
+    let world = World::job()
+        .pool(json!({ "failover": { "mode": "Timeout", "after": "60s" } }))
+        .running()
+        .without_copy();
+    let mut world = world.workers([
+        unreachable("east", 20),
+        unreachable("north", 20),
+        worker("west", json!({})),
+    ]);
+    assert!(!has_failed_over(&mut world, 1000));
+    let mut world = world.workers([
+        unreachable("east", 20),
+        worker("north", json!({})),
+        worker("west", json!({})),
+    ]);
+    assert_eq!(
+        [1000, 1059, 1060].map(|now| has_failed_over(&mut world, now)),
+        [false, false, true]
+    );
+}

@@ -29,6 +29,8 @@ pub(super) fn stopping(worker: &str, cause: Outcome) -> Report {
     let why = match cause {
         Outcome::Suspended => "it was suspended",
         Outcome::StartTimeout => "it has not started in time",
+        Outcome::Drained => "the worker is draining",
+        Outcome::LeaseLapsed => "its lease was not renewed in time",
         Outcome::Contested => "something else runs it",
         _ => "it was edited",
     };
@@ -63,7 +65,7 @@ fn has_settled(snapshot: &Snapshot, copy: &Copy) -> bool {
     copy.ending().is_some() || (is_quiet && job::announced(status).is_none())
 }
 
-fn close(
+pub(super) fn close(
     snapshot: &Snapshot,
     origin: &Origin,
     worker: &str,

@@ -80,6 +80,11 @@ pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Va
     let applied = follow::Applied::of(&origin.kind, &copy);
     json::set(&mut copy, &annotation_path(keys::APPLIED), applied.encode().into());
     json::set(&mut copy, &annotation_path(keys::STATE), State::Inert.encode().into());
+    json::set(
+        &mut copy,
+        &annotation_path(keys::MANAGER_UID),
+        snapshot.installation.cluster_uid.as_str().into(),
+    );
     let (gate, shut) = origin.kind.gate(&origin.object.data, false);
     json::set(&mut copy, gate, shut);
     json::set(&mut copy, &annotation_path(ADMISSION_GATE), keys::CONTROLLER.into());

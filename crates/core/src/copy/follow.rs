@@ -10,7 +10,7 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{Copy, annotation_path, build};
-use crate::{Kind, Origin, Snapshot, Worker, json, status::deadline};
+use crate::{Kind, Origin, Snapshot, Worker, attempt::lease, json, status::deadline};
 
 const TEMPLATES: &str = "templates";
 
@@ -67,6 +67,10 @@ impl<'a> Edits<'a> {
         self.changed.is_empty()
     }
 
+    pub(crate) fn has_same_templates(&self) -> bool {
+        Applied::on(self.copy).is_some() && !self.changed.contains(TEMPLATES)
+    }
+
     /// Whether a pod template has changed, and the copy's operator would not roll that out.
     pub(crate) fn need_restart(&self) -> bool {
         self.changed.contains(TEMPLATES) && !self.origin.kind.spec.follows_template_edits
@@ -97,7 +101,11 @@ impl<'a> Edits<'a> {
         if let Some(suspend) = &self.origin.kind.spec.suspend {
             json::set(&mut wanted, suspend, self.copy.is_suspended().into());
         }
-        for path in self.changed.iter().filter(|path| *path != TEMPLATES) {
+        let is_leased =
+            snapshot.open_attempt().is_some_and(|attempt| lease::applies(attempt, self.copy));
+        let follows =
+            |path: &&String| *path != TEMPLATES && !(is_leased && *path == deadline::PATH);
+        for path in self.changed.iter().filter(follows) {
             match wanted.pointer(path) {
                 Some(_) if path == deadline::PATH && self.origin.kind.is_job() => {
                     patch.extend(deadline::patch(self.origin, self.copy, snapshot.now));

@@ -6,14 +6,18 @@ pub(crate) mod overrides;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use jobferry_api::{Outcome, keys};
 use json_patch::PatchOperation;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::{Kind, Object, Origin, Purpose, Request, Site, Step, Target, json, kind::Ending};
+use crate::{
+    Installation, Kind, Object, Origin, Purpose, Request, Site, Snapshot, Step, Target,
+    attempt::lease, json, kind::Ending,
+};
 
-/// A job on a worker that carries this manager's id.
+/// A job on a worker that a jobferry has made.
 #[derive(Clone, Debug)]
 pub struct Copy {
     pub worker: String,
@@ -73,7 +77,14 @@ impl Copy {
         json::label(&self.object, keys::ORIGIN_UID)
     }
 
-    pub(crate) fn target(&self) -> Target {
+    /// False for another manager's, and for one from before this manager was restored.
+    pub fn is_of(&self, installation: &Installation) -> bool {
+        json::label(&self.object, keys::MANAGER_ID) == Some(&installation.manager_id)
+            && json::annotation(&self.object, keys::MANAGER_UID)
+                .is_none_or(|uid| uid == installation.cluster_uid)
+    }
+
+    pub fn target(&self) -> Target {
         Target::of(&self.kind.resource, &self.object.metadata)
     }
 
@@ -106,24 +117,30 @@ impl Copy {
         &self.object.data["status"]
     }
 
-    /// Deleting a copy kills its pods, so a failure from then on says nothing about the job.
-    pub(crate) fn failures_count(&self) -> bool {
-        let Some(deleted) = &self.object.metadata.deletion_timestamp else { return true };
-        let failed = json::condition(self.status(), "Failed");
-        let failed_at =
-            failed.and_then(|failed| failed["lastTransitionTime"].as_str()?.parse().ok());
-        failed_at.is_some_and(|failed_at: jiff::Timestamp| failed_at < deleted.0)
+    pub(crate) fn condition_time(&self, kind: &str) -> Option<Timestamp> {
+        json::condition(self.status(), kind)?["lastTransitionTime"].as_str()?.parse().ok()
     }
 
-    /// The copy's result, if it has one that can be believed.
+    /// Deleting a copy kills its pods, as does a lapsed lease. Failures from then on say nothing
+    /// about the job.
+    pub(crate) fn failures_count(&self, snapshot: &Snapshot) -> bool {
+        let deleted = self.object.metadata.deletion_timestamp.as_ref();
+        deleted.is_none_or(|deleted| self.condition_time("Failed").is_some_and(|at| at < deleted.0))
+            && !lease::has_lapsed(snapshot, self)
+    }
+
     pub(crate) fn ending(&self) -> Option<Ending> {
-        let believed = |ending: &Ending| *ending == Ending::Succeeded || self.failures_count();
-        self.kind.ending(&self.object.data).filter(|_| self.was_released()).filter(believed)
+        self.kind.ending(&self.object.data).filter(|_| self.was_released())
     }
 
-    /// The copy's result, if it answers what the origin now asks.
-    pub(crate) fn ending_for(&self, origin: &Origin) -> Option<Ending> {
-        self.ending().filter(|_| !self.is_outgrown_by(origin))
+    /// The copy's ending, if it can be believed and answers what the origin now asks.
+    pub(crate) fn result(&self, snapshot: &Snapshot) -> Option<Ending> {
+        self.ending().filter(|ending| match ending {
+            Ending::Succeeded => {
+                !snapshot.origin.as_ref().is_some_and(|origin| self.is_outgrown_by(origin))
+            }
+            Ending::Failed => self.failures_count(snapshot),
+        })
     }
 
     /// Whether the copy is completing an elastic Job that has since been scaled up.

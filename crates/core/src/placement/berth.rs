@@ -52,7 +52,8 @@ impl Berth {
             self.changes = self.growth() + 1;
             self.room = room;
         }
-        let is_open = worker.is_some_and(|worker| worker.link.is_ready() && !worker.spec.cordoned);
+        let is_open =
+            worker.is_some_and(|worker| worker.link.is_ready() && worker.closure().is_none());
         let max_jobs = worker.and_then(|worker| worker.spec.max_jobs?.try_into().ok());
         self.changes += u64::from((self.is_open, self.max_jobs) != (is_open, max_jobs));
         self.is_opening |= is_open && !self.is_open;
@@ -118,6 +119,10 @@ impl Berth {
             is_unchecked: self.room.is_none(),
             room_then_jobs: if packs { (headroom, -jobs) } else { (-headroom, jobs) },
         })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.claims.is_empty()
     }
 
     pub(super) fn priority(&self) -> i32 {

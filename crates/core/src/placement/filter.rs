@@ -1,13 +1,13 @@
 //! What rules a worker out, before its room is looked at.
 
-use jobferry_api::Reason;
+use jobferry_api::{Attempt, Reason};
 use kube::core::SelectorExt;
 
 use super::verdict::Objection;
 use crate::{
     FailureClass, Memory, Origin, Serving, Snapshot, Worker,
     access::Grant,
-    attempt::launch,
+    attempt::{launch, pin},
     propagate::{Lack, Supplies},
 };
 
@@ -17,6 +17,7 @@ pub(super) struct Filter<'a> {
     pub grant: &'a Grant<'a>,
     pub supplies: Supplies<'a>,
     pub memory: &'a Memory,
+    pub home: Option<&'a Attempt>,
 }
 
 impl Filter<'_> {
@@ -30,8 +31,13 @@ impl Filter<'_> {
     fn closed(&self, worker: &Worker) -> Option<Objection> {
         if !self.grant.wanted_workers.matches(&worker.labels) {
             Some(Objection::new("not selected by the job"))
-        } else if worker.spec.cordoned {
-            Some(Objection::new("cordoned"))
+        } else if let Some(home) =
+            self.home.filter(|home| Some(&home.cluster_uid) != worker.cluster_uid.as_ref())
+        {
+            let words = format!("the job's data is on {} ({})", home.cluster, pin::remedy());
+            Some(Objection { reason: Reason::PinnedByData, ..Objection::new(words) })
+        } else if let Some(closure) = worker.closure() {
+            Some(Objection::new(closure))
         } else if worker.link.is_connecting() {
             Some(Objection::unsure())
         } else {

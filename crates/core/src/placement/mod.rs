@@ -20,8 +20,8 @@ use scheduler::Answer;
 pub use scheduler::Scheduler;
 
 use crate::{
-    Memory, Origin, Presence, Snapshot, Target, Worker, access, dispatch::Report, fit::Demand,
-    json, pacing::after, propagate::Supplies,
+    Memory, Origin, Presence, Snapshot, Target, Worker, access, attempt::pin, dispatch::Report,
+    fit::Demand, json, pacing::after, propagate::Supplies,
 };
 
 pub(crate) enum Placement<'a> {
@@ -47,7 +47,14 @@ pub(crate) fn choose<'a>(
         }
     };
     let supplies = Supplies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
-    let filter = Filter { snapshot, origin, grant: &grant, supplies, memory };
+    let filter = Filter {
+        snapshot,
+        origin,
+        grant: &grant,
+        supplies,
+        memory,
+        home: pin::home(snapshot, origin),
+    };
     let (mut willing, mut objections) = (Vec::new(), Vec::new());
     for worker in
         snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels) && is_wanted(w))

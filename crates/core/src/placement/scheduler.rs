@@ -75,8 +75,20 @@ impl Scheduler {
     }
 
     pub fn open(&mut self) {
-        self.is_open = true;
+        (self.is_open, self.passed_at) = (true, None);
         self.pass();
+    }
+
+    /// For a standby, which keeps its books but places nothing.
+    pub fn close(&mut self) {
+        self.is_open = false;
+        let granted = self.tickets.keys().filter(|uid| self.grant(uid).is_some());
+        granted.cloned().collect::<Vec<_>>().iter().for_each(|uid| self.cancel(uid));
+    }
+
+    /// Whether no job is on `worker`, or on its way there.
+    pub fn is_idle(&self, worker: &str) -> bool {
+        self.berths.get(worker).is_none_or(Berth::is_empty)
     }
 
     /// Offers any room that has appeared to the waiting jobs, in their order.

@@ -49,12 +49,13 @@ impl From<Miss> for Objection {
 }
 
 /// The reason is that of the worker that comes nearest to taking the job.
-const NEAREST_FIRST: [Reason; 5] = [
+const NEAREST_FIRST: [Reason; 6] = [
     Reason::CopyRefused,
     Reason::NoCapacity,
     Reason::WorkerError,
     Reason::MissingDependency,
     Reason::NeverFits,
+    Reason::PinnedByData,
 ];
 
 pub(super) fn explain(pool: &str, objections: &mut [(String, Objection)]) -> Report {

@@ -115,6 +115,10 @@ impl<'a> Supplies<'a> {
     }
 }
 
+pub(crate) fn count_needs(origin: &Origin) -> usize {
+    needs::of(origin).len()
+}
+
 fn supply(snapshot: &Snapshot, policy: &Propagate, need: &Need) -> Supply {
     match need.sort {
         Sort::ConfigMap if !policy.config_maps => {

@@ -19,11 +19,19 @@ pub(crate) fn expiry(origin: &Origin) -> Option<Timestamp> {
     started.checked_add(SignedDuration::from_secs(seconds)).ok()
 }
 
-/// Gives the copy the time that earlier attempts have left.
-pub(crate) fn patch(origin: &Origin, copy: &Copy, now: Timestamp) -> Option<PatchOperation> {
+pub(crate) fn of(copy: &Copy) -> Option<i64> {
+    copy.object.data.pointer(PATH)?.as_i64()
+}
+
+/// The time that earlier attempts have left to the copy.
+pub(crate) fn left_for(origin: &Origin, copy: &Copy, now: Timestamp) -> Option<i64> {
     let allowed = origin.object.data.pointer(PATH)?.as_i64()?;
     let copy_started = start_time(copy.status()).unwrap_or(now);
     let used = start_time(origin.status())
         .map_or(0, |started| copy_started.duration_since(started).as_secs().max(0));
-    Some(json::add(PATH, allowed.saturating_sub(used).max(0)))
+    Some(allowed.saturating_sub(used).max(0))
+}
+
+pub(crate) fn patch(origin: &Origin, copy: &Copy, now: Timestamp) -> Option<PatchOperation> {
+    Some(json::add(PATH, left_for(origin, copy, now)?))
 }

@@ -34,7 +34,7 @@ pub(super) fn next(snapshot: &Snapshot, origin: &Origin, source: Source) -> Valu
         Source::Unknown => {}
         Source::Finished(copy, ending) => status.finish(ending, copy.status()),
         Source::Running(copy) if origin.is_suspended() => status.wind_down(copy),
-        Source::Running(copy) => status.mirror(origin, copy),
+        Source::Running(copy) => status.mirror(snapshot, origin, copy),
         Source::Departed(_) => status.set_pods(0, 0, 0),
         Source::Nothing => {
             status.set_pods(0, 0, 0);
@@ -75,7 +75,7 @@ impl Draft {
         Self { value: origin.status().as_object().cloned().unwrap_or_default().into(), now }
     }
 
-    fn mirror(&mut self, origin: &Origin, copy: &Copy) {
+    fn mirror(&mut self, snapshot: &Snapshot, origin: &Origin, copy: &Copy) {
         let theirs = copy.status();
         self.set_pods(
             count(theirs, "active"),
@@ -94,7 +94,7 @@ impl Draft {
             let taken = match condition["type"].as_str().unwrap_or_default() {
                 "" | "Suspended" | "Complete" | "Failed" => false,
                 "SuccessCriteriaMet" => undecided && !copy.is_outgrown_by(origin),
-                "FailureTarget" => undecided && copy.failures_count(),
+                "FailureTarget" => undecided && copy.failures_count(snapshot),
                 _ => true,
             };
             if taken {

@@ -36,7 +36,7 @@ impl<'a> Source<'a> {
         if let Some(finished) = candidates
             .into_iter()
             .flatten()
-            .find_map(|c| Some(Self::Finished(c, c.ending_for(origin)?)))
+            .find_map(|c| Some(Self::Finished(c, c.result(snapshot)?)))
         {
             return finished;
         }
@@ -58,7 +58,7 @@ impl<'a> Source<'a> {
 
 /// A success counts from the copy of any recorded attempt, as long as the origin is undecided.
 pub(crate) fn holds_wanted_success(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
-    copy.ending_for(origin) == Some(Ending::Succeeded)
+    copy.result(snapshot) == Some(Ending::Succeeded)
         && snapshot.attempts().iter().any(|attempt| attempt.copy_uid == copy.uid())
         && origin.ending().is_none()
         && job::announced(origin.status()) != Some(Ending::Failed)

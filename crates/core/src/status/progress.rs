@@ -12,7 +12,7 @@ use crate::{Copy, Origin, Snapshot};
 pub(crate) fn total(snapshot: &Snapshot, origin: &Origin, copy: Option<&Copy>) -> Progress {
     let stored = snapshot.dispatch.as_ref().and_then(|d| d.status.as_ref()?.progress.clone());
     let copied = copy.map(|copy| match read(copy.status()) {
-        progress if copy.failures_count() => progress,
+        progress if copy.failures_count(snapshot) => progress,
         progress => Progress { failed: 0, failed_indexes: String::new(), ..progress },
     });
     let all: Vec<_> = [Some(read(origin.status())), stored, copied].into_iter().flatten().collect();

@@ -1,6 +1,7 @@
 //! Stands in for every kubelet of a cluster: it moves pods through their phases, and completes
 //! their deletion. It runs no container.
 
+mod runs;
 mod script;
 
 use std::{sync::Arc, time::Duration};
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube_runtime::{Controller, controller::Action, watcher};
+pub use runs::{Run, runs};
 use script::Script;
 use serde_json::{Value, json};
 
@@ -52,6 +54,9 @@ async fn tend(pod: Arc<Pod>, api: Arc<Api>) -> kube::Result<Action> {
     let status = pod.status.clone().unwrap_or_default();
     let phase = status.phase.as_deref().unwrap_or("Pending");
 
+    if pod.metadata.deletion_grace_period_seconds == Some(0) {
+        runs::note_end(&pod);
+    }
     let (due, code) = match (phase, &pod.metadata.deletion_timestamp) {
         ("Succeeded" | "Failed", Some(_)) => {
             let options = json!({ "gracePeriodSeconds": 0, "preconditions": { "uid": pod.uid() } });
@@ -80,6 +85,7 @@ async fn tend(pod: Arc<Pod>, api: Arc<Api>) -> kube::Result<Action> {
 
 async fn start(api: &Api, pod: &Pod, script: &Script) -> kube::Result<()> {
     if script.pulls {
+        runs::note_start(pod);
         return report(api, pod, "Running", |_| json!({ "running": { "startedAt": now() } })).await;
     }
     let waiting = |image: &str| {
@@ -90,6 +96,7 @@ async fn start(api: &Api, pod: &Pod, script: &Script) -> kube::Result<()> {
 }
 
 async fn exit(api: &Api, pod: &Pod, code: i32) -> kube::Result<()> {
+    runs::note_end(pod);
     let (phase, reason) = match code {
         0 => ("Succeeded", "Completed"),
         137 if pod.metadata.deletion_timestamp.is_none() => ("Failed", "OOMKilled"),

@@ -55,7 +55,9 @@ impl Call {
         let (root, rest) = self.split();
         let query = self.uri.query().unwrap_or_default();
         match rest[..] {
-            [plural] if self.is_write() || NOT_NARROWED.contains(&plural) => self.uri.to_string(),
+            [plural] if scope.is_empty() || self.is_write() || NOT_NARROWED.contains(&plural) => {
+                self.uri.to_string()
+            }
             [plural] if NARROWED_BY_LABEL.contains(&plural) => {
                 format!("{root}/{plural}?{query}&labelSelector={SCOPE_LABEL}%3D{scope}")
             }

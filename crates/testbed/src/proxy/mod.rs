@@ -41,7 +41,8 @@ struct Relay {
 }
 
 impl Proxy {
-    /// Lists and watches show only the namespace `scope`, and objects labelled with it.
+    /// Lists and watches show only the namespace `scope`, and objects labelled with it. An empty
+    /// scope hides nothing.
     pub async fn start(cluster: &Cluster, scope: &str) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let port = listener.local_addr()?.port();
@@ -76,6 +77,11 @@ impl Proxy {
     /// Edits every watch event from now on, to show what a server of another version would send.
     pub fn rewrite(&self, edit: fn(&mut Value)) {
         *self.relay.rewrite.lock() = Some(edit);
+    }
+
+    /// Nothing gets through either way, and no connection closes. What was sent arrives afterwards.
+    pub fn partition(&self) -> [Injection; 2] {
+        [Fault::Delay, Fault::Mute].map(|fault| self.inject(fault, |_| true))
     }
 
     /// Closes every open connection.

@@ -1,0 +1,163 @@
+//! Leader election on a Lease. It only saves work: no promise rests on there being one leader.
+
+use std::{sync::Arc, time::Duration};
+
+use jobferry_core::{Object, Request, Scheduler, Target};
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::ResourceExt;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    cache::Cache,
+    health::Health,
+    server::Server,
+    shared::Shared,
+    watch::{Scope, Watch, Watcher},
+};
+
+const NAME: &str = "jobferry";
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Counted from before the renewal was sent, so the leader stops before a standby starts.
+const LEAD_FOR: Duration = Duration::from_secs(8);
+/// Counted on the standby's own clock, from when it last saw the Lease change.
+const TAKE_OVER_AFTER: Duration = Duration::from_secs(10);
+
+/// Until when this controller may write. Without an election, it always may.
+pub(crate) struct Leadership {
+    is_elected: bool,
+    until: Mutex<Option<Instant>>,
+    pub changes: watch::Sender<bool>,
+}
+
+impl Leadership {
+    pub(crate) fn new(is_elected: bool) -> Self {
+        Self { is_elected, until: Mutex::default(), changes: watch::Sender::new(!is_elected) }
+    }
+
+    pub(crate) fn holds(&self) -> bool {
+        !self.is_elected || self.until.lock().is_some_and(|until| Instant::now() < until)
+    }
+}
+
+pub(crate) struct Election {
+    shared: Arc<Shared>,
+    watcher: Watcher,
+    leases: Watch<(Arc<Object>, Instant)>,
+    target: Target,
+    identity: String,
+}
+
+impl Election {
+    pub(crate) fn new(server: &Server, shared: &Arc<Shared>) -> Self {
+        let (watcher, namespace) =
+            (Watcher::new(server.unqueued()), &shared.installation.namespace);
+        let changed = watcher.changed.clone();
+        let cache = Cache::new(
+            |lease: Object| {
+                (lease.name_any() == NAME).then(|| (NAME.into(), (Arc::new(lease), Instant::now())))
+            },
+            move |_, _, _| changed.notify_one(),
+        );
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.into());
+        Self {
+            leases: watcher
+                .start(Scope { namespace: Some(namespace.clone()), ..Scope::of::<Lease>() }, cache),
+            target: Target::typed::<Lease>(Some(namespace), NAME),
+            identity: format!("{host}_{:016x}", fastrand::u64(..)),
+            shared: shared.clone(),
+            watcher,
+        }
+    }
+
+    pub(crate) async fn campaign(&self) {
+        let mut next_renewal = Instant::now();
+        loop {
+            let (lease, now) = (self.leases.get(NAME), Instant::now());
+            let holder = lease.as_ref().and_then(|(lease, _)| holder(lease));
+            let is_ours = holder == Some(&self.identity);
+            let free_at = lease
+                .as_ref()
+                .filter(|_| holder.is_some() && !is_ours)
+                .map(|(_, seen)| *seen + TAKE_OVER_AFTER);
+            let due = free_at.unwrap_or(now).max(next_renewal);
+            if !is_ours {
+                self.lead_until(None);
+            }
+            if due <= now {
+                // A standby that cannot see the Lease must not take it for abandoned.
+                let may_try = is_ours || self.leases.health() == Health::Live;
+                let has_won = may_try
+                    && self.write(lease.as_ref().map(|(lease, _)| &**lease), &self.identity).await;
+                let until = if has_won {
+                    Some(now + LEAD_FOR)
+                } else {
+                    *self.shared.leadership.until.lock()
+                };
+                self.lead_until(until);
+                next_renewal = now + if has_won { RENEW_EVERY } else { RENEW_EVERY / 8 };
+                continue;
+            }
+            let _ = tokio::time::timeout_at(due, self.watcher.changed.notified()).await;
+        }
+    }
+
+    /// Lets a standby take over at once.
+    pub(crate) async fn resign(&self) {
+        self.lead_until(None);
+        let lease = self.watcher.server.get(&self.target);
+        if let Ok(Ok(Some(lease))) = tokio::time::timeout(RENEW_EVERY, lease).await
+            && holder(&lease) == Some(&self.identity)
+        {
+            self.write(Some(&lease), "").await;
+        }
+    }
+
+    /// Compare-and-swap, on the version in `seen`.
+    async fn write(&self, seen: Option<&Object>, holder: &str) -> bool {
+        let lease = json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": { "name": NAME, "resourceVersion": seen.and_then(ResourceExt::resource_version) },
+            "spec": { "holderIdentity": holder, "leaseDurationSeconds": TAKE_OVER_AFTER.as_secs(), "renewTime": MicroTime(jiff::Timestamp::now()) },
+        });
+        let request = if seen.is_some() { Request::Replace(lease) } else { Request::Create(lease) };
+        let write = self.watcher.server.write_through(
+            self.leases.if_for(&self.target.resource),
+            &self.target,
+            &request,
+        );
+        match tokio::time::timeout(RENEW_EVERY * 2, write).await {
+            Ok(Err(error)) if error.code() != Some(409) => {
+                tracing::warn!(%error, "cannot write the leader's Lease")
+            }
+            written => return matches!(written, Ok(Ok(()))),
+        }
+        false
+    }
+
+    fn lead_until(&self, until: Option<Instant>) {
+        let (shared, leadership) = (&self.shared, &self.shared.leadership);
+        let had_lapsed = !leadership.holds();
+        *leadership.until.lock() = until;
+        let leads = leadership.holds();
+        // A lapse too brief to be announced has still put origins to sleep.
+        if leads != *leadership.changes.borrow() || (leads && had_lapsed) {
+            tracing::info!(
+                identity = self.identity,
+                "{}",
+                if leads { "leading" } else { "standing by" }
+            );
+            shared.schedule(if leads { Scheduler::open } else { Scheduler::close });
+            shared.metrics.leader.set(leads.into());
+            leadership.changes.send_replace(leads);
+            shared.fleet_changed.notify_one();
+            shared.wake_all();
+        }
+    }
+}
+
+fn holder(lease: &Object) -> Option<&str> {
+    lease.data["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
+}

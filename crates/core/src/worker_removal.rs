@@ -1,0 +1,47 @@
+//! What is left on a worker that is being emptied, and when its WorkerCluster may go.
+
+use jobferry_api::{Dispatch, Reason, Remaining, WorkerCluster, keys};
+use kube::ResourceExt;
+
+use crate::{Request, Worker, json};
+
+/// `None` unless the worker is being emptied.
+pub fn remaining<'a>(
+    worker: &Worker,
+    dispatches: impl Iterator<Item = &'a Dispatch>,
+) -> Option<Remaining> {
+    (worker.sheds_work() || worker.is_leaving).then(|| {
+        let is_here = |d: &&Dispatch| {
+            d.open_attempt().is_some_and(|a| Some(&a.cluster_uid) == worker.cluster_uid.as_ref())
+        };
+        let mut left = Remaining::default();
+        for status in dispatches.filter(is_here).flat_map(|dispatch| &dispatch.status) {
+            let reason = Reason::parse(&status.reason);
+            left.jobs += 1;
+            left.pinned_by_data += u32::from(reason == Some(Reason::PinnedByData));
+            left.no_room += u32::from(reason == Some(Reason::AwaitingMove));
+            left.suspended += u32::from(reason == Some(Reason::Suspended));
+        }
+        left
+    })
+}
+
+/// Adds the finalizer to a worker that can be given jobs, and removes it from a deleted one that
+/// `is_empty`.
+pub fn finalizer_change(
+    cluster: &WorkerCluster,
+    worker: &Worker,
+    is_empty: bool,
+) -> Option<Request> {
+    let mut finalizers = cluster.finalizers().to_vec();
+    let has_ours = finalizers.iter().any(|name| name == keys::WORKER_FINALIZER);
+    match (has_ours, worker.is_leaving) {
+        (false, false) if worker.cluster_uid.is_some() => {
+            finalizers.push(keys::WORKER_FINALIZER.into())
+        }
+        (true, true) if is_empty => finalizers.retain(|name| name != keys::WORKER_FINALIZER),
+        _ => return None,
+    }
+    let version = json::add("/metadata/resourceVersion", cluster.resource_version());
+    Some(Request::Patch(vec![version, json::add("/metadata/finalizers", finalizers)]))
+}

@@ -1,0 +1,78 @@
+//! A manager restored from a backup has the same jobs under new UIDs, and no Dispatches.
+
+use crate::harness::*;
+
+/// Returns the pod that runs for the old origin. `copy_edit` makes its copy another manager's.
+async fn lose_the_manager(s: &mut Scenario, copy_edit: Value) -> Value {
+    let origin = s.submit(job("train")).await;
+    let pod = s.east.running_pod(&origin).await;
+    let dispatch = s.until_reason(&origin, "Running").await;
+    s.kill_controller();
+    s.manager
+        .edit(DISPATCHES, name(&dispatch), json!({ "metadata": { "finalizers": null } }))
+        .await;
+    s.manager.remove(JOBS, "train").await;
+    s.manager.until_none(DISPATCHES).await;
+    s.east.edit(JOBS, "train", copy_edit).await;
+    pod
+}
+
+async fn is_braked(s: &Scenario, origin: &Value, pod: &Value) {
+    s.until_told(
+        origin,
+        "PredecessorFound",
+        &[&s.east.name, "restored", "jobferry.dev/ignore-predecessor"],
+    )
+    .await;
+    s.until_event(origin, "PredecessorFound").await;
+    assert!(s.east.read(PODS, name(pod)).await["metadata"]["deletionTimestamp"].is_null());
+    assert!(s.west.writes("jobs").is_empty());
+}
+
+#[tokio::test]
+async fn in_the_same_cluster_running_work_is_neither_wiped_nor_duplicated_until_a_person_says() {
+    let mut s = Scenario::start().await;
+    let pod = lose_the_manager(&mut s, json!({})).await;
+    let origin = s.submit(job("train")).await;
+    s.start_controller().await;
+    is_braked(&s, &origin, &pod).await;
+    s.manager
+        .edit(JOBS, "train", json!({}).with_annotation("jobferry.dev/ignore-predecessor", "true"))
+        .await;
+    s.until(&origin, |status| status["ready"] == 1).await;
+    eventually("the old pod to go", async || {
+        s.east.get(PODS, name(&pod)).await.unwrap().is_none().then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn in_a_new_cluster_copies_are_left_alone_also_before_their_origins_are_back() {
+    for (kind, key) in
+        [("labels", "jobferry.dev/manager-id"), ("annotations", "jobferry.dev/manager-uid")]
+    {
+        let mut s = Scenario::start().await;
+        let pod =
+            lose_the_manager(&mut s, json!({ "metadata": { kind: { key: "the-old-manager" } } }))
+                .await;
+        s.start_controller().await;
+        let origin = s.submit(job("train")).await;
+        is_braked(&s, &origin, &pod).await;
+        s.east.remove(JOBS, "train").await;
+        s.east.running_pod(&origin).await;
+    }
+}
+
+#[tokio::test]
+async fn a_job_deleted_and_created_again_during_an_outage_is_no_restore() {
+    let s = Scenario::start().await;
+    s.cordon(&s.west, true).await;
+    s.east.running_pod(&s.submit(job("train")).await).await;
+    let outage = s.east.proxy.inject(Fault::Refuse(503), |_| true);
+    s.until_worker(&s.east, "Unreachable").await;
+    s.manager.remove(JOBS, "train").await;
+    s.manager.until_none(DISPATCHES).await;
+    let origin = s.submit(job("train")).await;
+    drop(outage);
+    s.east.running_pod(&origin).await;
+}
