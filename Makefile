@@ -21,7 +21,7 @@ test:
 
 # HISTORIES=1000000 for a long run; FIRST_SEED=N HISTORIES=1 to repeat one.
 simulate:
-	cargo test --locked --release --package jobferry-simulation -- --nocapture
+	cargo test --locked --workspace --lib every_history -- --nocapture
 
 JOBS ?= 1000
 SEED ?= 1

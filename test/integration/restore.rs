@@ -36,6 +36,12 @@ async fn in_the_same_cluster_running_work_is_neither_wiped_nor_duplicated_until_
     let origin = s.submit(job("train")).await;
     s.start_controller().await;
     is_braked(&s, &origin, &pod).await;
+
+    s.east.exit(&pod, 0).await;
+    s.east.until(JOBS, "train", |copy| is(copy, "Complete")).await;
+    s.start_controller().await;
+    s.east.two_probes().await;
+    is_braked(&s, &origin, &pod).await;
     s.manager
         .edit(JOBS, "train", json!({}).with_annotation("jobferry.dev/ignore-predecessor", "true"))
         .await;

@@ -81,7 +81,9 @@ pub(crate) async fn refresh(
         (Some(object), None) if has_uid(&object, &uid) => return Ok(Reading::Premature),
         _ => None,
     };
-    snapshot.successor = origin.clone().filter(|origin| origin.uid() != uid && origin.opts_in());
+    let successor = origin.clone().filter(|origin| origin.uid() != uid && origin.opts_in());
+    snapshot.successor =
+        successor.map(|origin| (origin.clone(), manager.dispatches.get(origin.uid())));
     let origin = origin.filter(|origin| origin.uid() == uid);
     snapshot.opted_out = origin.clone().filter(|origin| !origin.opts_in());
     set_origin(snapshot, manager, origin.filter(Origin::opts_in));

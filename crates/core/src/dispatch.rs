@@ -117,8 +117,9 @@ pub(crate) fn write(
     if change.is_some() {
         (patience, not_before) = (Duration::ZERO, Timestamp::MIN);
     }
+    let is_urgent = matches!(change, Some(Change::Lease(_)));
     match change {
-        Some(Change::Open(attempt)) => notice = Some(open(status, attempt)),
+        Some(Change::Open(attempt)) => notice = Some(open(status, *attempt)),
         Some(Change::Lease(lease)) => {
             if let Some(attempt) = status.attempts.last_mut() {
                 attempt.lease = Some(lease);
@@ -137,7 +138,14 @@ pub(crate) fn write(
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }
-    (old != Some(&new)).then(|| Step { notice, patience, not_before, confirm, ..store(&new) })
+    (old != Some(&new)).then(|| Step {
+        notice,
+        patience,
+        not_before,
+        is_urgent,
+        confirm,
+        ..store(&new)
+    })
 }
 
 /// A job that is over quickly lists its pods in the write that ends its attempt, at no extra cost.

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use jobferry_api::keys;
 use serde_json::Value;
 
@@ -71,6 +72,12 @@ impl Origin {
 
     pub(crate) fn is_suspended(&self) -> bool {
         self.kind.is_suspended(&self.object.data)
+    }
+
+    /// When we last saw it suspended or resumed.
+    pub(crate) fn resumed_at(&self) -> Option<Timestamp> {
+        let mut conditions = json::items(&self.status()["conditions"]).iter();
+        conditions.find(|c| c["type"] == "Suspended")?["lastTransitionTime"].as_str()?.parse().ok()
     }
 
     pub(crate) fn ending(&self) -> Option<Ending> {

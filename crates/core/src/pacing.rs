@@ -123,7 +123,8 @@ impl Pacer {
             FailureClass::Stale | FailureClass::NameTaken => Duration::from_secs(1),
             FailureClass::Permanent => Duration::from_secs(2),
         };
-        let delay = first.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_BACKOFF);
+        let longest = if step.is_urgent { Duration::from_secs(1) } else { LONGEST_BACKOFF };
+        let delay = first.saturating_mul(2u32.saturating_pow(count - 1)).min(longest);
         let setback =
             Setback { failure, count, retry_at: after(now, delay), request: fingerprint(step) };
         self.steps.insert(key(step), Standing::Failed(setback));

@@ -24,8 +24,8 @@ pub struct Snapshot {
     pub origin: Option<Origin>,
     /// In place of `origin`, one that exists but no longer opts in. Only a live read finds it.
     pub opted_out: Option<Origin>,
-    /// Likewise, the origin that has taken the name of one that is gone.
-    pub successor: Option<Origin>,
+    /// Likewise, the origin that has taken the name of one that is gone, with its Dispatch.
+    pub successor: Option<(Origin, Option<Arc<Dispatch>>)>,
     pub admission: Admission,
     pub dispatch: Option<Arc<Dispatch>>,
     /// The labels of the origin's namespace, once that has been seen.

@@ -23,6 +23,8 @@ pub struct Step {
     /// How long the write waits for a later one that would make it needless.
     pub(crate) patience: Duration,
     pub(crate) not_before: Timestamp,
+    /// A lease is running out, so it is retried every second.
+    pub(crate) is_urgent: bool,
     /// The version of the object that the step was derived from.
     pub(crate) basis: String,
 }
@@ -38,6 +40,7 @@ impl Step {
             notice: None,
             patience: Duration::ZERO,
             not_before: Timestamp::MIN,
+            is_urgent: purpose == Purpose::RenewLease,
             basis: String::new(),
         }
     }

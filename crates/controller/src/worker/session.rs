@@ -69,6 +69,11 @@ impl Session {
     }
 }
 
+struct Credentials {
+    config: kube::Config,
+    plugin_expiry: Option<Timestamp>,
+}
+
 struct Keeper {
     worker: String,
     terms: Terms,
@@ -78,20 +83,31 @@ struct Keeper {
 
 impl Keeper {
     async fn run(self) {
+        let mut next = self.credentials().await;
         loop {
-            let Err(link) = self.stay_connected().await;
-            let pause = if link.is_connecting() { 0 } else { fastrand::u64(2000..3000) };
-            self.publish(link.into());
-            tokio::time::sleep(Duration::from_millis(pause)).await;
+            next = match next {
+                Ok(credentials) => self.stay_connected(credentials).await,
+                Err(link) => {
+                    self.publish(link.into());
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(2000..3000))).await;
+                    self.credentials().await
+                }
+            };
         }
+    }
+
+    async fn credentials(&self) -> Result<Credentials, Link> {
+        let mut config =
+            kubeconfig::load(&self.terms.kubeconfig, &self.shared.kubeconfig_features)?;
+        let plugin_expiry = plugin::resolve(&mut config.auth_info).await?;
+        Ok(Credentials { config, plugin_expiry })
     }
 
     /// Each connection begins anew, with the cluster's identity and fresh lists, because what
     /// answers after an outage may be another cluster, or this one restored from a backup.
-    async fn stay_connected(&self) -> Result<Infallible, Link> {
-        let mut config =
-            kubeconfig::load(&self.terms.kubeconfig, &self.shared.kubeconfig_features)?;
-        let plugin_expiry = plugin::resolve(&mut config.auth_info).await?;
+    /// It ends well only with fresh credentials from a plugin.
+    async fn stay_connected(&self, credentials: Credentials) -> Result<Credentials, Link> {
+        let Credentials { config, plugin_expiry } = credentials;
         let token = config.auth_info.token.clone().filter(|_| plugin_expiry.is_none());
         let token = token.as_ref().map(ExposeSecret::expose_secret);
         let expiry = plugin_expiry
@@ -105,9 +121,16 @@ impl Keeper {
         let version: Info = server.read("/version").await.map_err(unreachable)?;
         let served = server.discover().await.map_err(unreachable)?;
 
+        let refresh = async {
+            plugin::nearly_expired(plugin_expiry).await;
+            self.credentials().await
+        };
         let error = tokio::select! {
             error = probe_until_lost(&server) => error,
-            () = plugin::nearly_expired(plugin_expiry) => return Err(Link::connecting()),
+            fresh = refresh => {
+                self.publish(Link::connecting().into());
+                return fresh;
+            }
             never = token::keep_fresh(&server, token, &self.terms, &self.shared) => match never {},
             never = self.keep_watching(&server, served, cluster_uid, version.git_version) => match never {},
         };

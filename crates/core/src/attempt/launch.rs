@@ -32,13 +32,13 @@ pub(super) fn next(
     if let Some(excess) = limits::excess(origin) {
         return Course::saying(Report::new(Reason::TooLarge, excess));
     }
-    if origin.is_suspended() {
-        return Course::saying(suspended());
-    }
     if let Some(report) =
         failover::requested(origin).err().or_else(|| restore::brake(snapshot, origin))
     {
         return Course::saying(report);
+    }
+    if origin.is_suspended() {
+        return Course::saying(suspended());
     }
     let course = match leftover(snapshot) {
         Some(report) => {
@@ -49,7 +49,7 @@ pub(super) fn next(
         }
         None => Course { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
     };
-    course.waking_at(deadline::expiry(origin))
+    course.waking_at(deadline::expiry(snapshot, origin))
 }
 
 pub(super) fn suspended() -> Report {
@@ -62,7 +62,7 @@ fn is_decided(snapshot: &Snapshot, origin: &Origin) -> bool {
         snapshot.attempts().last().and_then(|last| Outcome::parse(last.outcome.as_ref()?));
     matches!(outcome, Some(Outcome::Succeeded | Outcome::Failed | Outcome::Superseded))
         || job::announced(origin.status()).is_some()
-        || deadline::expiry(origin).is_some_and(|expiry| expiry <= snapshot.now)
+        || deadline::expiry(snapshot, origin).is_some_and(|expiry| expiry <= snapshot.now)
         || snapshot.copies.iter().any(|copy| status::holds_wanted_success(snapshot, origin, copy))
 }
 
@@ -132,5 +132,8 @@ fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) ->
         ended_at: None,
         outcome: None,
     };
-    Course { change: Some(Change::Open(attempt)), ..Course::saying(run::running(&worker.name)) }
+    Course {
+        change: Some(Change::Open(attempt.into())),
+        ..Course::saying(run::running(&worker.name))
+    }
 }

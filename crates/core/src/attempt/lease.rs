@@ -63,7 +63,7 @@ pub(super) fn renew(stay: &Stay) -> Course {
     if wanted >= lease.seconds.saturating_add(period) {
         lease.seconds = wanted;
     }
-    let (own, current) = (deadline::left_for(origin, copy, snapshot.now), deadline::of(copy));
+    let (own, current) = (deadline::left(snapshot, origin), deadline::of(copy));
     lease.armed = !copy.is_suspended()
         && (lease.armed || current.is_some_and(|current| current <= lease.seconds));
     if attempt.lease.as_ref() != Some(&lease) {
@@ -108,8 +108,7 @@ pub(crate) fn has_lapsed(snapshot: &Snapshot, copy: &Copy) -> bool {
     else {
         return false;
     };
-    let is_the_jobs_own =
-        deadline::left_for(origin, copy, snapshot.now).is_some_and(|own| own <= seconds);
+    let is_the_jobs_own = deadline::left(snapshot, origin).is_some_and(|own| own <= seconds);
     let safe = seconds.saturating_sub(STOP_RENEWING_BEFORE);
     // Both of these times are the worker's.
     let failed_at = copy.condition_time("FailureTarget").or(copy.condition_time("Failed"));

@@ -36,7 +36,7 @@ pub(crate) struct Course {
 
 /// A change to the record of attempts.
 pub(crate) enum Change {
-    Open(Attempt),
+    Open(Box<Attempt>),
     Lease(Lease),
     Close { outcome: Outcome, progress: Option<Progress> },
 }
@@ -48,6 +48,11 @@ impl Course {
 
     fn waking_at(self, time: Option<Timestamp>) -> Self {
         Self { wake_at: self.wake_at.into_iter().chain(time).min(), ..self }
+    }
+
+    fn confirmed(mut self, confirm: Confirm) -> Self {
+        self.steps.iter_mut().for_each(|step| step.confirm = confirm);
+        Self { confirm, ..self }
     }
 
     fn doing(steps: impl IntoIterator<Item = Step>) -> Self {

@@ -16,7 +16,5 @@ pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
         return Course::saying(launch::suspended());
     }
     // A pod that outlived the pause would keep the old template.
-    let mut course = stay.release();
-    course.steps.iter_mut().for_each(|step| step.confirm = Confirm::ManagerAndWorker);
-    course
+    stay.release().confirmed(Confirm::ManagerAndWorker)
 }

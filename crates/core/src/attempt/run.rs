@@ -6,7 +6,8 @@ use jobferry_api::{Attempt, Outcome, Reason};
 
 use super::{Course, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
 use crate::{
-    Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker, access,
+    Confirm, Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker,
+    access,
     copy::{State, follow::Edits},
     dispatch::Report,
     ownership,
@@ -63,8 +64,10 @@ pub(super) fn tend(
             };
         }
         State::Stopped(cause) => return withdraw::proceed(&stay, cause),
+        // Another controller may have renewed the lease unseen.
         _ if lease::has_lapsed(snapshot, copy) => {
-            return withdraw::proceed(&stay, Outcome::LeaseLapsed);
+            return withdraw::proceed(&stay, Outcome::LeaseLapsed)
+                .confirmed(Confirm::ManagerAndWorker);
         }
         _ if has_rival => return withdraw::proceed(&stay, Outcome::Contested),
         _ if origin.is_suspended() => Some(Outcome::Suspended),
@@ -154,7 +157,7 @@ impl Stay<'_> {
         let mut changes = self.changes();
         if origin.kind.is_job() {
             steps.extend(seed::step(snapshot, origin, copy));
-            changes.extend(deadline::patch(origin, copy, snapshot.now));
+            changes.extend(deadline::patch(snapshot, origin));
         }
         if is_delivered && steps.is_empty() {
             return Course::doing([self.gate.release(changes)]);

@@ -90,11 +90,15 @@ fn the_next_copy_is_seeded_before_its_release_and_never_with_a_start_time() {
 }
 
 #[test]
-fn a_later_attempt_gets_what_is_left_of_the_deadline() {
-    let origin =
-        json!({ "spec": { "activeDeadlineSeconds": 100 }, "status": { "startTime": time(0) } });
-    let world = World::job().origin(origin).at(30).running();
-    assert_eq!(world.snapshot.copies[0].object.data["spec"]["activeDeadlineSeconds"], 70);
+fn a_later_attempt_gets_what_is_left_of_the_deadline_and_no_workers_clock_shortens_it() {
+    for (started, left) in [(15, 75), (-3600, 70)] {
+        let world =
+            World::job().origin(json!({ "spec": { "activeDeadlineSeconds": 100 } })).running();
+        let world =
+            world.origin(json!({ "status": { "startTime": time(started) } })).without_copy();
+        let world = world.taking(&[WriteDispatch]).at(40).running();
+        assert_eq!(world.snapshot.copies[0].object.data["spec"]["activeDeadlineSeconds"], left);
+    }
 }
 
 #[test]

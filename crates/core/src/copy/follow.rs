@@ -108,7 +108,7 @@ impl<'a> Edits<'a> {
         for path in self.changed.iter().filter(follows) {
             match wanted.pointer(path) {
                 Some(_) if path == deadline::PATH && self.origin.kind.is_job() => {
-                    patch.extend(deadline::patch(self.origin, self.copy, snapshot.now));
+                    patch.extend(deadline::patch(snapshot, self.origin));
                 }
                 Some(value) => patch.push(json::add(path, value.clone())),
                 // Removing a field that is not there is an error, and a webhook may have dropped it.

@@ -281,6 +281,6 @@ fn choosiest_first<'a>(
 ) -> Vec<(&'a Shape, u64, Survey)> {
     let mut surveyed: Vec<_> =
         batches.map(|(shape, count)| (shape, count, table.survey(plane, shape))).collect();
-    surveyed.sort_by_cached_key(|(shape, _, survey)| (survey.fitting(), Reverse(*shape)));
+    surveyed.sort_by_cached_key(|(shape, _, survey)| (survey.fitting, Reverse(*shape)));
     surveyed
 }

@@ -1,12 +1,13 @@
 //! A worker's nodes as columns of numbers, so that a thousand are scanned in microseconds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
     node::Node,
     resources::Resources,
     shape::{Bar, Shape},
 };
+use crate::json;
 
 #[derive(Debug)]
 pub(super) struct Table {
@@ -15,9 +16,8 @@ pub(super) struct Table {
     real: usize,
     row_of: HashMap<String, usize>,
     column_of: HashMap<Box<str>, usize>,
-    /// For each row, the position in `examples` of the first row with the same traits.
-    class_of: Vec<usize>,
-    examples: Vec<usize>,
+    /// Runs of rows with the same traits.
+    classes: Vec<Range<usize>>,
 }
 
 /// An amount for each column and row. A copy shares the columns that it does not change.
@@ -26,7 +26,8 @@ pub(super) struct Plane(Vec<Arc<Vec<i64>>>);
 
 /// Where pods of one shape could go.
 pub(super) struct Survey {
-    pub fits: Vec<bool>,
+    fits: Vec<bool>,
+    pub fitting: usize,
     /// The number of nodes that each cause rules out.
     causes: Vec<(String, usize)>,
 }
@@ -39,15 +40,19 @@ pub(super) struct Packing {
 
 impl Table {
     /// Also returns what is allocatable.
-    pub(super) fn new(rows: Vec<Arc<Node>>, real: usize) -> (Self, Plane) {
-        let (mut classes, mut examples) = (HashMap::new(), Vec::new());
+    pub(super) fn new(mut rows: Vec<Arc<Node>>, real: usize) -> (Self, Plane) {
+        rows[..real].sort_by_cached_key(|node| json::fingerprint(&node.traits));
+        let mut end = 0;
+        let runs = rows.chunk_by(|a, b| a.traits == b.traits);
+        let classes = runs
+            .map(|run| {
+                end += run.len();
+                end - run.len()..end
+            })
+            .collect();
+
         let (mut column_of, mut columns) = (HashMap::new(), Vec::new());
-        let mut class_of = Vec::new();
         for (row, node) in rows.iter().enumerate() {
-            class_of.push(*classes.entry(&node.traits).or_insert_with(|| {
-                examples.push(row);
-                examples.len() - 1
-            }));
             for (name, amount) in &node.allocatable.0 {
                 let column = *column_of.entry(name.clone()).or_insert_with(|| {
                     columns.push(vec![0; rows.len()]);
@@ -62,7 +67,7 @@ impl Table {
             .enumerate()
             .map(|(row, node)| (node.name.clone(), row))
             .collect();
-        let table = Self { rows, real, row_of, column_of, class_of, examples };
+        let table = Self { rows, real, row_of, column_of, classes };
         (table, Plane(columns.into_iter().map(Arc::new).collect()))
     }
 
@@ -85,30 +90,29 @@ impl Table {
     /// Like the scheduler, it counts a node under its first bar, or else under each resource that
     /// it lacks.
     pub(super) fn survey(&self, plane: &Plane, shape: &Shape) -> Survey {
-        let bars: Vec<_> = if shape.names_nodes() {
-            self.rows.iter().map(|node| shape.bar(node)).collect()
-        } else {
-            let by_class: Vec<_> =
-                self.examples.iter().map(|row| shape.bar(&self.rows[*row])).collect();
-            self.class_of.iter().map(|class| by_class[*class]).collect()
-        };
-        let allowed: Vec<_> = bars.iter().map(Option::is_none).collect();
-        let barred = |(bar, words): (Bar, &str)| {
-            (words.into(), bars.iter().filter(|b| **b == Some(bar)).count())
-        };
-        let mut causes =
-            if allowed.contains(&false) { Bar::ALL.map(barred).to_vec() } else { Vec::new() };
+        let singles = || (0..self.rows.len()).map(|row| row..row + 1).collect();
+        let mut allowed = if shape.names_nodes() { singles() } else { self.classes.clone() };
+        let mut barred = [0; Bar::ALL.len()];
+        allowed.retain(|rows| {
+            let bar = shape.bar(&self.rows[rows.start]);
+            bar.inspect(|bar| barred[*bar as usize] += rows.len()).is_none()
+        });
+        let barred = Bar::ALL.iter().map(|(bar, words)| (*words, barred[*bar as usize]));
+        let mut causes: Vec<_> = barred
+            .filter(|(_, nodes)| *nodes > 0)
+            .map(|(words, nodes)| (words.into(), nodes))
+            .collect();
 
-        let mut fits = allowed.clone();
+        let mut fits = vec![false; self.rows.len()];
+        allowed.iter().for_each(|rows| fits[rows.clone()].fill(true));
         for (name, wanted) in &shape.requests.0 {
             let nowhere = || Arc::new(vec![0; self.rows.len()]);
             let column =
                 self.column_of.get(name).map_or_else(nowhere, |column| plane.0[*column].clone());
-            let mut short = 0;
-            for ((fits, allowed), left) in fits.iter_mut().zip(&allowed).zip(column.iter()) {
-                short += usize::from(*allowed & (left < wanted));
-                *fits &= left >= wanted;
-            }
+            let short: usize = allowed
+                .iter()
+                .map(|rows| strike(&mut fits[rows.clone()], &column[rows.clone()], *wanted))
+                .sum();
             if short > 0 {
                 let cause = if &**name == "pods" {
                     "too many pods".into()
@@ -118,16 +122,16 @@ impl Table {
                 causes.push((cause, short));
             }
         }
-        Survey { fits, causes }
+        let fitting = fits.iter().map(|fits| u32::from(*fits)).sum::<u32>() as usize;
+        Survey { fits, fitting, causes }
     }
 
     /// Roughly how many pods of `shape` the real nodes in `survey` could take.
     pub(super) fn headroom(&self, plane: &Plane, shape: &Shape, survey: &Survey) -> u64 {
         let by_resource = shape.requests.0.iter().filter_map(|(name, wanted)| {
-            let column =
-                plane.0[*self.column_of.get(name)?].iter().zip(&survey.fits).take(self.real);
+            let column = plane.0[*self.column_of.get(name)?][..self.real].iter().zip(&survey.fits);
             let left = column.fold(0u64, |sum, (left, fits)| {
-                sum.saturating_add(left.unsigned_abs() * u64::from(*fits))
+                sum.wrapping_add((left & -i64::from(*fits)) as u64)
             });
             Some(left / wanted.unsigned_abs())
         });
@@ -149,7 +153,7 @@ impl Table {
             .iter()
             .filter_map(|(name, wanted)| Some((*self.column_of.get(name)?, *wanted)));
         let wanted: Vec<_> = wanted.collect();
-        for row in (0..self.rows.len()).filter(|row| survey.fits[*row]) {
+        for row in (0..self.rows.len()).filter(|row| survey.fits[*row]).take(survey.fitting) {
             let room = wanted
                 .iter()
                 .map(|(column, wanted)| plane.0[*column][row] / wanted)
@@ -168,7 +172,7 @@ impl Table {
 
     /// Such as "0/4 nodes fit: 1 insufficient cpu, 3 untolerated taint".
     pub(super) fn explain(&self, mut survey: Survey, placed: u64, wanted: u64) -> String {
-        let mut words = format!("{}/{} nodes", survey.fitting(), self.rows.len());
+        let mut words = format!("{}/{} nodes", survey.fitting, self.rows.len());
         if self.rows.len() > self.real {
             words += &format!(" (of which {} could be added)", self.rows.len() - self.real);
         }
@@ -176,7 +180,6 @@ impl Table {
         if placed > 0 {
             words += &format!(", with room for {placed} of {wanted} pods");
         }
-        survey.causes.retain(|(_, nodes)| *nodes > 0);
         survey.causes.sort();
         let causes: Vec<_> =
             survey.causes.iter().map(|(cause, nodes)| format!("{nodes} {cause}")).collect();
@@ -184,11 +187,20 @@ impl Table {
     }
 }
 
-impl Survey {
-    pub(super) fn fitting(&self) -> usize {
-        self.fits.iter().filter(|fits| **fits).count()
+/// Rules out the nodes with less than `wanted` left, and counts them. Most resources rule out none,
+/// and a sign bit tells that faster than a comparison of each.
+fn strike(fits: &mut [bool], left: &[i64], wanted: i64) -> usize {
+    let lacks = |left: &i64| (left.wrapping_sub(wanted) | left) as u64 >> 63;
+    let short = left.iter().map(lacks).sum::<u64>() as usize;
+    if short == left.len() {
+        fits.fill(false);
+    } else if short > 0 {
+        fits.iter_mut().zip(left).for_each(|(fits, left)| *fits &= lacks(left) == 0);
     }
+    short
+}
 
+impl Survey {
     /// Rules out the nodes that `other` allows.
     pub(super) fn exclude(&mut self, other: &Self) {
         self.fits.iter_mut().zip(&other.fits).for_each(|(fits, taken)| *fits &= !taken);

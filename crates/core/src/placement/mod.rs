@@ -152,13 +152,9 @@ fn priority(snapshot: &Snapshot, origin: &Origin) -> Option<i32> {
 
 /// Time spent suspended or running is not time spent being overtaken.
 fn waiting_since(snapshot: &Snapshot, origin: &Origin, created: Timestamp) -> Timestamp {
-    let mut conditions = json::items(&origin.status()["conditions"]).iter();
-    let resumed = conditions
-        .find(|c| c["type"] == "Suspended")
-        .and_then(|c| c["lastTransitionTime"].as_str()?.parse().ok());
     let last = snapshot
         .attempts()
         .last()
         .map(|attempt| attempt.ended_at.as_ref().unwrap_or(&attempt.placed_at).0);
-    [resumed, last].into_iter().flatten().fold(created, Timestamp::max)
+    [origin.resumed_at(), last].into_iter().flatten().fold(created, Timestamp::max)
 }

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::{Purpose::*, testing::*, *};
 
+/// UID and replacements, by group and index.
+type Slots = BTreeMap<(u32, u32), (String, u32)>;
+
 fn leader_worker_set(replicas: u32, size: u32) -> World {
     let group = json!({ "size": size, "workerTemplate": { "spec": {} } });
     World::of("LeaderWorkerSet", json!({ "replicas": replicas, "leaderWorkerTemplate": group }))
@@ -51,8 +54,8 @@ impl World {
         self
     }
 
-    /// Each listed slot's UID and replacements, and the total.
-    fn slots(&mut self) -> (BTreeMap<(u32, u32), (String, u32)>, u32) {
+    /// With the total of replacements.
+    fn slots(&mut self) -> (Slots, u32) {
         let status: jobferry_api::DispatchStatus =
             serde_json::from_value(self.settled_record()).unwrap();
         let slots = status.pods.into_iter().map(|slot| {
@@ -125,7 +128,7 @@ fn pods_without_an_index_are_listed_by_uid_and_replace_nothing() {
 fn churn(seed: u64, outages: bool) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut world = leader_worker_set(2, 2).showing(&[]);
-    let mut truth = BTreeMap::<(u32, u32), (String, u32)>::new();
+    let mut truth = Slots::new();
     let mut clock = 0;
     for number in 0..random.u32(1..25) {
         let (slot, uid) = ((random.u32(..2), random.u32(..2)), number.to_string());

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-use crate::{Copy, Origin, json};
+use crate::{Copy, Origin, Snapshot, json};
 
 pub(crate) const PATH: &str = "/spec/activeDeadlineSeconds";
 
@@ -12,26 +12,39 @@ pub(crate) fn start_time(status: &Value) -> Option<Timestamp> {
     status["startTime"].as_str()?.parse().ok()
 }
 
-/// When the origin's time runs out, if its clock is running.
-pub(crate) fn expiry(origin: &Origin) -> Option<Timestamp> {
-    let seconds = origin.object.data.pointer(PATH)?.as_i64()?;
+/// When the origin's time began to run, by our clock. Its `startTime` is a worker's, so it is not
+/// believed to be earlier than the first attempt since the origin was last resumed.
+fn began(snapshot: &Snapshot, origin: &Origin) -> Option<Timestamp> {
     let started = start_time(origin.status()).filter(|_| !origin.is_suspended())?;
-    started.checked_add(SignedDuration::from_secs(seconds)).ok()
+    let mut placings = snapshot.attempts().iter().map(|attempt| attempt.placed_at.0);
+    let resumed = origin.resumed_at();
+    Some(
+        placings
+            .find(|placed| Some(*placed) >= resumed)
+            .or(resumed)
+            .map_or(started, |floor| floor.max(started)),
+    )
+}
+
+/// When the origin's time runs out, if its clock is running.
+pub(crate) fn expiry(snapshot: &Snapshot, origin: &Origin) -> Option<Timestamp> {
+    let seconds = origin.object.data.pointer(PATH)?.as_i64()?;
+    began(snapshot, origin)?.checked_add(SignedDuration::from_secs(seconds)).ok()
 }
 
 pub(crate) fn of(copy: &Copy) -> Option<i64> {
     copy.object.data.pointer(PATH)?.as_i64()
 }
 
-/// The time that earlier attempts have left to the copy.
-pub(crate) fn left_for(origin: &Origin, copy: &Copy, now: Timestamp) -> Option<i64> {
+/// The time that earlier attempts have left to the last one.
+pub(crate) fn left(snapshot: &Snapshot, origin: &Origin) -> Option<i64> {
     let allowed = origin.object.data.pointer(PATH)?.as_i64()?;
-    let copy_started = start_time(copy.status()).unwrap_or(now);
-    let used = start_time(origin.status())
-        .map_or(0, |started| copy_started.duration_since(started).as_secs().max(0));
+    let span = began(snapshot, origin).zip(snapshot.attempts().last());
+    let used = span
+        .map_or(0, |(began, attempt)| attempt.placed_at.0.duration_since(began).as_secs().max(0));
     Some(allowed.saturating_sub(used).max(0))
 }
 
-pub(crate) fn patch(origin: &Origin, copy: &Copy, now: Timestamp) -> Option<PatchOperation> {
-    Some(json::add(PATH, left_for(origin, copy, now)?))
+pub(crate) fn patch(snapshot: &Snapshot, origin: &Origin) -> Option<PatchOperation> {
+    Some(json::add(PATH, left(snapshot, origin)?))
 }

@@ -40,7 +40,9 @@ pub(super) fn next(snapshot: &Snapshot, origin: &Origin, source: Source) -> Valu
             status.set_pods(0, 0, 0);
             if let Some(ending) = announced(origin.status()) {
                 status.finish(ending, &Value::Null);
-            } else if deadline::expiry(origin).is_some_and(|expiry| expiry <= snapshot.now) {
+            } else if deadline::expiry(snapshot, origin)
+                .is_some_and(|expiry| expiry <= snapshot.now)
+            {
                 let why = "The Job's deadline passed while it waited for a worker";
                 status.set_condition(status.condition(
                     "FailureTarget",
