@@ -15,7 +15,8 @@ struct Case {
 }
 
 fn showing(condition: &str) -> Value {
-    json!({ "conditions": [{ "type": condition, "status": "True" }], "jobDeploymentStatus": null })
+    let condition = json!({ "type": condition, "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+    json!({ "conditions": [condition], "jobDeploymentStatus": null })
 }
 
 fn kubeflow(version: &str, kind: &str, field: &str) -> Case {

@@ -1,12 +1,18 @@
 //! Runs a Kueue binary against a cluster. Its webhooks are not registered.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::{Queue, flavor_labels};
 use crate::{Api, Cluster, processes::free_ports};
+
+const METRICS_CERTS: &str = "/etc/kueue/metrics/certs";
 
 fn binary() -> Option<PathBuf> {
     env::var_os("KUEUE_BINARY").map(Into::into)
@@ -16,6 +22,10 @@ pub(crate) async fn install_real_crds(cluster: &Cluster) -> Result<()> {
     if binary().is_some() {
         let crds = env::var("KUEUE_CRDS")
             .context("KUEUE_BINARY needs KUEUE_CRDS, the directory of its CRDs")?;
+        ensure!(
+            Path::new(METRICS_CERTS).join("tls.key").exists(),
+            "Kueue does not start without a tls.crt and tls.key in {METRICS_CERTS}; any pair will do"
+        );
         cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", &crds]).await?;
     }
     Ok(())
