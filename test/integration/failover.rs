@@ -133,6 +133,13 @@ async fn timeout_moves_a_job_that_is_not_stricter_and_keeps_a_result_from_the_lo
     s.east.until(JOBS, "twice", |copy| is(copy, "Complete")).await;
     drop(partition);
     assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["WorkerLost", "Superseded"]);
+    let is_running = |run: &jobferry_testbed::Run| {
+        origin["metadata"]["uid"] == *run.origin_uid && run.ended.is_none()
+    };
+    assert!(
+        !jobferry_testbed::runs().iter().any(is_running),
+        "the result waits for the newer copy to stop"
+    );
     s.west.until_none(PODS).await;
 }
 

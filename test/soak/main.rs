@@ -54,6 +54,13 @@ async fn soak(fleet: &Fleet, binary: &str, jobs: usize, seed: u64) -> Result<()>
             runs.iter().filter(|run| ledger.was_recorded_before(run)).count(),
         ),
     ];
+    for run in runs.iter().filter(|run| ledger.was_recorded_before(run)) {
+        let dispatches = api.list("jobferry.dev/v1alpha1/dispatches", "").await?;
+        let own = dispatches
+            .iter()
+            .find(|d| d["metadata"]["ownerReferences"][0]["uid"] == *run.origin_uid);
+        println!("ran again: {run:?}\n{}", own.map_or(&Value::Null, |d| &d["status"]["attempts"]));
+    }
     let outcomes = outcomes(&api).await?;
     let counts = [&counts[..], &[("leftovers", leftovers(fleet).await?)]].concat();
     println!(

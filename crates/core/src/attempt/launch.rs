@@ -63,7 +63,7 @@ fn is_decided(snapshot: &Snapshot, origin: &Origin) -> bool {
     matches!(outcome, Some(Outcome::Succeeded | Outcome::Failed | Outcome::Superseded))
         || job::announced(origin.status()).is_some()
         || deadline::expiry(snapshot, origin).is_some_and(|expiry| expiry <= snapshot.now)
-        || snapshot.copies.iter().any(|copy| status::holds_wanted_success(snapshot, origin, copy))
+        || status::wanted_success(snapshot, origin).is_some()
 }
 
 fn is_dispatch_leaving(snapshot: &Snapshot) -> bool {

@@ -11,7 +11,7 @@ mod seed;
 pub(crate) mod start;
 #[cfg(test)]
 mod tests;
-mod withdraw;
+pub(crate) mod withdraw;
 
 use jiff::Timestamp;
 use jobferry_api::{Attempt, Lease, Outcome, Progress, Reason};

@@ -14,7 +14,7 @@ use crate::{
     pacing::after,
     placement::{self, Placement},
     propagate::Supplies,
-    status::deadline,
+    status::{self, deadline},
 };
 
 /// An open attempt whose copy can be seen.
@@ -56,6 +56,9 @@ pub(super) fn tend(
     let stay = Stay { snapshot, origin, attempt, worker, copy, gate, edits };
 
     let cause = match copy.state() {
+        _ if !has_rival && status::wanted_success(snapshot, origin).is_some() => {
+            return withdraw::make_way(&stay);
+        }
         // Room elsewhere stays reserved while the copy stops.
         State::Stopped(cause @ (Outcome::StartTimeout | Outcome::Drained)) => {
             return Course {

@@ -1,7 +1,7 @@
 //! Ending an attempt early: stop the copy, wait for its pods, store its progress. Closing the
 //! attempt leaves the copy unrecorded, so clean-up deletes it.
 
-use jobferry_api::{Outcome, Progress, Reason};
+use jobferry_api::{Attempt, Outcome, Progress, Reason};
 
 use super::{Change, Course, launch, run::Stay};
 use crate::{
@@ -15,14 +15,35 @@ use crate::{
 pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
     let Stay { snapshot, origin, copy, .. } = *stay;
     let steps = Vec::from_iter(stay.gate.stop(State::Stopped(cause)));
-    let has_stopped = steps.is_empty()
-        && (copy.is_shut() || copy.ending().is_some())
-        && !snapshot.has_live_pods(&copy.worker)
-        && (!copy.kind.is_job() || has_settled(snapshot, copy));
-    if !has_stopped {
+    if !steps.is_empty() || !has_stopped(snapshot, copy) {
         return Course { steps, ..Course::saying(stopping(&copy.worker, cause)) };
     }
     close(snapshot, origin, &copy.worker, Some(copy), cause)
+}
+
+/// Stops the copy because an earlier one has succeeded. The attempt stays open until the origin has
+/// that result. If the result is lost first, this ends as any other withdrawal.
+pub(super) fn make_way(stay: &Stay) -> Course {
+    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(Outcome::Contested)));
+    Course { steps, ..Course::saying(stopping(&stay.copy.worker, Outcome::Superseded)) }
+}
+
+/// Whether the open attempt's copy is within reach, and could still start a pod.
+pub(crate) fn is_awaited(snapshot: &Snapshot) -> bool {
+    let is_within_reach = |attempt: &&Attempt| {
+        snapshot.worker_of(attempt).is_some_and(|worker| worker.link.is_ready())
+    };
+    let copy = snapshot.open_attempt().filter(is_within_reach).and_then(|a| snapshot.copy_of(a));
+    copy.is_some_and(|copy| {
+        let is_withdrawn = matches!(copy.state(), State::Stopped(_)) && has_stopped(snapshot, copy);
+        copy.result(snapshot).is_none() && !is_withdrawn
+    })
+}
+
+fn has_stopped(snapshot: &Snapshot, copy: &Copy) -> bool {
+    (copy.is_shut() || copy.ending().is_some())
+        && !snapshot.has_live_pods(&copy.worker)
+        && (!copy.kind.is_job() || has_settled(snapshot, copy))
 }
 
 pub(super) fn stopping(worker: &str, cause: Outcome) -> Report {
@@ -32,6 +53,7 @@ pub(super) fn stopping(worker: &str, cause: Outcome) -> Report {
         Outcome::Drained => "the worker is draining",
         Outcome::LeaseLapsed => "its lease was not renewed in time",
         Outcome::Contested => "something else runs it",
+        Outcome::Superseded => "an earlier copy has succeeded",
         _ => "it was edited",
     };
     Report::new(Reason::Withdrawing, format!("Stopping the job's pods on {worker}, because {why}."))

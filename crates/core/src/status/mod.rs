@@ -11,7 +11,8 @@ mod tests;
 use std::time::Duration;
 
 use crate::{
-    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, kind::Ending, ownership,
+    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, attempt::withdraw,
+    kind::Ending, ownership,
 };
 
 /// What the workers have to say about an origin.
@@ -31,7 +32,11 @@ impl<'a> Source<'a> {
     fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a Memory) -> Self {
         let attempt = snapshot.open_attempt();
         let copy = attempt.and_then(|attempt| snapshot.copy_of(attempt));
-        let late = snapshot.copies.iter().find(|copy| holds_wanted_success(snapshot, origin, copy));
+        let late = wanted_success(snapshot, origin);
+        // A finished origin starts no pod, so the result waits for the newer copy to stop.
+        if late.is_some() && withdraw::is_awaited(snapshot) {
+            return Self::Unknown;
+        }
         let candidates = [late, copy.or(memory.departed.as_ref())];
         if let Some(finished) = candidates
             .into_iter()
@@ -62,6 +67,10 @@ pub(crate) fn holds_wanted_success(snapshot: &Snapshot, origin: &Origin, copy: &
         && snapshot.attempts().iter().any(|attempt| attempt.copy_uid == copy.uid())
         && origin.ending().is_none()
         && job::announced(origin.status()) != Some(Ending::Failed)
+}
+
+pub(crate) fn wanted_success<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Option<&'a Copy> {
+    snapshot.copies.iter().find(|copy| holds_wanted_success(snapshot, origin, copy))
 }
 
 /// The write that makes the origin's status true, if it is not.
