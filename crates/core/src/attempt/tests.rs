@@ -217,3 +217,30 @@ fn the_clock_starts_again_when_the_rest_of_the_pool_returns() {
         [false, false, true]
     );
 }
+
+#[test]
+fn an_earlier_copys_success_waits_until_a_reachable_newer_copy_has_stopped() {
+    let ready = |name| worker(name, json!({}));
+    let overtaken = |west| {
+        let ended = conditions(&["SuccessCriteriaMet", "Complete"]);
+        let success = json!({ "startTime": time(0), "completionTime": time(5), "succeeded": 1, "conditions": ended });
+        let mut world = World::job().running().copy(json!({ "status": success }));
+        let earlier = world.snapshot.copies.remove(0);
+        let world = world.taking(&[WriteDispatch]).workers([unreachable("east", 0), ready("west")]);
+        let world =
+            world.running().copy(json!({ "status": { "startTime": time(8), "active": 1 } }));
+        let mut world = world.workers([ready("east"), west]);
+        world.snapshot.copies.push(earlier);
+        world
+    };
+    let completes = |world: &mut World| json::condition(&world.next_status(), "Complete").is_some();
+
+    let mut world = overtaken(ready("west"));
+    assert!(!completes(&mut world));
+    let mut world = world.taking(&[StopCopy]);
+    assert!(!completes(&mut world), "its pod is still active");
+    world.snapshot.copies.reverse();
+    assert!(completes(&mut world.copy(settled())));
+
+    assert!(completes(&mut overtaken(unreachable("west", 10))));
+}
