@@ -3,10 +3,22 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build demo test simulate soak bench-placement lint generate
+.PHONY: build image image-offline demo test test-e2e test-kind test-clusters simulate soak bench-placement lint generate
 
 build:
 	cargo build --locked --release
+
+IMAGE ?= jobferry
+TAG = $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+image:
+	docker build --file deploy/Dockerfile --tag $(IMAGE):$(TAG) .
+
+# The same image as an archive, from a local build. It needs buildah, and fails past 30 MB.
+image-offline: build
+	rm -rf $(TARGET_DIR)/rootfs
+	deploy/rootfs.sh $(TARGET_DIR)/release/jobferry $(TARGET_DIR)/rootfs
+	deploy/image.sh deploy/Dockerfile $(TARGET_DIR)/rootfs $(IMAGE):$(TAG) $(TARGET_DIR)/jobferry.tar
+	test "$$(wc -c <$(TARGET_DIR)/jobferry.tar)" -lt 30000000
 
 # STAY=1 keeps the fleet running, to play with.
 demo:
@@ -18,6 +30,13 @@ test:
 	cargo test --locked --workspace
 	$(MAKE) demo
 	$(MAKE) soak JOBS=100
+
+# One suite with real containers: on local clusters, on kind, or on those in E2E_KUBECONFIGS.
+test-e2e: ON = test/e2e/local.sh
+test-kind: ON = test/e2e/kind.sh
+test-e2e test-kind test-clusters:
+	cargo build --locked --workspace --bins --example e2e
+	$(ON) $(TARGET_DIR)/debug/examples/e2e $(TARGET_DIR)/debug/jobferry
 
 # HISTORIES=1000000 for a long run; FIRST_SEED=N HISTORIES=1 to repeat one.
 simulate:
@@ -35,7 +54,10 @@ bench-placement:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	shellcheck .ci/run
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	actionlint
+	test/chart.sh
 
 generate:
 	cargo run --locked --example generate
+	deploy/render.sh

@@ -13,15 +13,6 @@ pub(crate) struct Offline {
     job_kind: Arc<Kind>,
 }
 
-#[derive(Debug)]
-struct Nothing;
-
-impl Inventory for Nothing {
-    fn find(&self, _: &Target, _: &str) -> Presence {
-        Presence::Absent
-    }
-}
-
 pub(crate) fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
@@ -56,26 +47,16 @@ impl Offline {
     /// The Job `uid`, with one pod of `pod_spec`. Without that, the Job has been deleted.
     pub(crate) fn snapshot(&self, uid: &str, pod_spec: Option<&Value>) -> Snapshot {
         let job = |spec| json!({ "metadata": { "name": uid, "namespace": "ml", "uid": uid }, "spec": { "template": { "spec": spec } } });
+        let installation = Installation {
+            manager_id: "manager".into(),
+            cluster_uid: "manager".into(),
+            namespace: "ferry".into(),
+        };
         Snapshot {
-            now: Default::default(),
-            installation: Arc::new(Installation {
-                manager_id: "manager".into(),
-                cluster_uid: "manager".into(),
-                namespace: "ferry".into(),
-            }),
-            origin_uid: uid.into(),
             origin: pod_spec.and_then(|spec| Origin::new(&self.job_kind, parse(job(spec)))),
-            opted_out: None,
-            successor: None,
-            namesakes: Vec::new(),
-            admission: Admission::NoKueue,
-            dispatch: None,
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
-            inventory: Arc::new(Nothing),
-            workers: self.workers.clone(),
-            copies: Vec::new(),
-            pods: Vec::new(),
+            ..Snapshot::new(Default::default(), installation.into(), uid, self.workers.clone())
         }
     }
 

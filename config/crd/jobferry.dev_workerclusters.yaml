@@ -111,6 +111,17 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              namespaces:
+                description: |-
+                  For an account that is limited to some of the worker's namespaces. Only those are watched,
+                  and only their jobs are sent. Empty means all.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               nodeShapes:
                 description: >-
                   The nodes that the worker's autoscaler can add. They are used when no worker
@@ -254,6 +265,9 @@ spec:
             required:
             - kubeconfigSecret
             type: object
+            x-kubernetes-validations:
+            - message: "with namespaces, set capacityCheck to false: it needs the pods of every namespace"
+              rule: "!has(self.namespaces) || size(self.namespaces) == 0 || !self.capacityCheck"
           status:
             description: What the controller knows of the worker.
             nullable: true

@@ -1,14 +1,12 @@
+# Generated from deploy/chart/templates/rbac.yaml by `make generate`. Do not edit.
 # What the controller may do in the manager.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: jobferry-system
----
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: jobferry
   namespace: jobferry-system
+  labels:
+    app.kubernetes.io/name: jobferry
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -70,7 +68,7 @@ rules:
   - apiGroups: [jobset.x-k8s.io, kubeflow.org]
     resources: [jobsets, jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
     verbs: [delete]
-  # What jobs refer to. For Secrets, see optional/secrets.yaml.
+  # What jobs refer to. Secrets have a role of their own.
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [list, watch]
@@ -89,19 +87,33 @@ rules:
     resources: [workloads]
     verbs: [list, watch]
 ---
+# Whoever may view a namespace may view its Dispatches. No built-in role may write them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [jobferry.dev]
+    resources: [dispatches]
+    verbs: [get, list, watch]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: jobferry
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry}
 subjects:
-  - {kind: ServiceAccount, name: jobferry, namespace: jobferry-system}
+  - {kind: ServiceAccount, name: jobferry, namespace: "jobferry-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: jobferry
   namespace: jobferry-system
+  labels:
+    app.kubernetes.io/name: jobferry
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -116,18 +128,8 @@ kind: RoleBinding
 metadata:
   name: jobferry
   namespace: jobferry-system
+  labels:
+    app.kubernetes.io/name: jobferry
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobferry}
 subjects:
-  - {kind: ServiceAccount, name: jobferry, namespace: jobferry-system}
----
-# Whoever may view a namespace may view its Dispatches. No built-in role may write them.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: jobferry-view
-  labels:
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
-rules:
-  - apiGroups: [jobferry.dev]
-    resources: [dispatches]
-    verbs: [get, list, watch]
+  - {kind: ServiceAccount, name: jobferry, namespace: "jobferry-system"}

@@ -71,6 +71,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: jobferry-worker
+  labels:
+    jobferry.dev/scope: cluster
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-worker}
 subjects:
   - {kind: ServiceAccount, name: jobferry-worker, namespace: jobferry-system}

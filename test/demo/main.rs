@@ -40,7 +40,7 @@ async fn run_jobs(fleet: &Fleet) -> Result<()> {
     wait(manager, "condition=Ready", "workercluster/east workercluster/west").await?;
     show(manager, "get workerclusters").await?;
 
-    show(manager, "apply -f config/samples/jobs.yaml").await?;
+    show(manager, "apply -f config/samples/hello.yaml -f config/samples/jobs.yaml").await?;
     wait(manager, "condition=Complete", "job/hello job/shards").await?;
     wait(manager, "condition=Failed", "job/broken").await?;
     let api = manager.admin()?;

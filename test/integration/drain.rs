@@ -85,10 +85,7 @@ async fn a_worker_clusters_deletion_waits_for_its_jobs_and_leaves_no_copy() {
     let s = Scenario::start().await;
     let origin = s.submit(job("last")).await;
     let pod = s.east.running_pod(&origin).await;
-    s.manager
-        .until(WORKERS, &s.east.name, |worker| worker["metadata"]["finalizers"].is_array())
-        .await;
-    s.manager.remove(WORKERS, &s.east.name).await;
+    s.delete_worker(&s.east).await;
     until_remaining(&s, json!({ "jobs": 1 })).await;
     s.west.running_pod(&s.submit(job("next")).await).await;
 

@@ -7,6 +7,7 @@ mod cleanup;
 mod copies;
 mod cost;
 mod credentials;
+mod deployment;
 mod drain;
 mod election;
 mod failover;

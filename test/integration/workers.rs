@@ -113,10 +113,7 @@ async fn a_job_whose_worker_cluster_was_deleted_by_force_is_found_again_under_an
     let s = Scenario::start().await;
     let origin = s.submit(job("found")).await;
     let pod = s.east.running_pod(&origin).await;
-    s.manager
-        .until(WORKERS, &s.east.name, |worker| worker["metadata"]["finalizers"].is_array())
-        .await;
-    s.manager.remove(WORKERS, &s.east.name).await;
+    s.delete_worker(&s.east).await;
     s.manager.edit(WORKERS, &s.east.name, json!({ "metadata": { "finalizers": null } })).await;
     s.until_told(&origin, "WorkerUnavailable", &["Create it again"]).await;
 

@@ -1,3 +1,4 @@
+# Generated from deploy/chart/templates/rbac-secrets.yaml by `make generate`. Do not edit.
 # In the manager, for pools with propagate.secrets. To limit it to some namespaces, bind the role
 # with a RoleBinding in each instead.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,4 +16,4 @@ metadata:
   name: jobferry-secrets
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-secrets}
 subjects:
-  - {kind: ServiceAccount, name: jobferry, namespace: jobferry-system}
+  - {kind: ServiceAccount, name: jobferry, namespace: "jobferry-system"}

@@ -42,6 +42,8 @@ use serde_json::Value;
         priority = "1"
     )
 )]
+#[x_kube(validation = Rule::new("!has(self.namespaces) || size(self.namespaces) == 0 || !self.capacityCheck")
+    .message("with namespaces, set capacityCheck to false: it needs the pods of every namespace"))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerClusterSpec {
     /// The Secret, in the controller's namespace, that holds the worker's kubeconfig.
@@ -59,6 +61,15 @@ pub struct WorkerClusterSpec {
     /// wrong, they run twice. While the worker is Ready, it is drained instead.
     #[serde(default)]
     pub abandoned: bool,
+    /// For an account that is limited to some of the worker's namespaces. Only those are watched,
+    /// and only their jobs are sent. Empty means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(
+        length(max = 64),
+        inner(length(max = 63), pattern("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))
+    )]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    pub namespaces: Vec<String>,
     /// The most jobs that the worker is given at once. Absent means no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_jobs: Option<u32>,

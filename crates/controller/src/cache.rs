@@ -10,8 +10,8 @@ use jobferry_core::Object;
 use parking_lot::Mutex;
 
 /// Reduces an object to the key that it is found by and what is kept of it, or leaves it out.
-type Trim<T> = Box<dyn Fn(Object) -> Option<(String, T)> + Send + Sync>;
-type Listener<T> = Box<dyn Fn(&str, Option<&T>, Option<&T>) + Send + Sync>;
+type Trim<T> = Arc<dyn Fn(Object) -> Option<(String, T)> + Send + Sync>;
+type Listener<T> = Arc<dyn Fn(&str, Option<&T>, Option<&T>) + Send + Sync>;
 
 pub(crate) struct Cache<T> {
     state: Mutex<State<T>>,
@@ -60,14 +60,12 @@ impl<T: Clone> Cache<T> {
         trim: impl Fn(Object) -> Option<(String, T)> + Send + Sync + 'static,
         listener: impl Fn(&str, Option<&T>, Option<&T>) + Send + Sync + 'static,
     ) -> Self {
-        let state = State {
-            by_uid: HashMap::new(),
-            by_key: HashMap::new(),
-            watched: 0,
-            epoch: None,
-            awaited: None,
-        };
-        Self { state: Mutex::new(state), trim: Box::new(trim), listener: Box::new(listener) }
+        Self { state: State::empty(), trim: Arc::new(trim), listener: Arc::new(listener) }
+    }
+
+    /// An empty cache that trims alike and tells the same listener.
+    pub(crate) fn sibling(&self) -> Self {
+        Self { state: State::empty(), trim: self.trim.clone(), listener: self.listener.clone() }
     }
 
     /// The newest object under `key`.
@@ -181,6 +179,11 @@ impl<T: Clone + Send> WriteThrough for Cache<T> {
 }
 
 impl<T> State<T> {
+    fn empty() -> Mutex<Self> {
+        let (by_uid, by_key) = Default::default();
+        Mutex::new(Self { by_uid, by_key, watched: 0, epoch: None, awaited: None })
+    }
+
     fn entries(&self, key: &str) -> impl Iterator<Item = &Entry<T>> {
         self.by_key.get(key).into_iter().flatten().filter_map(|uid| self.by_uid.get(uid))
     }

@@ -124,7 +124,7 @@ impl Election {
         });
         let request = if seen.is_some() { Request::Replace(lease) } else { Request::Create(lease) };
         let write = self.watcher.server.write_through(
-            self.leases.if_for(&self.target.resource),
+            self.leases.if_for(&self.target),
             &self.target,
             &request,
         );

@@ -1,32 +1,57 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use tokio::sync::watch;
 
-use crate::{health::Health, shared::Shared};
+use crate::{health::Health, manager::Manager, shared::Shared};
 
-type Subject = State<(Arc<Shared>, watch::Receiver<Health>)>;
+#[derive(Clone)]
+pub(crate) struct Endpoints {
+    pub shared: Arc<Shared>,
+    pub manager: Arc<Manager>,
+    pub health: watch::Receiver<Health>,
+}
 
-pub(crate) fn router(shared: Arc<Shared>, health: watch::Receiver<Health>) -> Router {
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readyz))
-        .route("/metrics", get(metrics))
-        .with_state((shared, health))
+impl Endpoints {
+    pub(crate) fn router(self) -> Router {
+        Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(readyz))
+            .route("/metrics", get(metrics))
+            .with_state(self)
+    }
 }
 
 /// Workers do not count: the controller is useful while any of them is down.
-async fn readyz(State((_, health)): Subject) -> (StatusCode, String) {
-    match health.borrow().clone() {
+async fn readyz(State(endpoints): State<Endpoints>) -> (StatusCode, String) {
+    match endpoints.health.borrow().clone() {
         Health::Live => (StatusCode::OK, "ok\n".into()),
         Health::Starting => (StatusCode::SERVICE_UNAVAILABLE, "reading the manager\n".into()),
         Health::Failing { message, .. } => (StatusCode::SERVICE_UNAVAILABLE, message + "\n"),
     }
 }
 
-async fn metrics(State((shared, _)): Subject) -> Result<String, (StatusCode, String)> {
+async fn metrics(
+    State(Endpoints { shared, manager, .. }): State<Endpoints>,
+) -> Result<String, (StatusCode, String)> {
     shared.metrics.origins.set(shared.queue.len().try_into().unwrap_or(i64::MAX));
-    shared.metrics.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    let text = shared.metrics.render(count_jobs(&manager));
+    text.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+fn count_jobs(manager: &Manager) -> HashMap<[String; 3], i64> {
+    let labels = |uid: Arc<str>| {
+        let (origin, dispatch) =
+            (manager.origins.get_all(&uid).pop()?, manager.dispatches.get(&uid)?);
+        let status = dispatch.status.as_ref()?;
+        let worker = status.cluster.clone().unwrap_or_default();
+        Some([manager.pool_label(&origin).into(), worker, status.reason.clone()])
+    };
+    let mut counts = HashMap::new();
+    for labels in manager.dispatches.keys().into_iter().filter_map(labels) {
+        *counts.entry(labels).or_default() += 1;
+    }
+    counts
 }

@@ -121,6 +121,7 @@ fn connect(
         secret: cluster.spec.kubeconfig_secret.clone(),
         kubeconfig: kubeconfig.0.clone(),
         checks_capacity: cluster.spec.capacity_check,
+        namespaces: cluster.spec.namespaces.clone(),
     };
     match sessions.get(&uid).filter(|session| session.terms == terms) {
         Some(session) => session.state(),

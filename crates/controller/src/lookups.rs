@@ -56,7 +56,14 @@ impl Lookups {
 
     /// Watches a resource before any job asks for it.
     pub(crate) fn prepare(&self, resource: &ApiResource) {
-        self.watches.ensure(&self.scope(resource, None), |scope| self.start(scope));
+        if !self.is_hidden(resource) {
+            self.watches.ensure(&self.scope(resource, None), |scope| self.start(scope));
+        }
+    }
+
+    /// An account that is confined to some namespaces may not know of the others.
+    fn is_hidden(&self, resource: &ApiResource) -> bool {
+        resource.kind == "Namespace" && !self.watcher.confined_to.is_empty()
     }
 
     pub(crate) fn keep_namespaces(&self, exists: impl Fn(&str) -> bool) {
@@ -67,8 +74,8 @@ impl Lookups {
         self.watches.is_starting()
     }
 
-    pub(crate) fn if_for(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        self.watches.if_for(resource)
+    pub(crate) fn if_for(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        self.watches.if_for(target)
     }
 
     /// The topic of those who got no answer.
@@ -115,6 +122,9 @@ impl Inventory for Lookups {
         let look = || {
             if !resource.group.is_empty() && !self.served.lock().has(resource) {
                 return Presence::Unserved;
+            }
+            if self.is_hidden(resource) {
+                return Presence::Unknown;
             }
             let scope = self.scope(resource, namespace.as_deref());
             self.watches.ensure(&scope, |scope| self.start(scope));

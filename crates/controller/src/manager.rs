@@ -94,6 +94,11 @@ impl Manager {
         self.workloads.get_all(origin_uid).into_iter().max().unwrap_or(without_workload)
     }
 
+    /// Empty for a pool that does not exist, or a tenant could make up any number of label values.
+    pub(crate) fn pool_label<'a>(&self, origin: &'a Origin) -> &'a str {
+        self.pools.get(origin.pool()).map_or("", |_| origin.pool())
+    }
+
     /// The worst health among the watches that the controller cannot do without. The others are
     /// waited for once, so that the first decisions know all that there is to know.
     pub(crate) fn health(&self, has_started: bool) -> Health {
@@ -112,17 +117,16 @@ impl Manager {
         Health::worst(jobs.map(|(_, health)| health).chain(fixed).chain(others))
     }
 
-    pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        (self.origins.if_for(resource))
-            .or_else(|| self.dispatches.if_for(resource))
-            .or_else(|| self.workers.if_for(resource))
-            .or_else(|| self.job_kinds.if_for(resource))
+    pub(crate) fn cache_of(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        (self.origins.if_for(target))
+            .or_else(|| self.dispatches.if_for(target))
+            .or_else(|| self.workers.if_for(target))
+            .or_else(|| self.job_kinds.if_for(target))
     }
 
     /// Writes to one of jobferry's own objects, and tells whether that worked.
     pub(crate) async fn write_own(&self, target: &Target, request: &Request) -> bool {
-        let written =
-            self.server().write_through(self.cache_of(&target.resource), target, request).await;
+        let written = self.server().write_through(self.cache_of(target), target, request).await;
         if let Some(error) = written.as_ref().err().filter(|error| error.code() != Some(409)) {
             tracing::warn!(kind = target.resource.kind, name = target.name, %error, "cannot write");
         }

@@ -1,47 +1,101 @@
-//! Prometheus metrics. No label takes a job's or a namespace's name.
+//! Prometheus metrics. No label takes a value that a tenant can choose.
 
+use std::{collections::HashMap, time::Duration};
+
+use jobferry_core::Tally;
+use parking_lot::Mutex;
 use prometheus::{
-    IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    core::Collector,
 };
 
 use crate::failure::CallError;
+
+/// From five milliseconds to a day.
+const SECONDS: [f64; 19] = [
+    0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 60.0, 180.0, 600.0, 1800.0,
+    3600.0, 10800.0, 28800.0, 86400.0,
+];
 
 pub(crate) struct Metrics {
     registry: Registry,
     calls: IntCounterVec,
     worker_ready: IntGaugeVec,
     credentials_expiry: IntGaugeVec,
+    /// Locked from when it is filled until it has been rendered.
+    jobs: Mutex<IntGaugeVec>,
+    placement: HistogramVec,
+    status_lag: HistogramVec,
+    moves: IntCounterVec,
+    replacements: IntCounterVec,
     pub origins: IntGauge,
+    pub queue_depth: IntGauge,
     pub leader: IntGauge,
 }
 
 impl Metrics {
     pub(crate) fn new() -> prometheus::Result<Self> {
         let registry = Registry::new_custom(Some("jobferry".into()), None)?;
-        let calls = Opts::new(
-            "api_calls_total",
-            "Calls to API servers, other than lists and watches. The manager's worker label is empty.",
-        );
-        let worker_ready = Opts::new("worker_ready", "1 for a worker that is Ready, otherwise 0.");
-        let origins = IntGauge::new("origins", "Origins that the controller is looking after.")?;
-        let expiry = Opts::new(
-            "worker_credentials_expiry_timestamp_seconds",
-            "When a worker's token expires, if it does.",
-        );
+        let gauge = |name, help| register(&registry, IntGauge::new(name, help)?);
+        let gauges = |name, labels, help| {
+            register(&registry, IntGaugeVec::new(Opts::new(name, help), labels)?)
+        };
+        let counters = |name, labels, help| {
+            register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?)
+        };
+        let times = |name, labels, help| {
+            let options = HistogramOpts::new(name, help).buckets(SECONDS.into());
+            register(&registry, HistogramVec::new(options, labels)?)
+        };
         Ok(Self {
-            credentials_expiry: register(&registry, IntGaugeVec::new(expiry, &["worker"])?)?,
-            leader: register(
-                &registry,
-                IntGauge::new("leader", "1 while this controller leads.")?,
+            calls: counters(
+                "api_calls_total",
+                &["worker", "method", "outcome"],
+                "Calls to API servers, other than lists and watches. The manager's worker label is empty.",
             )?,
-            calls: register(
-                &registry,
-                IntCounterVec::new(calls, &["worker", "method", "outcome"])?,
+            worker_ready: gauges("worker_ready", &["worker"], "1 for a worker that is Ready.")?,
+            credentials_expiry: gauges(
+                "worker_credentials_expiry_timestamp_seconds",
+                &["worker"],
+                "When a worker's token expires, if it does.",
             )?,
-            worker_ready: register(&registry, IntGaugeVec::new(worker_ready, &["worker"])?)?,
-            origins: register(&registry, origins)?,
+            jobs: gauges("jobs", &["pool", "worker", "reason"], "Jobs, by their Dispatch.")?.into(),
+            placement: times("placement_seconds", &["pool"], "How long jobs waited for a worker.")?,
+            status_lag: times(
+                "status_lag_seconds",
+                &["worker"],
+                "From news of a copy until its origin's status had it.",
+            )?,
+            moves: counters("moves_total", &["pool", "cause"], "Jobs that changed workers.")?,
+            replacements: counters(
+                "pod_replacements_total",
+                &["worker"],
+                "Pods that replaced one.",
+            )?,
+            origins: gauge("origins", "Origins that the controller is looking after.")?,
+            queue_depth: gauge(
+                "queue_depth",
+                "Origins with calls in flight, or waiting for their turn.",
+            )?,
+            leader: gauge("leader", "1 while this controller leads.")?,
             registry,
         })
+    }
+
+    pub(crate) fn count(&self, pool: &str, tally: &Tally) {
+        if let Some(waited) = tally.waited {
+            self.placement.with_label_values(&[pool]).observe(waited.as_secs_f64());
+        }
+        if let Some(cause) = tally.moved_after {
+            self.moves.with_label_values(&[pool, cause.as_str()]).inc();
+        }
+        if !tally.worker.is_empty() {
+            self.replacements.with_label_values(&[&tally.worker]).inc_by(tally.replacements.into());
+        }
+    }
+
+    pub(crate) fn time_status(&self, worker: &str, lag: Duration) {
+        self.status_lag.with_label_values(&[worker]).observe(lag.as_secs_f64());
     }
 
     pub(crate) fn count_call(
@@ -74,8 +128,28 @@ impl Metrics {
         set_or_remove(&self.credentials_expiry, worker, second);
     }
 
-    pub(crate) fn render(&self) -> prometheus::Result<String> {
+    /// `jobs` are counted by pool, worker and reason.
+    pub(crate) fn render(&self, jobs: HashMap<[String; 3], i64>) -> prometheus::Result<String> {
+        let gauges = self.jobs.lock();
+        gauges.reset();
+        jobs.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
         TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+/// Counts towards a gauge for as long as it lives.
+pub(crate) struct Busy<'a>(&'a IntGauge);
+
+impl<'a> Busy<'a> {
+    pub(crate) fn new(gauge: &'a IntGauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.dec();
     }
 }
 

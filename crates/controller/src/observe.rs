@@ -19,21 +19,12 @@ use crate::{
 pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &str) -> Snapshot {
     let remotes = || fleet.remotes.values();
     let mut snapshot = Snapshot {
-        now: Timestamp::now(),
-        installation: shared.installation.clone(),
-        origin_uid: uid.into(),
-        origin: None,
-        opted_out: None,
-        successor: None,
-        namesakes: Vec::new(),
         admission: manager.admission(uid),
         dispatch: manager.dispatches.get(uid),
-        namespace_labels: None,
-        pool: None,
         inventory: manager.lookups.clone(),
-        workers: fleet.workers.clone(),
         copies: remotes().flat_map(|remote| remote.copies.get_all(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
+        ..Snapshot::new(Timestamp::now(), shared.installation.clone(), uid, fleet.workers.clone())
     };
     set_origin(&mut snapshot, manager, manager.origins.get_all(uid).pop());
     let is_new = snapshot.dispatch.as_ref().is_none_or(|dispatch| dispatch.attempts().is_empty());

@@ -1,7 +1,7 @@
 //! One task for each origin, asleep until there is news of it. So an origin is never reconciled
 //! twice at once, and none waits behind another.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use jobferry_core::{Copy, Memory, Pod, PodRefusal};
 use parking_lot::Mutex;
@@ -12,15 +12,19 @@ pub(crate) struct Queue {
     opened: mpsc::UnboundedSender<Arc<Mailbox>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Mailbox {
     pub origin_uid: Arc<str>,
     pub bell: Notify,
     /// `None` while there is nothing unread.
     unread: Mutex<Option<Vec<News>>>,
+    /// The oldest change to a copy that the origin's status may lack.
+    pub copy_changed_at: Mutex<Option<Instant>>,
 }
 
-/// What a snapshot cannot tell, because it is about objects that are in no cache.
+/// What a snapshot cannot tell, such as what is no longer in any cache.
 pub(crate) enum News {
+    CopyChanged(Instant),
     CopyDeparted(Copy),
     PodDeparted(Arc<Pod>),
     PodRefused(PodRefusal),
@@ -40,9 +44,8 @@ impl Queue {
     pub(crate) fn post(&self, origin_uid: &str, news: Option<News>) {
         let mut mailboxes = self.mailboxes.lock();
         let mailbox = mailboxes.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
-            let origin_uid = origin_uid.clone();
             let mailbox =
-                Arc::new(Mailbox { origin_uid, bell: Notify::new(), unread: Mutex::default() });
+                Arc::new(Mailbox { origin_uid: origin_uid.clone(), ..Mailbox::default() });
             // The receiver is gone only at shutdown.
             let _ = self.opened.send(mailbox.clone());
             mailbox
@@ -71,6 +74,7 @@ impl Mailbox {
         let unread = self.unread.lock().take();
         for news in unread.into_iter().flatten() {
             match news {
+                News::CopyChanged(at) => _ = self.copy_changed_at.lock().get_or_insert(at),
                 News::CopyDeparted(copy) => memory.copy_departed(copy),
                 News::PodDeparted(pod) => memory.pod_departed(pod),
                 News::PodRefused(refusal) => memory.pod_refused(refusal),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use jobferry_core::{Confirm, Failure, FailureClass, Memory, Plan, Site, Snapshot, Step, decide};
+use jobferry_core::{
+    Confirm, Failure, FailureClass, Memory, Plan, Purpose, Site, Snapshot, Step, decide,
+};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -13,6 +15,7 @@ use crate::{
     failure::CallError,
     fleet::Fleet,
     manager::Manager,
+    metrics::Busy,
     observe::{self, Reading},
     queue::Mailbox,
     shared::Shared,
@@ -34,12 +37,18 @@ impl Rounds for Reconciler {
         if snapshot.origin_target().is_none() && !memory.awaits_worker() {
             return Next::Forget;
         }
-        if plan.steps.is_empty() || !self.shared.leadership.holds() {
+        let leads = self.shared.leadership.holds();
+        mailbox.copy_changed_at.lock().take_if(|_| !plan.is_status_behind || !leads);
+        if plan.steps.is_empty() || !leads {
             return Next::Sleep(plan.wake_at);
         }
+        let _busy = Busy::new(&self.shared.metrics.queue_depth);
         let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
         let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
         for (step, result) in steps.iter().zip(results) {
+            if result.is_ok() {
+                self.measure(step, &snapshot, mailbox);
+            }
             memory.step_ended(step, result, Timestamp::now());
         }
         Next::Again
@@ -99,15 +108,25 @@ impl Reconciler {
         steps
     }
 
+    fn measure(&self, step: &Step, snapshot: &Snapshot, mailbox: &Mailbox) {
+        let (metrics, Some(origin)) = (&self.shared.metrics, &snapshot.origin) else { return };
+        metrics.count(self.manager.pool_label(origin), &step.tally);
+        let changed_at =
+            mailbox.copy_changed_at.lock().take_if(|_| step.purpose == Purpose::WriteStatus);
+        if let Some((changed_at, attempt)) = changed_at.zip(snapshot.open_attempt()) {
+            metrics.time_status(&attempt.cluster, changed_at.elapsed());
+        }
+    }
+
     async fn take(&self, step: &Step, snapshot: &Snapshot, fleet: &Fleet) -> Result<(), Failure> {
         let Step { purpose, site, target, request, .. } = step;
         let (server, cache) = match site {
-            Site::Manager => (self.manager.server(), self.manager.cache_of(&target.resource)),
+            Site::Manager => (self.manager.server(), self.manager.cache_of(target)),
             Site::Worker(name) => {
                 let remote = fleet.remotes.get(name);
                 let remote =
                     remote.ok_or_else(|| CallError::Disconnected.into_failure(*purpose))?;
-                (&remote.watcher.server, remote.cache_of(&target.resource))
+                (&remote.watcher.server, remote.cache_of(target))
             }
         };
         let result = server.write_through(cache, target, request).await;

@@ -19,7 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     KubeconfigFeature, catalog,
     election::{Election, Leadership},
-    endpoints,
+    endpoints::Endpoints,
     failure::CallError,
     fleet,
     health::Health,
@@ -74,7 +74,7 @@ pub enum Error {
     ReachManager(CallError),
     #[error("{0}; install the CRDs with `kubectl apply --server-side -f config/crd`")]
     FindCrds(String),
-    #[error("{0}; grant the controller its role with `kubectl apply -f config/rbac/manager.yaml`")]
+    #[error("{0}; grant the controller its role, which is in config/rbac/manager.yaml")]
     WatchManager(String),
     #[error("cannot listen on {0}; choose another address with --listen")]
     Listen(SocketAddr, #[source] std::io::Error),
@@ -141,9 +141,9 @@ async fn serve(
     let builtin =
         Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
     tokio::spawn(catalog::run(manager.clone(), shared.clone(), builtin, report_health));
-    tokio::spawn(
-        axum::serve(listener, endpoints::router(shared.clone(), health.clone())).into_future(),
-    );
+    let endpoints =
+        Endpoints { shared: shared.clone(), manager: manager.clone(), health: health.clone() };
+    tokio::spawn(axum::serve(listener, endpoints.router()).into_future());
     wait_for_caches(health).await?;
 
     let (view, fleet) = watch::channel(Arc::default());

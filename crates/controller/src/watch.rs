@@ -1,9 +1,9 @@
 //! Keeps a cache filled from an API server.
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use jobferry_core::Object;
+use jobferry_core::{Object, Target};
 use kube::{Api, Client, core::ApiResource};
 use kube_runtime::watcher::{self, Event};
 use tokio::{sync::Notify, time::Instant};
@@ -22,6 +22,9 @@ const ECHO_DEADLINE: Duration = Duration::from_secs(15);
 const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
 /// The server ends a watch after this many seconds, which also bounds a silent one.
 const WATCH_SECONDS: u32 = 60;
+
+/// Among the kinds that are watched on workers.
+const CLUSTER_SCOPED: [&str; 4] = ["Namespace", "Node", "PriorityClass", "RuntimeClass"];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scope {
@@ -45,31 +48,31 @@ impl Scope {
 /// A cache, for as long as this value lives.
 pub(crate) struct Watch<T> {
     resource: ApiResource,
-    cache: Arc<Cache<T>>,
-    vitals: Arc<Vitals>,
+    /// One, unless the watcher is confined to several namespaces.
+    parts: Vec<Part<T>>,
     started: Instant,
-    _task: AbortOnDropHandle<()>,
 }
 
-impl<T> Deref for Watch<T> {
-    type Target = Cache<T>;
-
-    fn deref(&self) -> &Cache<T> {
-        &self.cache
-    }
+struct Part<T> {
+    namespace: Option<String>,
+    cache: Arc<Cache<T>>,
+    vitals: Arc<Vitals>,
+    _task: AbortOnDropHandle<()>,
 }
 
 /// Starts watches on one server.
 #[derive(Clone)]
 pub(crate) struct Watcher {
     pub server: Server,
+    /// The only namespaces that may be read. Empty means all.
+    pub confined_to: Vec<String>,
     /// Notified whenever the health of one of its watches changes.
     pub changed: Arc<Notify>,
 }
 
 impl Watcher {
     pub(crate) fn new(server: Server) -> Self {
-        Self { server, changed: Arc::default() }
+        Self { server, confined_to: Vec::new(), changed: Arc::default() }
     }
 
     pub(crate) fn start<T: Clone + Send + 'static>(
@@ -77,30 +80,51 @@ impl Watcher {
         scope: Scope,
         cache: Cache<T>,
     ) -> Watch<T> {
-        let vitals = Arc::new(Vitals::new(&scope.resource.plural, self.changed.clone()));
-        let (cache, resource) = (Arc::new(cache), scope.resource.clone());
-        let task = tokio::spawn(run(self.server.clone(), scope, cache.clone(), vitals.clone()));
-        Watch {
-            resource,
-            cache,
-            vitals,
-            started: Instant::now(),
-            _task: AbortOnDropHandle::new(task),
-        }
+        let part = |namespace: Option<&String>| {
+            let (namespace, cache) = (namespace.cloned(), Arc::new(cache.sibling()));
+            let vitals = Arc::new(Vitals::new(&scope.resource.plural, self.changed.clone()));
+            let scope = Scope { namespace: namespace.clone(), ..scope.clone() };
+            let task = tokio::spawn(run(self.server.clone(), scope, cache.clone(), vitals.clone()));
+            Part { namespace, cache, vitals, _task: AbortOnDropHandle::new(task) }
+        };
+        let parts =
+            if self.confined_to.is_empty() || CLUSTER_SCOPED.contains(&&*scope.resource.kind) {
+                vec![part(scope.namespace.as_ref())]
+            } else {
+                self.confined_to.iter().map(Some).map(part).collect()
+            };
+        Watch { resource: scope.resource, parts, started: Instant::now() }
     }
 }
 
 impl<T: Clone + Send + 'static> Watch<T> {
+    /// The newest object under `key`.
+    pub(crate) fn get(&self, key: &str) -> Option<T> {
+        self.parts.iter().find_map(|part| part.cache.get(key))
+    }
+
+    pub(crate) fn get_all(&self, key: &str) -> Vec<T> {
+        self.parts.iter().flat_map(|part| part.cache.get_all(key)).collect()
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Arc<str>> {
+        self.parts.iter().flat_map(|part| part.cache.keys()).collect()
+    }
+
     pub(crate) fn age(&self) -> Duration {
         self.started.elapsed()
     }
 
     pub(crate) fn health(&self) -> Health {
-        self.vitals.health()
+        Health::worst(self.parts.iter().map(|part| part.vitals.health()))
     }
 
-    pub(crate) fn if_for(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        (self.resource == *resource).then(|| self.cache.clone() as _)
+    /// The cache that would hold `target`.
+    pub(crate) fn if_for(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        let mut parts = self.parts.iter().filter(|_| self.resource == target.resource);
+        let part =
+            parts.find(|part| part.namespace.is_none() || part.namespace == target.namespace);
+        Some(part?.cache.clone())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::core::ApiResource;
+use jobferry_core::Target;
 use parking_lot::RwLock;
 
 use crate::{cache::WriteThrough, health::Health, watch::Watch};
@@ -60,7 +60,7 @@ impl<Subject: Clone + PartialEq, T: Clone + Send + 'static> WatchSet<Subject, T>
         self.0.read().iter().any(|(_, watch)| watch.health() == Health::Starting)
     }
 
-    pub(crate) fn if_for(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        self.0.read().iter().find_map(|(_, watch)| watch.if_for(resource))
+    pub(crate) fn if_for(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        self.0.read().iter().find_map(|(_, watch)| watch.if_for(target))
     }
 }

@@ -17,6 +17,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// When to decide again, if nothing changes before.
     pub wake_at: Option<Timestamp>,
+    /// Whether the origin's status needs a write, now or later.
+    pub is_status_behind: bool,
 }
 
 pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Scheduler) -> Plan {
@@ -32,8 +34,9 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
             (deletions.into_iter().chain(retire::let_go(snapshot)).collect(), None)
         }
     };
+    let is_status_behind = steps.iter().any(|step| step.purpose == Purpose::WriteStatus);
     let (steps, due_at) = memory.pacer.admit(steps, snapshot.now);
-    Plan { steps, wake_at: wake_at.into_iter().chain(due_at).min() }
+    Plan { steps, wake_at: wake_at.into_iter().chain(due_at).min(), is_status_behind }
 }
 
 /// All the steps that a living origin calls for, due or not.
@@ -47,6 +50,8 @@ fn tend(
     if !course.seeks_worker {
         scheduler.cancel(origin.uid());
     }
+    memory.seeking_since =
+        course.seeks_worker.then(|| memory.seeking_since.unwrap_or(snapshot.now));
     let has_lost_worker = snapshot.open_attempt().is_some_and(|attempt| {
         snapshot.worker_of(attempt).is_none_or(|worker| !worker.link.is_ready())
     });

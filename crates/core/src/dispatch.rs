@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use serde_json::json;
 
 use crate::{
-    Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Target,
+    Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Tally, Target,
     attempt::{Change, Course},
     json,
     pacing::after,
@@ -131,6 +131,7 @@ pub(crate) fn write(
         }
         None => {}
     }
+    let tally = Tally::of(snapshot, origin, memory, status);
     let held = new.open_attempt().is_some();
     set_finalizer(&mut new, held);
 
@@ -140,6 +141,7 @@ pub(crate) fn write(
     }
     (old != Some(&new)).then(|| Step {
         notice,
+        tally,
         patience,
         not_before,
         is_urgent,

@@ -55,6 +55,11 @@ impl Worker {
         }
     }
 
+    pub fn serves_namespace(&self, namespace: &str) -> bool {
+        let served = &self.spec.namespaces;
+        served.is_empty() || served.iter().any(|name| name == namespace)
+    }
+
     pub fn sheds_work(&self) -> bool {
         self.spec.draining || self.spec.abandoned
     }

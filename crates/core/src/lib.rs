@@ -31,6 +31,7 @@ mod slots;
 mod snapshot;
 mod status;
 mod step;
+mod tally;
 #[cfg(test)]
 mod testing;
 mod worker_removal;
@@ -54,6 +55,7 @@ pub use selector::is_label_name;
 pub use slots::PodRefusal;
 pub use snapshot::{Installation, Snapshot};
 pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target};
+pub use tally::Tally;
 pub use worker_removal::{finalizer_change, remaining};
 pub use worker_status::{Connection, worker_link, worker_status};
 

@@ -19,6 +19,7 @@ pub struct Memory {
     unswept_cluster: Option<String>,
     is_in_mass_outage: bool,
     pub(crate) mass_outage_ended: Option<Timestamp>,
+    pub(crate) seeking_since: Option<Timestamp>,
     origin_fingerprint: u64,
 }
 

@@ -42,7 +42,42 @@ pub struct Snapshot {
     pub namesakes: Vec<Copy>,
 }
 
+#[derive(Debug)]
+struct Nothing;
+
+impl Inventory for Nothing {
+    fn find(&self, _: &Target, _: &str) -> Presence {
+        Presence::Absent
+    }
+}
+
 impl Snapshot {
+    /// Nothing is known yet but the fleet.
+    pub fn new(
+        now: Timestamp,
+        installation: Arc<Installation>,
+        origin_uid: &str,
+        workers: Arc<[Worker]>,
+    ) -> Self {
+        Self {
+            now,
+            installation,
+            origin_uid: origin_uid.into(),
+            origin: None,
+            opted_out: None,
+            successor: None,
+            admission: Admission::NoKueue,
+            dispatch: None,
+            namespace_labels: None,
+            pool: None,
+            inventory: Arc::new(Nothing),
+            workers,
+            copies: Vec::new(),
+            pods: Vec::new(),
+            namesakes: Vec::new(),
+        }
+    }
+
     pub(crate) fn attempts(&self) -> &[Attempt] {
         self.dispatch.as_deref().map_or(&[], Dispatch::attempts)
     }

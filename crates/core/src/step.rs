@@ -8,7 +8,7 @@ use json_patch::PatchOperation;
 use kube::core::{ApiResource, GroupVersionKind, ObjectMeta, Resource};
 use serde_json::Value;
 
-use crate::json;
+use crate::{Tally, json};
 
 /// One write. The steps of a plan do not depend on each other, and each is safe if it comes late.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,7 @@ pub struct Step {
     pub confirm: Confirm,
     /// An Event for the origin, once the write has succeeded.
     pub notice: Option<Notice>,
+    pub tally: Tally,
     /// How long the write waits for a later one that would make it needless.
     pub(crate) patience: Duration,
     pub(crate) not_before: Timestamp,
@@ -38,6 +39,7 @@ impl Step {
             request,
             confirm: Confirm::No,
             notice: None,
+            tally: Tally::default(),
             patience: Duration::ZERO,
             not_before: Timestamp::MIN,
             is_urgent: purpose == Purpose::RenewLease,

@@ -58,22 +58,12 @@ impl World {
             cluster_uid: "manager".into(),
             namespace: "ferry".into(),
         };
+        let workers = [worker("east", json!({})), worker("west", json!({}))].into();
         let snapshot = Snapshot {
-            now: at(10),
-            installation: Arc::new(installation),
-            origin_uid: "origin".into(),
             origin: Origin::new(kind.unwrap(), object),
-            opted_out: None,
-            successor: None,
-            namesakes: Vec::new(),
-            admission: Admission::NoKueue,
-            dispatch: None,
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(Arc::new(ClusterPool::new("default", Default::default())))),
-            inventory: Arc::new(Empty),
-            workers: [worker("east", json!({})), worker("west", json!({}))].into(),
-            copies: Vec::new(),
-            pods: Vec::new(),
+            ..Snapshot::new(at(10), Arc::new(installation), "origin", workers)
         };
         let mut scheduler = Scheduler::default();
         scheduler.set_fleet(&snapshot.workers);
@@ -219,15 +209,6 @@ impl World {
                 }));
             }
         }
-    }
-}
-
-#[derive(Debug)]
-struct Empty;
-
-impl Inventory for Empty {
-    fn find(&self, _: &Target, _: &str) -> Presence {
-        Presence::Absent
     }
 }
 

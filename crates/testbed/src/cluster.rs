@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    net::{Ipv4Addr, SocketAddrV4},
     path::{Path, PathBuf},
     process::{Child, Command},
     sync::Arc,
@@ -15,16 +16,21 @@ use rcgen::KeyPair;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{Api, eventually, fleet::Ground, processes::tail};
+use crate::{Api, eventually, fleet::Ground, pki::AGGREGATOR, processes::tail};
 
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,garbagecollector,job,namespace,\
-                           resourcequota,serviceaccount,statefulset,ttl-after-finished";
+                           resource-claim-controller,resourcequota,serviceaccount,statefulset,\
+                           ttl-after-finished";
+/// For pods that really run, and serve.
+const SERVING_CONTROLLERS: &str =
+    "deployment,disruption,endpoint,endpointslice,podgc,replicaset,root-ca-cert-publisher";
 
 pub struct Cluster {
     pub name: String,
     /// An administrator's kubeconfig.
     pub kubeconfig: PathBuf,
     pub port: u16,
+    pub(crate) host: Ipv4Addr,
     pub(crate) ground: Arc<Ground>,
     directory: PathBuf,
     admin_token: String,
@@ -35,8 +41,9 @@ impl Cluster {
     pub(crate) async fn start_api_server(
         ground: &Arc<Ground>,
         name: &str,
-        port: u16,
+        address: SocketAddrV4,
     ) -> Result<Self> {
+        let (host, port) = (*address.ip(), address.port());
         let directory = ground.processes.directory.join(name);
         fs::create_dir(&directory)?;
         let signing = KeyPair::generate()?;
@@ -54,6 +61,7 @@ impl Cluster {
             name: name.into(),
             kubeconfig,
             port,
+            host,
             ground: ground.clone(),
             directory,
             admin_token,
@@ -70,32 +78,47 @@ impl Cluster {
             running.kill()?;
             running.wait()?;
         }
-        let Self { name, port, ground, .. } = self;
-        let mut server = self.spawn(
-            "kube-apiserver",
+        let Self { name, host, port, ground, .. } = self;
+        let for_nodes: &[&str] = if self.has_real_nodes() {
             &[
-                &format!("--secure-port={port}"),
-                &format!("--etcd-servers={}", ground.etcd_url),
-                &format!("--etcd-prefix=/{name}"),
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                "--service-cluster-ip-range=10.96.0.0/16",
-                "--tls-cert-file=../serving.crt",
-                "--tls-private-key-file=../serving.key",
-                "--token-auth-file=tokens.csv",
-                "--authorization-mode=RBAC",
-                "--service-account-issuer=https://kubernetes.default.svc",
-                "--service-account-key-file=accounts.pub",
-                "--service-account-signing-key-file=accounts.key",
-                // Streamed lists need a newer etcd than conda-forge has.
-                "--feature-gates=WatchList=false",
-                // No node controller runs to lift the not-ready taint.
-                "--disable-admission-plugins=TaintNodesByCondition",
-                // Lets a test keep its namespace's pods on its own nodes.
-                "--enable-admission-plugins=PodNodeSelector",
-            ],
-        )?;
+                // With no kube-proxy, a Service is reached only by its endpoints, or if it is the
+                // first of the range, which is the API server's own address.
+                "--enable-aggregator-routing",
+                &format!("--service-cluster-ip-range={}/24", Ipv4Addr::from(host.to_bits() - 1)),
+                "--kubelet-preferred-address-types=InternalIP",
+                "--feature-gates=MutatingAdmissionPolicy=true",
+                "--runtime-config=api/beta=true,api/alpha=true",
+            ]
+        } else {
+            &["--service-cluster-ip-range=10.96.0.0/16"]
+        };
+        let common: &[&str] = &[
+            &format!("--secure-port={port}"),
+            &format!("--etcd-servers={}", ground.etcd_url),
+            &format!("--etcd-prefix=/{name}"),
+            &format!("--bind-address={host}"),
+            &format!("--advertise-address={host}"),
+            "--endpoint-reconciler-type=none",
+            "--tls-cert-file=../serving.crt",
+            "--tls-private-key-file=../serving.key",
+            "--requestheader-client-ca-file=../ca.crt",
+            &format!("--requestheader-allowed-names={AGGREGATOR}"),
+            "--requestheader-username-headers=X-Remote-User",
+            &format!("--proxy-client-cert-file=../{AGGREGATOR}.crt"),
+            &format!("--proxy-client-key-file=../{AGGREGATOR}.key"),
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=accounts.pub",
+            "--service-account-signing-key-file=accounts.key",
+            // Streamed lists need a newer etcd than conda-forge has.
+            "--feature-gates=WatchList=false",
+            // No node controller runs to lift the not-ready taint.
+            "--disable-admission-plugins=TaintNodesByCondition",
+            // Lets a test keep its namespace's pods on its own nodes.
+            "--enable-admission-plugins=PodNodeSelector",
+        ];
+        let mut server = self.spawn("kube-apiserver", &[common, for_nodes].concat())?;
         self.await_api_server(&mut server).await?;
         *self.api_server.lock() = Some(server);
         Ok(())
@@ -130,13 +153,19 @@ impl Cluster {
             "--kube-api-burst=1000",
         ];
         self.spawn("kube-scheduler", &common)?;
-        let controllers = format!("--controllers={CONTROLLERS}");
-        self.spawn("kube-controller-manager", &[&common[..], &[&controllers]].concat())?;
+        let mut controllers = format!("--controllers={CONTROLLERS}");
+        controllers.extend(self.has_real_nodes().then(|| format!(",{SERVING_CONTROLLERS}")));
+        let own = [&controllers, "--root-ca-file=../ca.crt"];
+        self.spawn("kube-controller-manager", &[&common[..], &own].concat())?;
 
         let api = self.admin()?;
         let first_sign = async || api.get("v1/serviceaccounts", "default").await.ok()?.map(drop);
         let started = eventually("kube-controller-manager", first_sign).await;
         started.with_context(|| self.log_tail("kube-controller-manager"))
+    }
+
+    fn has_real_nodes(&self) -> bool {
+        !self.host.is_loopback()
     }
 
     fn spawn(&self, program: &str, args: &[&str]) -> Result<Child> {
@@ -171,7 +200,7 @@ impl Cluster {
     pub fn kubeconfig_for(&self, port: u16, token: &str) -> String {
         let name = &self.name;
         let cluster = json!({
-            "server": format!("https://127.0.0.1:{port}"),
+            "server": format!("https://{}:{port}", self.host),
             "certificate-authority-data": BASE64_STANDARD.encode(&self.ground.pki.ca_pem),
         });
         let kubeconfig = json!({

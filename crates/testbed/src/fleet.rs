@@ -1,6 +1,7 @@
 //! A manager and its workers, with jobferry's CRDs and roles installed.
 
 use std::{
+    net::{Ipv4Addr, SocketAddrV4},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -29,6 +30,15 @@ pub(crate) struct Ground {
     pub etcd_url: String,
 }
 
+impl Ground {
+    pub(crate) fn lay(hosts: &[String], [port, peer_port]: [u16; 2]) -> Result<Arc<Self>> {
+        let (assets, processes) = (assets::find()?, Processes::new()?);
+        let pki = Pki::create(&processes.directory, hosts)?;
+        let etcd_url = start_etcd(&assets, &processes, port, peer_port)?;
+        Ok(Arc::new(Self { assets, processes, pki, etcd_url }))
+    }
+}
+
 pub struct Fleet {
     /// Runs the simulated kubelets, whichever test's runtime comes or goes.
     _runtime: Runtime,
@@ -39,13 +49,8 @@ pub struct Fleet {
 impl Fleet {
     /// Blocks until every cluster works, so it must not be called from async code.
     pub fn start(workers: &[&str]) -> Result<Self> {
-        let assets = assets::find()?;
-        let processes = Processes::new()?;
-        let pki = Pki::create(&processes.directory)?;
         let ports = free_ports(3 + workers.len())?;
-        let etcd_url = start_etcd(&assets, &processes, ports[0], ports[1])?;
-        let ground = Arc::new(Ground { assets, processes, pki, etcd_url });
-
+        let ground = Ground::lay(&[Ipv4Addr::LOCALHOST.to_string()], [ports[0], ports[1]])?;
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let workers =
@@ -98,16 +103,21 @@ fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -
     Ok(url)
 }
 
+fn loopback(port: u16) -> SocketAddrV4 {
+    SocketAddrV4::new(Ipv4Addr::LOCALHOST, port)
+}
+
 async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
-    let manager = Cluster::start_api_server(ground, "manager", port).await?;
-    manager.kubectl(&["create", "-f", "config/crd", "-f", "config/rbac/manager.yaml"]).await?;
+    let manager = Cluster::start_api_server(ground, "manager", loopback(port)).await?;
+    // No Deployment controller runs, so this starts no pod.
+    manager.kubectl(&["create", "-k", "config"]).await?;
     manager.kubectl(&["create", "-f", "config/rbac/optional"]).await?;
     finish_start(&manager).await?;
     Ok(manager)
 }
 
 async fn start_worker(ground: &Arc<Ground>, name: &str, port: u16) -> Result<Cluster> {
-    let worker = Cluster::start_api_server(ground, name, port).await?;
+    let worker = Cluster::start_api_server(ground, name, loopback(port)).await?;
     worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
     finish_start(&worker).await?;
     operators::start(&worker.admin()?);

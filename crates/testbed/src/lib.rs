@@ -1,7 +1,8 @@
 //! Real Kubernetes control planes as local processes, for jobferry's tests and demo.
 //!
-//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler are the real programs. Only the
-//! kubelet is simulated, so no container runs, and small stand-ins play the other kinds' operators. Everything listens on loopback.
+//! etcd, kube-apiserver, kube-controller-manager and kube-scheduler are the real programs. In a
+//! [`Fleet`] the kubelet is simulated, small stand-ins play the other kinds' operators, and
+//! everything listens on loopback. [`start_with_real_nodes`] runs containers, and needs root.
 
 mod api;
 mod assets;
@@ -14,6 +15,7 @@ mod operators;
 mod pki;
 mod processes;
 mod proxy;
+mod real_nodes;
 mod wait;
 
 pub use api::{Api, resource_of};
@@ -24,4 +26,5 @@ pub use kubelet::{Run, exit_pod, node, runs};
 pub use kueue::Queue;
 pub use operators::crd;
 pub use proxy::{Call, Fault, Injection, Proxy, SCOPE_LABEL};
+pub use real_nodes::start_with_real_nodes;
 pub use wait::eventually;

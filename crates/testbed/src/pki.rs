@@ -4,25 +4,36 @@ use anyhow::Result;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
 
-/// One CA for the fleet, and one certificate for all that serves on loopback.
+/// The name under which an API server calls an aggregated API.
+pub(crate) const AGGREGATOR: &str = "aggregator";
+
+/// One CA for the fleet, and one certificate for all that serves.
 pub(crate) struct Pki {
     pub ca_pem: String,
     pub serving: Arc<ServerConfig>,
 }
 
 impl Pki {
-    /// Writes `serving.crt` and `serving.key` into `directory`.
-    pub(crate) fn create(directory: &Path) -> Result<Self> {
+    /// Writes `ca.crt` into `directory`, and a `.crt` and `.key` for `serving`, for the aggregator,
+    /// and for a `bystander` who has the same CA.
+    pub(crate) fn create(directory: &Path, hosts: &[String]) -> Result<Self> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "jobferry testbed");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        fs::write(directory.join("ca.crt"), authority.pem())?;
 
-        let key = KeyPair::generate()?;
-        let certificate =
-            CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
-        fs::write(directory.join("serving.crt"), certificate.pem())?;
-        fs::write(directory.join("serving.key"), key.serialize_pem())?;
+        let issue = |name: &str| {
+            let (key, mut subject) = (KeyPair::generate()?, CertificateParams::new(hosts)?);
+            subject.distinguished_name.push(DnType::CommonName, name);
+            let certificate = subject.signed_by(&key, &authority)?;
+            fs::write(directory.join(format!("{name}.crt")), certificate.pem())?;
+            fs::write(directory.join(format!("{name}.key")), key.serialize_pem())?;
+            anyhow::Ok((certificate, key))
+        };
+        issue(AGGREGATOR)?;
+        issue("bystander")?;
+        let (certificate, key) = issue("serving")?;
 
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let serving = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());

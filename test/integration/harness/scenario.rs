@@ -185,6 +185,13 @@ impl Scenario {
         self.manager.until(WORKERS, &worker.name, is_seen).await;
     }
 
+    /// Asks for the WorkerCluster's deletion, once it has the finalizer that holds that up.
+    pub(crate) async fn delete_worker(&self, worker: &Site) {
+        let is_held = |cluster: &Value| cluster["metadata"]["finalizers"].is_array();
+        self.manager.until(WORKERS, &worker.name, is_held).await;
+        self.manager.remove(WORKERS, &worker.name).await;
+    }
+
     /// Waits for the origin's status.
     pub(crate) async fn until(&self, origin: &Value, holds: impl Fn(&Value) -> bool) -> Value {
         self.manager.until(&resource_of(origin), name(origin), |job| holds(&job["status"])).await["status"].take()

@@ -25,15 +25,6 @@ pub(crate) struct Controller {
     pool: Arc<ClusterPool>,
 }
 
-#[derive(Debug)]
-struct Nothing;
-
-impl Inventory for Nothing {
-    fn find(&self, _: &Target, _: &str) -> Presence {
-        Presence::Absent
-    }
-}
-
 fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
@@ -155,23 +146,20 @@ impl Controller {
             namespace: "ferry".into(),
         };
         Snapshot {
-            now: timestamp(world.now),
-            installation: Arc::new(installation),
-            origin_uid: "origin".into(),
             origin: origin.and_then(|object| Origin::new(&JOB, (**object).clone())),
-            opted_out: None,
-            successor: None,
-            admission: Admission::NoKueue,
             dispatch: world.dispatch.history[seen[1]].as_ref().map(|object| parse(json!(object))),
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(self.pool.clone())),
-            inventory: Arc::new(Nothing),
-            workers: self.workers.clone(),
             copies: ready()
                 .filter_map(|(n, w)| Some(copy(w.name, w.job.history[seen[2 + n]].clone()?)))
                 .collect(),
             pods: ready().flat_map(|(n, w)| w.pod_history[seen[4 + n]].clone()).collect(),
-            namesakes: Vec::new(),
+            ..Snapshot::new(
+                timestamp(world.now),
+                installation.into(),
+                "origin",
+                self.workers.clone(),
+            )
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What is watched on a worker.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use jobferry_api::keys;
 use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom, Target};
@@ -9,6 +9,7 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use super::{
+    Terms,
     capacity::Capacity,
     refusals::{self, Complaint},
 };
@@ -35,8 +36,8 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(super) fn watch(server: Server, checks_capacity: bool, shared: &Arc<Shared>) -> Self {
-        let watcher = Watcher::new(server);
+    pub(super) fn watch(server: Server, terms: &Terms, shared: &Arc<Shared>) -> Self {
+        let watcher = Watcher { confined_to: terms.namespaces.clone(), ..Watcher::new(server) };
         let pods = pods(watcher.server.name.clone(), shared.clone());
         let lookups = Lookups::new(&watcher, Depth::Names, shared);
         lookups.prepare(&ApiResource::erase::<core::Namespace>(&()));
@@ -45,7 +46,7 @@ impl Remote {
             by_name: ByName::default(),
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
             lookups,
-            capacity: checks_capacity.then(|| Capacity::watch(&watcher, shared)),
+            capacity: terms.checks_capacity.then(|| Capacity::watch(&watcher, shared)),
             refusals: refusals::watch(&watcher, shared),
             shared: shared.clone(),
             watcher,
@@ -118,8 +119,8 @@ impl Remote {
         }
     }
 
-    pub(crate) fn cache_of(&self, resource: &ApiResource) -> Option<Arc<dyn WriteThrough>> {
-        self.copies.if_for(resource).or_else(|| self.lookups.if_for(resource))
+    pub(crate) fn cache_of(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        self.copies.if_for(target).or_else(|| self.lookups.if_for(target))
     }
 }
 
@@ -162,7 +163,11 @@ fn copies(worker: Arc<str>, kind: Arc<Kind>, by_name: ByName, shared: Arc<Shared
             drop(by_name);
             shared.wake_interested(&address);
             if !uid.is_empty() {
-                shared.queue.post(uid, new.is_none().then(|| News::CopyDeparted(copy.clone())));
+                let news = match new {
+                    Some(_) => News::CopyChanged(Instant::now()),
+                    None => News::CopyDeparted(copy.clone()),
+                };
+                shared.queue.post(uid, Some(news));
             }
         },
     )

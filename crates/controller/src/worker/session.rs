@@ -43,6 +43,7 @@ pub(crate) struct Terms {
     pub secret: SecretKey,
     pub kubeconfig: Vec<u8>,
     pub checks_capacity: bool,
+    pub namespaces: Vec<String>,
 }
 
 pub(crate) struct Session {
@@ -146,8 +147,7 @@ impl Keeper {
         cluster_uid: String,
         version: String,
     ) -> Infallible {
-        let remote =
-            Arc::new(Remote::watch(server.clone(), self.terms.checks_capacity, &self.shared));
+        let remote = Arc::new(Remote::watch(server.clone(), &self.terms, &self.shared));
         let mut wanted = self.shared.kinds.subscribe();
         let mut next_discovery = Instant::now() + DISCOVERY_INTERVAL;
         let (mut has_started, mut has_news) = (false, true);

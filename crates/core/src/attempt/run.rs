@@ -203,6 +203,12 @@ fn usable_worker<'a>(
             "The job may still be running on {cluster}, but no WorkerCluster leads there any more. Create it again."
         ));
     };
+    if !worker.serves_namespace(origin.namespace()) {
+        return unavailable(format!(
+            "The job may still be running on {name}, whose spec.namespaces now leaves it out. Add {} again.",
+            origin.namespace()
+        ));
+    }
     match worker.kinds.get(&origin.kind.resource) {
         None => Err(None),
         Some(Serving::Unwatchable(cause)) => {

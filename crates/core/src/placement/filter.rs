@@ -31,6 +31,8 @@ impl Filter<'_> {
     fn closed(&self, worker: &Worker) -> Option<Objection> {
         if !self.grant.wanted_workers.matches(&worker.labels) {
             Some(Objection::new("not selected by the job"))
+        } else if !worker.serves_namespace(self.origin.namespace()) {
+            Some(Objection::new(format!("not open to the namespace {}", self.origin.namespace())))
         } else if let Some(home) =
             self.home.filter(|home| Some(&home.cluster_uid) != worker.cluster_uid.as_ref())
         {

@@ -79,10 +79,9 @@ pub(crate) fn choose<'a>(
         willing.retain(has_copy);
     }
 
-    let created =
-        origin.object.metadata.creation_timestamp.as_ref().map_or(snapshot.now, |time| time.0);
+    let created = created(snapshot, origin);
     let starves_at =
-        after(waiting_since(snapshot, origin, created), grant.pool.spec.overtake_limit.length());
+        after(waiting_since(snapshot, origin), grant.pool.spec.overtake_limit.length());
     let version = json::version(&origin.object).parse().unwrap_or(0);
     let rank =
         Rank { priority: Reverse(priority), created, version, origin_uid: origin.uid().into() };
@@ -150,11 +149,18 @@ fn priority(snapshot: &Snapshot, origin: &Origin) -> Option<i32> {
     Some(priorities.collect::<Option<Vec<_>>>()?.into_iter().max().unwrap_or(0))
 }
 
+fn created(snapshot: &Snapshot, origin: &Origin) -> Timestamp {
+    origin.object.metadata.creation_timestamp.as_ref().map_or(snapshot.now, |time| time.0)
+}
+
 /// Time spent suspended or running is not time spent being overtaken.
-fn waiting_since(snapshot: &Snapshot, origin: &Origin, created: Timestamp) -> Timestamp {
+pub(crate) fn waiting_since(snapshot: &Snapshot, origin: &Origin) -> Timestamp {
     let last = snapshot
         .attempts()
         .last()
         .map(|attempt| attempt.ended_at.as_ref().unwrap_or(&attempt.placed_at).0);
-    [origin.resumed_at(), last].into_iter().flatten().fold(created, Timestamp::max)
+    [origin.resumed_at(), last]
+        .into_iter()
+        .flatten()
+        .fold(created(snapshot, origin), Timestamp::max)
 }

@@ -91,6 +91,14 @@ async fn follow_suspension(api: &Api, job: &Value, wanted: &Value) -> kube::Resu
     api.patch(JOBS, name(job), patch).await.map(drop)
 }
 
+/// Nothing here provisions volumes, so empty directories stand in for a JobSet's claims.
+fn add_claimed_volumes(set: &Value, pod: &mut Value) {
+    let policies = items(&set["spec"]["volumeClaimPolicies"]);
+    let claims = policies.iter().flat_map(|policy| items(&policy["templates"]));
+    let claimed = claims.map(|claim| json!({ "name": name(claim), "emptyDir": {} }));
+    pod["volumes"] = items(&pod["volumes"]).iter().cloned().chain(claimed).collect();
+}
+
 fn job(set: &Value, role: &Value, index: u64, restarts: u64) -> Value {
     let labels = json!({
         NAME: name(set),
@@ -101,6 +109,7 @@ fn job(set: &Value, role: &Value, index: u64, restarts: u64) -> Value {
     let mut spec = json!({ "completionMode": "Indexed", "completions": 1, "template": { "spec": { "restartPolicy": "OnFailure" } } });
     json_patch::merge(&mut spec, &role["template"]["spec"]);
     spec["template"] = labelled(&spec["template"], &labels);
+    add_claimed_volumes(set, &mut spec["template"]["spec"]);
     spec["suspend"] = (set["spec"]["suspend"] == true).into();
     let metadata = json!({
         "name": format!("{}-{}-{index}", name(set), role["name"].as_str().unwrap_or_default()),

@@ -1,0 +1,49 @@
+{{- $version := "" }}
+{{- range list "v1alpha1" "v1beta1" "v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}
+{{- $version = . }}
+{{- end }}
+{{- end }}
+{{- if and .Values.admission.namespaceOptIn $version }}
+# In a namespace with the label jobferry.dev/pool, new Jobs and JobSets go to that pool.
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: jobferry-namespace-opt-in
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: jobferry.dev/pool, operator: Exists}
+    resourceRules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], resources: [jobsets], operations: [CREATE]}
+  matchConditions:
+    - name: not-for-another-controller
+      expression: object.spec.?managedBy.orValue('jobferry.dev/controller') == 'jobferry.dev/controller'
+    # A part of something that runs in the manager has to run there too.
+    - name: not-part-of-another-job
+      expression: object.metadata.?ownerReferences.orValue([]).all(owner, owner.kind == 'CronJob' || !owner.?controller.orValue(false))
+  failurePolicy: Fail
+  reinvocationPolicy: Never
+  variables:
+    - name: pool
+      expression: object.metadata.?labels[?'jobferry.dev/pool'].orValue(namespaceObject.metadata.labels['jobferry.dev/pool'])
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [
+            JSONPatch{op: 'add', path: '/spec/managedBy', value: 'jobferry.dev/controller'},
+            has(object.metadata.labels)
+              ? JSONPatch{op: 'add', path: '/metadata/labels/jobferry.dev~1pool', value: variables.pool}
+              : JSONPatch{op: 'add', path: '/metadata/labels', value: {'jobferry.dev/pool': variables.pool}}
+          ]
+---
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: jobferry-namespace-opt-in
+spec:
+  policyName: jobferry-namespace-opt-in
+{{- end }}

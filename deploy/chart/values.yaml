@@ -1,0 +1,47 @@
+image:
+  # No image is published, so name the repository that you have pushed yours to.
+  repository: jobferry
+  # Empty means the chart's appVersion, unless there is a digest.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# One leads, and the others stand by with warm caches.
+replicas: 2
+
+# Lets the controller read Secrets in every namespace, for pools with propagate.secrets.
+propagateSecrets: false
+# What workers' kubeconfigs may use: exec, auth-provider, file-paths, proxy, skip-verify.
+allowKubeconfig: []
+logLevel: info
+logFormat: json
+extraArgs: []
+extraEnv: []
+# Further rules for the controller's ClusterRole, as a JobKind needs.
+extraRules: []
+
+admission:
+  # Refuses a job that names a pool but has no managedBy.
+  requireManagedBy: true
+  # Lets a namespace opt in by label, where the cluster serves MutatingAdmissionPolicy.
+  namespaceOptIn: true
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap with the label that Grafana's dashboard sidecar looks for.
+  dashboard: false
+  # Added to all three.
+  labels: {}
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+serviceAccountAnnotations: {}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Writes the manifests in config that come from the chart.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+render() {
+  local template=$1 file=$2
+  shift 2
+  {
+    echo "# Generated from deploy/chart/templates/$template by \`make generate\`. Do not edit."
+    helm template jobferry deploy/chart --namespace jobferry-system --kube-version 1.34.0 \
+      --show-only "templates/$template" "$@" | sed '1d; /^# Source: /d; /^$/d'
+  } >"config/$file"
+}
+
+render rbac.yaml rbac/manager.yaml
+render rbac-secrets.yaml rbac/optional/secrets.yaml --set propagateSecrets=true
+render controller.yaml manager/controller.yaml
+render require-managed-by.yaml admission/require-managed-by.yaml
+render namespace-opt-in.yaml admission/optional/namespace-opt-in.yaml \
+  --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy

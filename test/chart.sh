@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# What can be told of the chart and its alerts without a cluster.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+render() {
+  helm template jobferry deploy/chart --kube-version 1.34.0 "$@" 2>&1
+}
+
+# Usage: expect TEXT HELM_FLAG...
+expect() {
+  local text=$1 output
+  shift
+  output=$(render "$@") || true
+  grep -qF -- "$text" <<<"$output" || { echo "With $*, the chart does not give: $text" >&2 && exit 1; }
+}
+
+monitoring=(--set 'monitoring.serviceMonitor=true,monitoring.prometheusRule=true,monitoring.dashboard=true')
+helm lint --strict --quiet --kube-version 1.34.0 "${monitoring[@]}" deploy/chart
+expect 'kind: ServiceMonitor' "${monitoring[@]}"
+expect 'alert: JobferryHasNoLeader' "${monitoring[@]}"
+expect 'grafana_dashboard: "1"' "${monitoring[@]}"
+
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+digest=sha256:$(printf '%064d' 7)
+expect "image: \"example.com:5000/jobferry:$version\"" --set image.repository=example.com:5000/jobferry
+expect "image: \"jobferry@$digest\"" --set "image.digest=$digest"
+expect "image: \"jobferry:v2@$digest\"" --set "image.digest=$digest,image.tag=v2"
+expect 'image: "jobferry:20270101"' --values <(echo 'image: {tag: 20270101}')
+for bad in image.repository=jobferry:v2 image.digest=abc replica=3 'allowKubeconfig={anything}'; do
+  expect "values don't meet the specifications of the schema" --set "$bad"
+done
+
+promtool check rules deploy/chart/files/alerts.yaml
+promtool test rules test/alerts.yaml

@@ -1,0 +1,51 @@
+use anyhow::{Result, ensure};
+use jobferry_testbed::eventually;
+use serde_json::{Value, json};
+
+use crate::{Suite, jobs::TEAM};
+
+pub(crate) async fn a_namespace_opts_in_by_its_label(suite: &Suite) -> Result<()> {
+    let manager = &suite.manager;
+    if !manager.run("kubectl api-resources -o name").await?.contains("mutatingadmissionpolicies") {
+        println!("SKIPPED: the manager does not serve MutatingAdmissionPolicy");
+        return Ok(());
+    }
+    let mut plain = suite.job("plain", "true");
+    plain["spec"]["managedBy"].take();
+    let admitted = async |patch: Value| {
+        let mut job = plain.clone();
+        json_patch::merge(&mut job, &patch);
+        let job =
+            manager.feed("kubectl create --dry-run=server -o json -f -", &job.to_string()).await?;
+        let job: Value = serde_json::from_str(&job)?;
+        anyhow::Ok(json!([
+            job["spec"]["managedBy"],
+            job["metadata"]["labels"]["jobferry.dev/pool"]
+        ]))
+    };
+    ensure!(admitted(json!({})).await? == json!([null, null]));
+
+    manager.run(&format!("kubectl label namespace {TEAM} jobferry.dev/pool=default")).await?;
+    let opted_in = |pool| json!(["jobferry.dev/controller", pool]);
+    eventually("the label to count", async || {
+        admitted(json!({})).await.ok().filter(|job| *job == opted_in("default"))
+    })
+    .await?;
+    let owned_by = |kind| json!({ "metadata": { "ownerReferences": [{ "apiVersion": "x/v1", "kind": kind, "name": "x", "uid": "x", "controller": true }] } });
+    for (patch, expected) in [
+        (json!({ "metadata": { "labels": { "jobferry.dev/pool": "gpu" } } }), opted_in("gpu")),
+        (owned_by("CronJob"), opted_in("default")),
+        (owned_by("JobSet"), json!([null, null])),
+        (
+            json!({ "spec": { "managedBy": "kubernetes.io/job-controller" } }),
+            json!(["kubernetes.io/job-controller", null]),
+        ),
+    ] {
+        let job = admitted(patch.clone()).await?;
+        ensure!(job == expected, "{patch} gave {job}");
+    }
+
+    manager.create(&plain).await?;
+    suite.dispatch("plain", |status| status["reason"] == "Succeeded").await?;
+    manager.run(&format!("kubectl label namespace {TEAM} jobferry.dev/pool-")).await.map(drop)
+}
