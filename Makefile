@@ -61,3 +61,5 @@ lint:
 generate:
 	cargo run --locked --example generate
 	deploy/render.sh
+	cargo build --locked --workspace --bins --example demo
+	$(TARGET_DIR)/debug/jobferry manual >docs/cli.md

@@ -9,4 +9,5 @@ resources:
   - namespace.yaml
   - rbac/manager.yaml
   - manager/controller.yaml
+  - manager/api.yaml
   - admission/require-managed-by.yaml

@@ -16,6 +16,7 @@ render() {
 render rbac.yaml rbac/manager.yaml
 render rbac-secrets.yaml rbac/optional/secrets.yaml --set propagateSecrets=true
 render controller.yaml manager/controller.yaml
+render api.yaml manager/api.yaml
 render require-managed-by.yaml admission/require-managed-by.yaml
 render namespace-opt-in.yaml admission/optional/namespace-opt-in.yaml \
   --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy

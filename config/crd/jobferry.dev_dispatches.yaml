@@ -328,5 +328,7 @@ spec:
         - spec
         title: Dispatch
         type: object
+    selectableFields:
+    - jsonPath: .spec.origin.name
     served: true
     storage: true

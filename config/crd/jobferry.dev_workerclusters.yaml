@@ -54,7 +54,8 @@ spec:
                 default: false
                 description: |-
                   Your word that nothing runs there any more, so that its jobs may start elsewhere. If that is
-                  wrong, they run twice. While the worker is Ready, it is drained instead.
+                  wrong, they run twice. While the worker is Ready, it is drained instead, and if it is also
+                  being deleted, its jobs are stopped without waiting for room elsewhere.
                 type: boolean
               capacityCheck:
                 default: true
@@ -362,6 +363,10 @@ spec:
                 - pinnedByData
                 - suspended
                 type: object
+              secretVersion:
+                description: The `resourceVersion` of the Secret that `Ready` speaks of.
+                nullable: true
+                type: string
             type: object
         required:
         - spec

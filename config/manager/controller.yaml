@@ -23,6 +23,7 @@ spec:
   selector: {app.kubernetes.io/name: jobferry}
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: api, port: 8443, targetPort: api}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -62,8 +63,10 @@ spec:
             - --namespace=jobferry-system
             - --log-level=info
             - --log-format=json
+            - --api-listen=0.0.0.0:8443
           ports:
             - {name: http, containerPort: 8080}
+            - {name: api, containerPort: 8443}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

@@ -19,9 +19,8 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  - apiGroups: [node.k8s.io, scheduling.k8s.io]
-    resources: [priorityclasses, runtimeclasses]
-    verbs: [list, watch]
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -21,6 +21,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
+  # For `jobferry logs`.
+  - apiGroups: [""]
+    resources: [pods, pods/log]
+    verbs: [get]
   # Not needed with capacityCheck: false.
   - apiGroups: [""]
     resources: [nodes]
@@ -33,9 +37,10 @@ rules:
     resources: [resourceclaimtemplates]
     verbs: [list, watch, create, patch, delete]
   # What must be there already.
-  - apiGroups: ["", node.k8s.io, resource.k8s.io, scheduling.k8s.io]
-    resources: [persistentvolumeclaims, priorityclasses, resourceclaims, runtimeclasses, serviceaccounts]
-    verbs: [list, watch]
+  - {apiGroups: [""], resources: [persistentvolumeclaims, serviceaccounts], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   # A copy that Kueue runs is stopped through its Workload.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]

@@ -16,3 +16,5 @@ spec:
         - name: main
           image: busybox:1.37
           command: [sleep, "6"]
+          resources:
+            requests: {cpu: 6, memory: 16Gi}

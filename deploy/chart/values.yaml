@@ -21,6 +21,10 @@ extraEnv: []
 # Further rules for the controller's ClusterRole, as a JobKind needs.
 extraRules: []
 
+api:
+  # The aggregated API, which `jobferry logs`, `explain`, `get clusters` and `check` use.
+  enabled: true
+
 admission:
   # Refuses a job that names a pool but has no managedBy.
   requireManagedBy: true

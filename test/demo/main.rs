@@ -2,6 +2,8 @@
 //!
 //! Usage: `demo PATH_TO_JOBFERRY [--stay]`. With `--stay` it keeps running until Ctrl-C.
 
+use std::{ffi::OsString, process::Command};
+
 use anyhow::{Context, Result, bail, ensure};
 use jobferry_testbed::{Cluster, Fleet, eventually, node};
 use serde_json::json;
@@ -9,11 +11,10 @@ use serde_json::json;
 const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
 
 fn main() -> Result<()> {
-    let binary = std::env::args().nth(1).context("usage: demo PATH_TO_JOBFERRY [--stay]")?;
     println!("Starting a manager and two workers: real control planes, simulated kubelets.");
     let fleet = Fleet::start(&["east", "west"])?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let controller = fleet.start_controller(&binary).await?;
+        let (controller, _) = fleet.start_serving_controller(&binary()?).await?;
         run_jobs(&fleet).await.with_context(|| controller.log())?;
         replace_a_pod(&fleet).await.with_context(|| controller.log())?;
         drain(&fleet).await.with_context(|| controller.log())?;
@@ -25,6 +26,11 @@ fn main() -> Result<()> {
     })
 }
 
+fn binary() -> Result<String> {
+    let path = std::env::args().nth(1).context("usage: demo PATH_TO_JOBFERRY [--stay]")?;
+    Ok(std::path::absolute(path)?.display().to_string())
+}
+
 async fn run_jobs(fleet: &Fleet) -> Result<()> {
     let manager = &fleet.manager;
     for worker in &fleet.workers {
@@ -34,11 +40,9 @@ async fn run_jobs(fleet: &Fleet) -> Result<()> {
                 .create(node(&format!("{}-{number}", worker.name), json!({}), "16", "64Gi"))
                 .await?;
         }
-        fleet.join(worker, worker.port).await?;
+        let name = &worker.name;
+        jobferry(fleet, &format!("join {name} --worker-context {name} --label region={name}"))?;
     }
-    show(manager, "apply --server-side -f config/samples/fleet.yaml").await?;
-    wait(manager, "condition=Ready", "workercluster/east workercluster/west").await?;
-    show(manager, "get workerclusters").await?;
 
     show(manager, "apply -f config/samples/hello.yaml -f config/samples/jobs.yaml").await?;
     wait(manager, "condition=Complete", "job/hello job/shards").await?;
@@ -50,7 +54,7 @@ async fn run_jobs(fleet: &Fleet) -> Result<()> {
     })
     .await?;
     show(manager, "get jobs").await?;
-    show(manager, "get dispatches -o wide").await?;
+    jobferry(fleet, "get jobs")?;
     for worker in &fleet.workers {
         show(worker, "get pods").await?;
     }
@@ -61,50 +65,36 @@ async fn run_jobs(fleet: &Fleet) -> Result<()> {
 async fn replace_a_pod(fleet: &Fleet) -> Result<()> {
     let (manager, west) = (&fleet.manager, &fleet.workers[1]);
     show(manager, "apply -f config/samples/serving.yaml").await?;
-    show_slots(manager, 0).await?;
+    until_serving(manager, 0).await?;
     show(west, "delete pod serve-0-1").await?;
-    show_slots(manager, 1).await
+    until_serving(manager, 1).await?;
+    jobferry(fleet, "explain lws/serve")
 }
 
-async fn show_slots(manager: &Cluster, replacements: u32) -> Result<()> {
+async fn until_serving(manager: &Cluster, replacements: u32) -> Result<()> {
     let api = manager.admin()?;
-    let status = eventually("three ready pods", async || {
+    eventually("three ready pods", async || {
         let dispatches = api.list(DISPATCHES, "").await.ok()?;
-        let status =
-            dispatches.into_iter().find(|d| d["spec"]["origin"]["name"] == "serve")?["status"]
-                .take();
-        let totals = &status["podTotals"];
-        (totals["ready"] == 3 && totals["replacements"] == replacements).then_some(status)
+        let totals = &dispatches.iter().find(|d| d["spec"]["origin"]["name"] == "serve")?["status"]
+            ["podTotals"];
+        (totals["ready"] == 3 && totals["replacements"] == replacements).then_some(())
     })
-    .await?;
-    println!(
-        "\nThe slots in its Dispatch:\nGROUP  INDEX  NAME        UID       PHASE    REPLACEMENTS"
-    );
-    for slot in status["pods"].as_array().into_iter().flatten() {
-        let [group, index, name, uid, phase, count] =
-            ["group", "index", "name", "uid", "phase", "replacements"]
-                .map(|field| slot[field].to_string().replace('"', ""));
-        println!("{group:7}{index:7}{name:12}{uid:10.8}{phase:9}{count}");
-    }
-    Ok(())
+    .await
 }
 
 async fn drain(fleet: &Fleet) -> Result<()> {
     let (manager, [east, west]) = (&fleet.manager, &fleet.workers[..]) else {
         bail!("it takes two workers")
     };
-    let set = async |spec: &str| {
-        show(manager, &format!("patch workercluster east --type=merge -p {{\"spec\":{{{spec}}}}}"))
-            .await
-    };
-    set(r#""priority":1"#).await?;
+    show(manager, r#"patch workercluster east --type=merge -p {"spec":{"priority":1}}"#).await?;
     wait(manager, "jsonpath={.status.conditions[0].observedGeneration}=2", "workercluster/east")
         .await?;
     show(manager, "apply -f config/samples/long.yaml").await?;
     wait(manager, "jsonpath={.status.completedIndexes}=0,1", "job/long").await?;
     show(east, "get pods -l job-name=long").await?;
 
-    set(r#""draining":true"#).await?;
+    jobferry(fleet, "get clusters")?;
+    jobferry(fleet, "drain east")?;
     wait(manager, "condition=Complete", "job/long").await?;
     println!("\nThe Job has moved, and has run only the indexes that were left:");
     show(west, "get pods -l job-name=long").await?;
@@ -112,7 +102,23 @@ async fn drain(fleet: &Fleet) -> Result<()> {
         west.admin()?.list("v1/pods", "job-name=long").await?.len() == 2,
         "the progress did not move"
     );
-    set(r#""draining":false"#).await
+    jobferry(fleet, "explain job/long")?;
+    jobferry(fleet, "uncordon east")
+}
+
+fn jobferry(fleet: &Fleet, command: &str) -> Result<()> {
+    println!("\nmanager$ jobferry {command}");
+    let status = Command::new(binary()?)
+        .args(command.split(' '))
+        .env("KUBECONFIG", kubeconfigs(fleet)?)
+        .status()?;
+    ensure!(status.success(), "jobferry {command} failed");
+    Ok(())
+}
+
+fn kubeconfigs(fleet: &Fleet) -> Result<OsString> {
+    let clusters = std::iter::once(&fleet.manager).chain(&fleet.workers);
+    Ok(std::env::join_paths(clusters.map(|cluster| &cluster.kubeconfig))?)
 }
 
 async fn show(cluster: &Cluster, command: &str) -> Result<()> {
@@ -130,10 +136,8 @@ async fn kubectl(cluster: &Cluster, command: &str) -> Result<String> {
 }
 
 fn invite(fleet: &Fleet) -> Result<()> {
-    let clusters = std::iter::once(&fleet.manager).chain(&fleet.workers);
-    let kubeconfigs = std::env::join_paths(clusters.map(|cluster| &cluster.kubeconfig))?;
     println!("\nThe fleet stays up until Ctrl-C. Its contexts are manager, east and west.\n");
-    println!("  export KUBECONFIG={}", kubeconfigs.display());
-    println!("  alias kubectl={}", fleet.manager.kubectl_path().display());
+    println!("  export KUBECONFIG={}", kubeconfigs(fleet)?.display());
+    println!("  alias kubectl={} jobferry={}", fleet.manager.kubectl_path().display(), binary()?);
     Ok(())
 }

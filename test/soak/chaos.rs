@@ -29,9 +29,11 @@ impl<'a> Chaos<'a> {
         proxies: &'a [Proxy],
         seed: u64,
     ) -> Result<Self> {
-        let controllers =
-            vec![fleet.start_controller(binary).await?, fleet.start_controller(binary).await?]
-                .into();
+        let controllers = vec![
+            fleet.start_controller(binary, &[]).await?,
+            fleet.start_controller(binary, &[]).await?,
+        ]
+        .into();
         Ok(Self {
             fleet,
             binary,
@@ -65,7 +67,7 @@ impl<'a> Chaos<'a> {
             } else {
                 self.count("controller kills");
                 drop(self.controllers.borrow_mut().swap_remove(random.usize(..2)));
-                let fresh = self.fleet.start_controller(self.binary).await?;
+                let fresh = self.fleet.start_controller(self.binary, &[]).await?;
                 self.controllers.borrow_mut().push(fresh);
             }
         }

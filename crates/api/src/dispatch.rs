@@ -17,6 +17,7 @@ use crate::{Duration, FailoverMode, Outcome};
     category = "jobferry",
     status = "DispatchStatus",
     derive = "PartialEq",
+    selectable = ".spec.origin.name",
     printcolumn(name = "Kind", type_ = "string", json_path = ".spec.origin.kind"),
     printcolumn(name = "Origin", type_ = "string", json_path = ".spec.origin.name"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".status.cluster"),

@@ -9,6 +9,8 @@ mod duration;
 mod job_kind;
 pub mod keys;
 mod reason;
+pub mod roles;
+pub mod view;
 mod worker_cluster;
 
 pub use cluster_pool::*;

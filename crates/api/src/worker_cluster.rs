@@ -58,7 +58,8 @@ pub struct WorkerClusterSpec {
     #[serde(default)]
     pub draining: bool,
     /// Your word that nothing runs there any more, so that its jobs may start elsewhere. If that is
-    /// wrong, they run twice. While the worker is Ready, it is drained instead.
+    /// wrong, they run twice. While the worker is Ready, it is drained instead, and if it is also
+    /// being deleted, its jobs are stopped without waiting for room elsewhere.
     #[serde(default)]
     pub abandoned: bool,
     /// For an account that is limited to some of the worker's namespaces. Only those are watched,
@@ -183,6 +184,9 @@ pub struct WorkerClusterStatus {
     /// The version of the worker's API server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubernetes_version: Option<String>,
+    /// The `resourceVersion` of the Secret that `Ready` speaks of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_version: Option<String>,
     /// What is left on a worker that is draining, abandoned or being deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remaining: Option<Remaining>,

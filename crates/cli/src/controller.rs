@@ -1,8 +1,8 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::logging;
+use crate::{cluster::Access, logging};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -12,21 +12,16 @@ pub(crate) struct Args {
     logging: logging::Flags,
 }
 
-pub(crate) fn run(args: Args) -> Result<()> {
+pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
+    ensure!(access.impersonate.is_none(), "the controller cannot act as another user; remove --as");
     args.logging.install();
-    let runtime = tokio::runtime::Runtime::new()?;
-    let result = runtime.block_on(async {
-        let stop = CancellationToken::new();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
-            tokio::spawn(async move {
-                signals.recv().await;
-                stop.cancel();
-            });
-        }
-        Ok(jobferry_controller::run(args.options, stop).await?)
-    });
-    // A hung credential plugin must not hold up the exit.
-    runtime.shutdown_background();
-    result
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(jobferry_controller::run(args.options, stop).await?)
 }

@@ -9,6 +9,7 @@ use std::{
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster};
 use jobferry_core::{Link, Worker};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tokio::sync::watch;
 
@@ -45,8 +46,10 @@ pub(crate) async fn run(
         let previous = view.borrow().clone();
         let (mut workers, mut remotes, mut upkeeps) = (Vec::new(), BTreeMap::new(), Vec::new());
         for cluster in &all {
-            let SessionState { connection, kinds, blindness, remote } =
-                connect(&manager, &shared, &mut sessions, cluster);
+            let secret = manager.secrets.get(&cluster.spec.kubeconfig_secret.name);
+            let SessionState { mut connection, kinds, blindness, remote } =
+                connect(&shared, &mut sessions, cluster, secret.as_deref());
+            connection.secret_version = secret.and_then(|secret| secret.resource_version());
             let link = jobferry_core::worker_link(
                 cluster,
                 &connection,
@@ -96,15 +99,14 @@ pub(crate) async fn run(
 
 /// The state of the worker's session, which is opened anew whenever its kubeconfig changes.
 fn connect(
-    manager: &Manager,
     shared: &Arc<Shared>,
     sessions: &mut HashMap<String, Session>,
     cluster: &WorkerCluster,
+    secret: Option<&Secret>,
 ) -> SessionState {
     let uid = cluster.uid().unwrap_or_default();
     let (name, key) = (&cluster.spec.kubeconfig_secret.name, &cluster.spec.kubeconfig_secret.key);
-    let secret = manager.secrets.get(name);
-    let Some(kubeconfig) = secret.as_ref().and_then(|data| data.get(key)) else {
+    let Some(kubeconfig) = secret.and_then(|secret| secret.data.as_ref()?.get(key)) else {
         sessions.remove(&uid);
         let path = format!("{}/{name}", shared.installation.namespace);
         let message = match secret {

@@ -1,17 +1,17 @@
 //! What is watched in the manager.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
 use jobferry_core::{Admission, Kind, Labels, Object, Origin, Request, Target, workload_resources};
-use k8s_openapi::{
-    ByteString,
-    api::{
-        core::v1::{Namespace, Secret},
-        scheduling::v1::PriorityClass,
-    },
+use k8s_openapi::api::{
+    core::v1::{Namespace, Secret},
+    scheduling::v1::PriorityClass,
 };
-use kube::{ResourceExt, core::ApiResource};
+use kube::{
+    ResourceExt,
+    core::{ApiResource, ObjectMeta},
+};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
@@ -32,7 +32,7 @@ pub(crate) struct Manager {
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
     pub workers: Watch<Arc<WorkerCluster>>,
-    pub secrets: Watch<Arc<BTreeMap<String, ByteString>>>,
+    pub secrets: Watch<Arc<Secret>>,
     pub lookups: Arc<Lookups>,
     /// These two are watched only where their CRD is installed.
     pub job_kinds: WatchSet<ApiResource, Arc<JobKind>>,
@@ -209,11 +209,18 @@ fn workers(shared: Arc<Shared>) -> Cache<Arc<WorkerCluster>> {
     )
 }
 
-fn secrets(shared: Arc<Shared>) -> Cache<Arc<BTreeMap<String, ByteString>>> {
+fn secrets(shared: Arc<Shared>) -> Cache<Arc<Secret>> {
     Cache::new(
         |mut object| {
-            let data = serde_json::from_value(object.data["data"].take()).unwrap_or_default();
-            Some((object.name_any(), Arc::new(data)))
+            // Helm keeps each release there, whole.
+            (object.data["type"] != "helm.sh/release.v1").then(|| {
+                let data = serde_json::from_value(object.data["data"].take()).ok();
+                let metadata = ObjectMeta {
+                    resource_version: object.resource_version(),
+                    ..ObjectMeta::default()
+                };
+                (object.name_any(), Arc::new(Secret { metadata, data, ..Secret::default() }))
+            })
         },
         move |_, _, _| shared.fleet_changed.notify_one(),
     )

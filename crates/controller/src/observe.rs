@@ -126,7 +126,7 @@ async fn refresh_attempt(
     Ok(Reading::Whole)
 }
 
-fn set_origin(snapshot: &mut Snapshot, manager: &Manager, origin: Option<Origin>) {
+pub(crate) fn set_origin(snapshot: &mut Snapshot, manager: &Manager, origin: Option<Origin>) {
     snapshot.namespace_labels = origin.as_ref().and_then(|o| manager.namespaces.get(o.namespace()));
     snapshot.pool = origin.as_ref().and_then(|origin| manager.pools.get(origin.pool()));
     snapshot.origin = origin;

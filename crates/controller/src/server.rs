@@ -2,13 +2,17 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use futures::Stream;
 use http::{Method, header};
+use hyper::body::Bytes;
+use jobferry_api::view::LogQuery;
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Client, Config, Resource, api::ListParams, core::ApiResource};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream};
 
 use crate::{cache::WriteThrough, failure::CallError, metrics::Metrics};
 
@@ -28,6 +32,10 @@ pub(crate) struct Served(HashSet<String>);
 impl Served {
     pub(crate) fn has(&self, resource: &ApiResource) -> bool {
         self.0.contains(&format!("{}/{}", resource.api_version, resource.plural))
+    }
+
+    pub(crate) fn has_group(&self, group: &str) -> bool {
+        self.0.iter().any(|resource| resource.split('/').next() == Some(group))
     }
 }
 
@@ -128,6 +136,20 @@ impl Server {
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, CallError> {
         self.call(Method::GET, path, String::new()).await
+    }
+
+    /// Only its beginning has a deadline.
+    pub(crate) async fn stream_log(
+        &self,
+        pod: &Target,
+        query: &LogQuery,
+    ) -> Result<impl Stream<Item = std::io::Result<Bytes>> + use<>, CallError> {
+        let query =
+            serde_urlencoded::to_string(query).map_err(|e| kube::Error::Service(e.into()))?;
+        let request = http::Request::get(format!("{}/log?{query}", path(pod))).body(Vec::new());
+        let log = self.client.request_stream(request.map_err(kube::Error::HttpError)?);
+        let log = tokio::time::timeout(CALL_DEADLINE, log).await;
+        Ok(ReaderStream::new(log.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.compat()))
     }
 
     /// A cluster's identity is the UID of its `kube-system` namespace.

@@ -7,8 +7,9 @@ use std::{
     time::Duration,
 };
 
+use futures::future::OptionFuture;
+use jobferry_api::roles::SYSTEM_NAMESPACE;
 use jobferry_core::{Installation, Kind, Memory, Scheduler};
-use kube::{Config, config::Kubeconfig};
 use parking_lot::Mutex;
 use tokio::{
     net::TcpListener,
@@ -24,6 +25,7 @@ use crate::{
     fleet,
     health::Health,
     interests::Interests,
+    load_kubeconfig,
     manager::Manager,
     metrics::Metrics,
     queue::{Mailbox, Queue},
@@ -31,6 +33,7 @@ use crate::{
     server::Server,
     shared::Shared,
     tending,
+    views::{self, Views},
 };
 
 /// How long the first placement waits for slow workers, which may be the best or hold the job.
@@ -42,12 +45,18 @@ pub struct Options {
     /// The manager's kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context for the manager [default: its current context]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
     /// The namespace that holds the workers' kubeconfig Secrets
-    #[arg(long, default_value = "jobferry-system")]
+    #[arg(long, default_value = SYSTEM_NAMESPACE)]
     namespace: String,
     /// The address for /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
+    /// The address for the aggregated API, which serves logs and verdicts [default: none]
+    #[arg(long, value_name = "ADDRESS")]
+    api_listen: Option<SocketAddr>,
     /// Write only while holding the Lease "jobferry", so that more replicas can stand by
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = clap::ArgAction::Set)]
     leader_elect: bool,
@@ -76,7 +85,7 @@ pub enum Error {
     FindCrds(String),
     #[error("{0}; grant the controller its role, which is in config/rbac/manager.yaml")]
     WatchManager(String),
-    #[error("cannot listen on {0}; choose another address with --listen")]
+    #[error("cannot listen on {0}; choose another address")]
     Listen(SocketAddr, #[source] std::io::Error),
     #[error("cannot read the built-in kinds: {0}")]
     ReadBuiltinKinds(String),
@@ -106,12 +115,13 @@ async fn serve(
     election: &OnceLock<Election>,
     stop: &CancellationToken,
 ) -> Result<(), Error> {
-    let cannot_listen = |error| Error::Listen(options.listen, error);
-    let listener = TcpListener::bind(options.listen).await.map_err(cannot_listen)?;
-    let address = listener.local_addr().map_err(cannot_listen)?;
+    let (listener, address) = listen(options.listen).await?;
+    let api_listener = OptionFuture::from(options.api_listen.map(listen)).await.transpose()?;
 
     let metrics = Arc::new(Metrics::new()?);
-    let config = manager_config(options.kubeconfig).await.map_err(Error::LoadKubeconfig)?;
+    let config = load_kubeconfig(options.kubeconfig.as_deref(), options.context)
+        .await
+        .map_err(Error::LoadKubeconfig)?;
     let server = Server::new("", config, metrics.clone()).map_err(Error::ReachManager)?;
     let cluster_uid = server.cluster_uid().await.map_err(Error::ReachManager)?;
 
@@ -156,24 +166,21 @@ async fn serve(
     tokio::join!(
         shared.offer_room(),
         fleet::run(manager, shared.clone(), view),
-        tend_origins(Arc::new(reconciler), election, mailboxes)
+        tend_origins(
+            Arc::new(reconciler),
+            election,
+            api_listener.map(|(listener, _)| listener),
+            mailboxes
+        )
     );
     Ok(())
 }
 
-/// A parse error quotes the file, credentials and all, so it is not passed on.
-async fn manager_config(path: Option<PathBuf>) -> Result<Config, String> {
-    let Some(path) = path else {
-        return Config::infer()
-            .await
-            .map_err(|_| "none usable was found, and this is no pod".into());
-    };
-    Kubeconfig::read_from(&path).and_then(Config::try_from).map_err(|error| match error {
-        kube::config::KubeconfigError::Parse(_) => {
-            format!("{} is not a kubeconfig", path.display())
-        }
-        other => other.to_string(),
-    })
+async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let cannot_listen = |error| Error::Listen(address, error);
+    let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    Ok((listener, address))
 }
 
 async fn wait_for_caches(mut health: watch::Receiver<Health>) -> Result<(), Error> {
@@ -194,6 +201,7 @@ async fn wait_for_caches(mut health: watch::Receiver<Health>) -> Result<(), Erro
 async fn tend_origins(
     reconciler: Arc<Reconciler>,
     election: Option<&Election>,
+    api_listener: Option<TcpListener>,
     mut mailboxes: mpsc::UnboundedReceiver<Arc<Mailbox>>,
 ) {
     let mut fleet = reconciler.fleet.clone();
@@ -205,6 +213,13 @@ async fn tend_origins(
     // A dry run, so that the scheduler has heard from every origin before it grants anything.
     for uid in reconciler.shared.queue.origin_uids() {
         reconciler.decide(&uid, &mut Memory::default());
+    }
+    if let Some(listener) = api_listener {
+        let (shared, manager) = (reconciler.shared.clone(), reconciler.manager.clone());
+        tokio::spawn(views::serve(
+            listener,
+            Views { shared, manager, fleet, streams: Arc::default() },
+        ));
     }
     tracing::info!(origins = reconciler.shared.queue.len(), "running");
     let lead = async {

@@ -31,7 +31,7 @@ pub(crate) struct Scope {
     pub resource: ApiResource,
     pub namespace: Option<String>,
     pub labels: Option<String>,
-    pub fields: Option<&'static str>,
+    pub fields: Option<String>,
     pub is_metadata_only: bool,
 }
 
@@ -136,7 +136,7 @@ async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vital
     };
     let config = watcher::Config {
         label_selector: scope.labels.clone(),
-        field_selector: scope.fields.map(Into::into),
+        field_selector: scope.fields.clone(),
         timeout: Some(WATCH_SECONDS),
         ..watcher::Config::default()
     };

@@ -1,13 +1,10 @@
 //! Whether an origin may use its pool, and which of the pool's workers.
 
-use jobferry_api::{ClusterPool, Reason, keys};
+use jobferry_api::{ClusterPool, Reason, keys, roles::SYSTEM_NAMESPACE};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
-use crate::{Labels, Origin, Snapshot, Worker, dispatch::Report, json, selector};
-
-/// The namespace of jobferry's ServiceAccount on workers.
-const WORKER_NAMESPACE: &str = "jobferry-system";
+use crate::{Installation, Labels, Origin, Snapshot, Worker, dispatch::Report, json, selector};
 
 pub(crate) struct Grant<'a> {
     pub pool: &'a ClusterPool,
@@ -47,6 +44,29 @@ pub(crate) fn pool_for<'a>(
     compile(origin, &pool.spec.cluster_selector).ok()?.matches(&worker.labels).then_some(pool)
 }
 
+/// Whether the pool includes the worker, and offers it to the `tenant`: a namespace and its labels.
+pub fn offers(
+    installation: &Installation,
+    pool: &ClusterPool,
+    worker: &Worker,
+    tenant: Option<(&str, &Labels)>,
+) -> bool {
+    let selects = |selector: &LabelSelector, labels| {
+        Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
+    };
+    selects(&pool.spec.cluster_selector, &worker.labels)
+        && tenant.is_none_or(|(namespace, labels)| {
+            !is_reserved(installation, namespace)
+                && worker.serves_namespace(namespace)
+                && selects(&pool.spec.namespace_selector, labels)
+        })
+}
+
+fn is_reserved(installation: &Installation, namespace: &str) -> bool {
+    namespace.starts_with("kube-")
+        || [SYSTEM_NAMESPACE, &installation.namespace].contains(&namespace)
+}
+
 /// The origin's pool, if its namespace may use it.
 fn pool<'a>(
     snapshot: &'a Snapshot,
@@ -54,9 +74,7 @@ fn pool<'a>(
     namespace_labels: &Labels,
 ) -> Result<&'a ClusterPool, Report> {
     let (namespace, name) = (origin.namespace(), origin.pool());
-    if namespace.starts_with("kube-")
-        || [WORKER_NAMESPACE, &snapshot.installation.namespace].contains(&namespace)
-    {
+    if is_reserved(&snapshot.installation, namespace) {
         let message = format!(
             "The namespace {namespace} is reserved, and no pool serves it. \
              Create the job in another namespace."

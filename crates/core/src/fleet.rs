@@ -65,7 +65,7 @@ impl Worker {
     }
 
     /// Why it takes no new jobs, if an administrator has said so.
-    pub(crate) fn closure(&self) -> Option<&'static str> {
+    pub fn closure(&self) -> Option<&'static str> {
         let spec = &self.spec;
         let states = [
             (self.is_leaving, "being deleted"),

@@ -6,9 +6,9 @@ use kube::core::{Expression, Selector};
 #[error(
     "{0:?} is not of the form key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
 )]
-pub(crate) struct InvalidTerm(String);
+pub struct InvalidTerm(String);
 
-pub(crate) fn parse(text: &str) -> Result<Selector, InvalidTerm> {
+pub fn parse(text: &str) -> Result<Selector, InvalidTerm> {
     if text.trim().is_empty() {
         return Ok(Selector::default());
     }

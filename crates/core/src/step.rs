@@ -128,7 +128,7 @@ impl Target {
         }
     }
 
-    pub(crate) fn origin_of(dispatch: &Dispatch) -> Self {
+    pub fn origin_of(dispatch: &Dispatch) -> Self {
         let origin = &dispatch.spec.origin;
         let (group, version) = origin.api_version.split_once('/').unwrap_or_default();
         let kind = GroupVersionKind::gvk(group, version, &origin.kind);

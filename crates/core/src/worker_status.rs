@@ -13,11 +13,13 @@ pub struct Connection {
     /// The UID of the `kube-system` namespace that the kubeconfig leads to.
     pub cluster_uid: Option<String>,
     pub version: Option<String>,
+    /// The `resourceVersion` of the kubeconfig's Secret.
+    pub secret_version: Option<String>,
 }
 
 impl From<Link> for Connection {
     fn from(link: Link) -> Self {
-        Self { link, cluster_uid: None, version: None }
+        Self { link, cluster_uid: None, version: None, secret_version: None }
     }
 }
 
@@ -67,6 +69,7 @@ pub fn worker_status(
     }
     let holds = (!link.is_connecting()).then(|| link.is_ready());
     let mut new = WorkerClusterStatus { remaining, ..old.clone() };
+    new.secret_version = connection.secret_version.clone().filter(|_| holds.is_some());
     let ready = Ready { holds, reason: link.readiness.as_str(), message: &link.message };
     ready.set_in(&mut new.conditions, &worker.metadata, now);
     if link.is_ready() {

@@ -11,12 +11,15 @@ use kube_runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
 const CLUSTER_SCOPED: &[&str] = &[
+    "admissionchecks",
     "clusterpools",
     "clusterqueues",
     "clusterrolebindings",
     "clusterroles",
     "customresourcedefinitions",
     "jobkinds",
+    "multikueueclusters",
+    "multikueueconfigs",
     "namespaces",
     "nodes",
     "persistentvolumes",

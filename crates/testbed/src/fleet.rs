@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -77,16 +77,27 @@ impl Fleet {
         Ok(())
     }
 
-    /// With default flags, under the shipped role.
-    pub async fn start_controller(&self, binary: &str) -> Result<Controller> {
-        let token = self.manager.token("jobferry-system", "jobferry").await?;
-        Controller::start(
-            binary,
-            &self.manager,
-            &self.manager.kubeconfig_for(self.manager.port, &token),
-            &[],
-        )
-        .await
+    /// Under the shipped role.
+    pub async fn start_controller(&self, binary: &str, flags: &[&str]) -> Result<Controller> {
+        let (manager, token) =
+            (&self.manager, self.manager.token("jobferry-system", "jobferry").await?);
+        Controller::start(binary, manager, &manager.kubeconfig_for(manager.port, &token), flags)
+            .await
+    }
+
+    /// Also gives the port of its aggregated API, which the manager reaches by the name `localhost`.
+    pub async fn start_serving_controller(&self, binary: &str) -> Result<(Controller, u16)> {
+        let (manager, port) = (&self.manager, free_ports(1)?[0]);
+        let service = json!({ "apiVersion": "v1", "kind": "Service", "metadata": { "name": "jobferry" }, "spec": { "type": "ExternalName", "externalName": "localhost" } });
+        manager.admin()?.within("jobferry-system").create(service).await?;
+        let shipped = std::fs::read_to_string(repository().join("config/manager/api.yaml"))?;
+        let api = manager.write_file("api.yaml", &shipped.replace("8443", &port.to_string()))?;
+        manager.kubectl(&["create", "-f", &api.to_string_lossy()]).await?;
+        let controller =
+            self.start_controller(binary, &[&format!("--api-listen=127.0.0.1:{port}")]).await?;
+        let serves = async || manager.kubectl(&["get", "workerviews"]).await.ok();
+        crate::eventually("the aggregated API", serves).await.with_context(|| controller.log())?;
+        Ok((controller, port))
     }
 }
 
@@ -109,9 +120,9 @@ fn loopback(port: u16) -> SocketAddrV4 {
 
 async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
     let manager = Cluster::start_api_server(ground, "manager", loopback(port)).await?;
-    // No Deployment controller runs, so this starts no pod.
-    manager.kubectl(&["create", "-k", "config"]).await?;
-    manager.kubectl(&["create", "-f", "config/rbac/optional"]).await?;
+    let manifests = ["namespace.yaml", "crd", "rbac/manager.yaml", "rbac/optional", "admission"];
+    let manifests = manifests.map(|path| format!("config/{path}")).join(",");
+    manager.kubectl(&["create", "-f", &manifests]).await?;
     finish_start(&manager).await?;
     Ok(manager)
 }

@@ -48,6 +48,9 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             - --log-format={{ .Values.logFormat }}
+            {{- if .Values.api.enabled }}
+            - --api-listen=0.0.0.0:8443
+            {{- end }}
             {{- range .Values.allowKubeconfig }}
             - --allow-kubeconfig={{ . }}
             {{- end }}
@@ -59,6 +62,7 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: api, containerPort: 8443}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -83,6 +87,7 @@ spec:
   selector: {app.kubernetes.io/name: jobferry}
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: api, port: 8443, targetPort: api}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

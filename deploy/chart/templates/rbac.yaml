@@ -85,6 +85,11 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [list, watch]
+  # It puts its certificate into its own APIService.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.view.jobferry.dev]
+    verbs: [list, watch, patch]
   {{- range .Values.extraRules }}
   - {{ toJson . }}
   {{- end }}
@@ -103,8 +108,8 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    # A renewed token is patched into its Secret.
-    verbs: [list, watch, patch]
+    # It stores renewed tokens, and its own certificate.
+    verbs: [list, watch, create, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
@@ -116,7 +121,8 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobferry}
 {{ include "jobferry.subjects" . }}
 ---
-# Whoever may view a namespace may view its Dispatches. No built-in role may write them.
+# Whoever may view a namespace may view its Dispatches and its jobs' logs. No built-in role may
+# write a Dispatch.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -127,3 +133,18 @@ rules:
   - apiGroups: [jobferry.dev]
     resources: [dispatches]
     verbs: [get, list, watch]
+  - apiGroups: [view.jobferry.dev]
+    resources: [jobruns, jobruns/log, jobruns/review, workerviews]
+    verbs: [get, list]
+---
+# A review tells whether objects exist in the namespace, Secrets among them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [view.jobferry.dev]
+    resources: [jobreviews]
+    verbs: [create]

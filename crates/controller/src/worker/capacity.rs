@@ -34,8 +34,10 @@ impl Capacity {
         );
         Self {
             nodes: watcher.start(Scope::of::<core::Node>(), nodes),
-            pods: watcher
-                .start(Scope { fields: Some(TAKING_ROOM), ..Scope::of::<core::Pod>() }, pods),
+            pods: watcher.start(
+                Scope { fields: Some(TAKING_ROOM.into()), ..Scope::of::<core::Pod>() },
+                pods,
+            ),
             room,
         }
     }

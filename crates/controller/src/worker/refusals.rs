@@ -24,8 +24,10 @@ pub(super) struct Complaint {
 }
 
 pub(super) fn watch(watcher: &Watcher, shared: &Arc<Shared>) -> Watch<Complaint> {
-    let warnings =
-        Scope { fields: Some("type=Warning,involvedObject.kind!=Pod"), ..Scope::of::<Event>() };
+    let warnings = Scope {
+        fields: Some("type=Warning,involvedObject.kind!=Pod".into()),
+        ..Scope::of::<Event>()
+    };
     let (server, shared) = (watcher.server.clone(), shared.clone());
     let on_change = move |maker_uid: &str, old: Option<&Complaint>, new: Option<&Complaint>| {
         if let Some(complaint) =

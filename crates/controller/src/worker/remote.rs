@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
+use jiff::Timestamp;
 use jobferry_api::keys;
 use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom, Target};
 use k8s_openapi::api::core::v1 as core;
@@ -30,13 +31,19 @@ pub(crate) struct Remote {
     by_name: ByName,
     pub pods: Watch<Arc<Pod>>,
     pub lookups: Arc<Lookups>,
+    pub credentials_expiry: Option<Timestamp>,
     capacity: Option<Capacity>,
     refusals: Watch<Complaint>,
     shared: Arc<Shared>,
 }
 
 impl Remote {
-    pub(super) fn watch(server: Server, terms: &Terms, shared: &Arc<Shared>) -> Self {
+    pub(super) fn watch(
+        server: Server,
+        terms: &Terms,
+        credentials_expiry: Option<Timestamp>,
+        shared: &Arc<Shared>,
+    ) -> Self {
         let watcher = Watcher { confined_to: terms.namespaces.clone(), ..Watcher::new(server) };
         let pods = pods(watcher.server.name.clone(), shared.clone());
         let lookups = Lookups::new(&watcher, Depth::Names, shared);
@@ -46,6 +53,7 @@ impl Remote {
             by_name: ByName::default(),
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
             lookups,
+            credentials_expiry,
             capacity: terms.checks_capacity.then(|| Capacity::watch(&watcher, shared)),
             refusals: refusals::watch(&watcher, shared),
             shared: shared.clone(),

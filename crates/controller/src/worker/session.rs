@@ -111,10 +111,9 @@ impl Keeper {
         let Credentials { config, plugin_expiry } = credentials;
         let token = config.auth_info.token.clone().filter(|_| plugin_expiry.is_none());
         let token = token.as_ref().map(ExposeSecret::expose_secret);
-        let expiry = plugin_expiry
-            .map(Timestamp::as_second)
-            .or(token.and_then(token::Claims::of).map(|claims| claims.exp));
-        self.shared.metrics.set_credentials_expiry(&self.worker, expiry);
+        let expiry =
+            plugin_expiry.or_else(|| Timestamp::from_second(token::Claims::of(token?)?.exp).ok());
+        self.shared.metrics.set_credentials_expiry(&self.worker, expiry.map(Timestamp::as_second));
 
         let server = self.dial(config).await?;
         server.probe().await.map_err(unreachable)?;
@@ -122,6 +121,7 @@ impl Keeper {
         let version: Info = server.read("/version").await.map_err(unreachable)?;
         let served = server.discover().await.map_err(unreachable)?;
 
+        let remote = Remote::watch(server.clone(), &self.terms, expiry, &self.shared);
         let refresh = async {
             plugin::nearly_expired(plugin_expiry).await;
             self.credentials().await
@@ -133,7 +133,7 @@ impl Keeper {
                 return fresh;
             }
             never = token::keep_fresh(&server, token, &self.terms, &self.shared) => match never {},
-            never = self.keep_watching(&server, served, cluster_uid, version.git_version) => match never {},
+            never = self.keep_watching(Arc::new(remote), served, cluster_uid, version.git_version) => match never {},
         };
         server.close();
         Err(unreachable(error))
@@ -142,12 +142,11 @@ impl Keeper {
     /// Follows the kinds on both sides, and publishes how the watches are doing.
     async fn keep_watching(
         &self,
-        server: &Server,
+        remote: Arc<Remote>,
         mut served: Served,
         cluster_uid: String,
         version: String,
     ) -> Infallible {
-        let remote = Arc::new(Remote::watch(server.clone(), &self.terms, &self.shared));
         let mut wanted = self.shared.kinds.subscribe();
         let mut next_discovery = Instant::now() + DISCOVERY_INTERVAL;
         let (mut has_started, mut has_news) = (false, true);
@@ -164,6 +163,7 @@ impl Keeper {
                     link,
                     cluster_uid: Some(cluster_uid.clone()),
                     version: Some(version.clone()),
+                    secret_version: None,
                 };
                 self.publish(SessionState { connection, kinds, blindness, remote });
             }
@@ -171,7 +171,7 @@ impl Keeper {
                 () = remote.watcher.changed.notified() => {}
                 Ok(()) = wanted.changed() => {}
                 () = tokio::time::sleep_until(next_discovery) => {
-                    let changed = server.discover().await.ok().filter(|now| *now != served);
+                    let changed = remote.watcher.server.discover().await.ok().filter(|now| *now != served);
                     has_news = changed.is_some();
                     served = changed.unwrap_or(served);
                     next_discovery = Instant::now() + DISCOVERY_INTERVAL;

@@ -23,19 +23,8 @@ pub(super) fn next(
     if is_decided(snapshot, origin) || is_dispatch_leaving(snapshot) {
         return Course::default();
     }
-    if let Some(rival) = ownership::rival(snapshot, origin) {
-        return Course::saying(rival);
-    }
-    if let Some(remedy) = origin.kind.unmet_requirement(&origin.object.data) {
-        return Course::saying(Report::new(Reason::Unsupported, remedy));
-    }
-    if let Some(excess) = limits::excess(origin) {
-        return Course::saying(Report::new(Reason::TooLarge, excess));
-    }
-    if let Some(report) =
-        failover::requested(origin).err().or_else(|| restore::brake(snapshot, origin))
-    {
-        return Course::saying(report);
+    if let Some(refusal) = refusal(snapshot, origin) {
+        return Course::saying(refusal);
     }
     if origin.is_suspended() {
         return Course::saying(suspended());
@@ -50,6 +39,16 @@ pub(super) fn next(
         None => Course { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
     };
     course.waking_at(deadline::expiry(snapshot, origin))
+}
+
+/// Why no worker is asked at all.
+pub(crate) fn refusal(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {
+    let unmet = || origin.kind.unmet_requirement(&origin.object.data);
+    ownership::rival(snapshot, origin)
+        .or_else(|| unmet().map(|remedy| Report::new(Reason::Unsupported, remedy)))
+        .or_else(|| limits::excess(origin).map(|excess| Report::new(Reason::TooLarge, excess)))
+        .or_else(|| failover::requested(origin).err())
+        .or_else(|| restore::brake(snapshot, origin))
 }
 
 pub(super) fn suspended() -> Report {

@@ -73,6 +73,9 @@ pub(super) fn tend(
                 .confirmed(Confirm::ManagerAndWorker);
         }
         _ if has_rival => return withdraw::proceed(&stay, Outcome::Contested),
+        _ if worker.spec.abandoned && worker.is_leaving => {
+            return withdraw::proceed(&stay, Outcome::Drained);
+        }
         _ if origin.is_suspended() => Some(Outcome::Suspended),
         _ if stay.edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
         _ => None,

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use jobferry_api::NodeShape;
+use jobferry_api::{NodeShape, view::Usage};
 
 use super::{
     Batch, Demand, Node, Occupant,
@@ -104,6 +104,23 @@ impl Room {
         let was_last_unbound =
             new.is_some_and(|pod| pod.claim.is_some()) && self.unbound.is_empty();
         self.growth += u64::from(old.is_some() || was_last_unbound);
+    }
+
+    pub fn usage(&self) -> BTreeMap<String, Usage> {
+        let mut usage = BTreeMap::<String, Usage>::new();
+        for node in self.nodes.values().filter(|node| node.traits.is_ready) {
+            for (name, amount) in &node.allocatable.0 {
+                let total = &mut usage.entry(name.to_string()).or_default().allocatable;
+                *total = total.saturating_add(*amount);
+            }
+            for ((_, requests), count) in self.occupants.get(&*node.name).into_iter().flatten() {
+                for (name, amount) in &requests.0 {
+                    let total = &mut usage.entry(name.to_string()).or_default().requested;
+                    *total = total.saturating_add(amount.saturating_mul(*count));
+                }
+            }
+        }
+        usage
     }
 
     /// Changes whenever a job that did not fit might.

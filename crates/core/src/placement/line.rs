@@ -31,7 +31,7 @@ pub(super) struct Choice {
 }
 
 /// A job's place among all that wait. The least goes first.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
     pub priority: Reverse<i32>,
     pub created: Timestamp,

@@ -3,6 +3,7 @@
 mod berth;
 mod filter;
 mod line;
+mod review;
 mod scheduler;
 #[cfg(test)]
 mod tests;
@@ -12,12 +13,14 @@ use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use filter::Filter;
 use jiff::Timestamp;
-use jobferry_api::{Outcome, Strategy};
+use jobferry_api::{ClusterPool, Outcome, Strategy};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use kube::core::SelectorExt;
 use line::{Choice, Rank, Request};
+pub use review::review;
 use scheduler::Answer;
 pub use scheduler::Scheduler;
+use verdict::Objection;
 
 use crate::{
     Memory, Origin, Presence, Snapshot, Target, Worker, access, attempt::pin, dispatch::Report,
@@ -46,24 +49,7 @@ pub(crate) fn choose<'a>(
             return Placement::Nowhere { report: access.and_then(Result::err), retry_at: None };
         }
     };
-    let supplies = Supplies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
-    let filter = Filter {
-        snapshot,
-        origin,
-        grant: &grant,
-        supplies,
-        memory,
-        home: pin::home(snapshot, origin),
-    };
-    let (mut willing, mut objections) = (Vec::new(), Vec::new());
-    for worker in
-        snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels) && is_wanted(w))
-    {
-        match filter.objection(worker) {
-            Some(objection) => objections.push((worker.name.clone(), objection)),
-            None => willing.push(worker),
-        }
-    }
+    let (mut willing, mut objections) = screen(snapshot, origin, &grant, memory, is_wanted);
     if objections.iter().any(|(_, objection)| objection.holds_up)
         && scheduler.grant(origin.uid()).is_none()
     {
@@ -85,7 +71,7 @@ pub(crate) fn choose<'a>(
     let version = json::version(&origin.object).parse().unwrap_or(0);
     let rank =
         Rank { priority: Reverse(priority), created, version, origin_uid: origin.uid().into() };
-    let request = request(snapshot, origin, &willing, grant.pool.spec.strategy == Strategy::Pack);
+    let request = request(snapshot, origin, &willing, grant.pool);
     match scheduler.ask(request, rank, starves_at <= snapshot.now) {
         Answer::Granted(name)
             if let Some(worker) = willing.iter().find(|worker| worker.name == name) =>
@@ -108,13 +94,42 @@ pub(crate) fn choose<'a>(
     }
 }
 
+/// The pool's workers that pass the filters, and what rules out each of the others.
+fn screen<'a>(
+    snapshot: &'a Snapshot,
+    origin: &Origin,
+    grant: &access::Grant,
+    memory: &Memory,
+    is_wanted: impl Fn(&Worker) -> bool,
+) -> (Vec<&'a Worker>, Vec<(String, Objection)>) {
+    let supplies = Supplies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
+    let filter =
+        Filter { snapshot, origin, grant, supplies, memory, home: pin::home(snapshot, origin) };
+    let (mut willing, mut objections) = (Vec::new(), Vec::new());
+    for worker in
+        snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels) && is_wanted(w))
+    {
+        match filter.objection(worker) {
+            Some(objection) => objections.push((worker.name.clone(), objection)),
+            None => willing.push(worker),
+        }
+    }
+    (willing, objections)
+}
+
 pub(crate) fn has_timed_out_on(snapshot: &Snapshot, worker: &Worker) -> bool {
     let timeouts =
         snapshot.attempts().iter().filter(|attempt| attempt.ended_as(Outcome::StartTimeout));
     timeouts.map(|attempt| &attempt.cluster_uid).any(|uid| Some(uid) == worker.cluster_uid.as_ref())
 }
 
-fn request(snapshot: &Snapshot, origin: &Origin, willing: &[&Worker], packs: bool) -> Request {
+fn request(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    willing: &[&Worker],
+    pool: &ClusterPool,
+) -> Request {
+    let packs = pool.spec.strategy == Strategy::Pack;
     let demand_on = |worker| {
         let demand = Demand::of(snapshot, origin, worker, None);
         (json::fingerprint(&demand), Arc::new(demand))

@@ -207,6 +207,14 @@ impl Scheduler {
         }
     }
 
+    /// The worker that a job would get if it came now, and why each of the others would miss.
+    pub(super) fn try_out(&self, request: Request) -> (Option<String>, Vec<(String, Miss)>) {
+        let mut line = Line::new(request);
+        line.queue.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
+        let worker = line.choose(&self.berths, &self.holds).map(|choice| choice.worker);
+        (worker, line.misses().map(|(worker, miss)| (worker.into(), miss.clone())).collect())
+    }
+
     /// Grants the first job of a line a place, if there is one.
     fn serve(&mut self, key: u64) -> bool {
         let Some(line) = self.lines.get_mut(&key) else { return false };

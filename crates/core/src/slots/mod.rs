@@ -1,6 +1,7 @@
 //! What a Dispatch says of its job's pods.
 
 mod layout;
+mod run;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jobferry_api::{PodSlot, PodTotals, Reason};
 use layout::Layout;
+pub use run::job_run;
 use serde_json::json;
 use tracker::Tracker;
 

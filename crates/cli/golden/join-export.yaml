@@ -1,13 +1,19 @@
-# One worker, whose kubeconfig is in the Secret jobferry-system/east, and a pool of all workers.
+# For the manager.
+---
 apiVersion: jobferry.dev/v1alpha1
 kind: WorkerCluster
 metadata:
-  name: east
   labels:
-    region: east
+    region: eu
+    spot: "true"
+  name: east
 spec:
+  capacityCheck: false
   kubeconfigSecret:
-    name: east
+    key: kubeconfig
+    name: east-kubeconfig
+  namespaces:
+  - ml
 ---
 apiVersion: jobferry.dev/v1alpha1
 kind: ClusterPool

@@ -1,0 +1,133 @@
+//! The aggregated API that the controller serves from its caches and its connections to workers.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::PodSlot;
+
+pub const GROUP_VERSION: &str = "view.jobferry.dev/v1alpha1";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct List<T> {
+    pub items: Vec<T>,
+}
+
+/// `jobruns/ORIGIN_UID`: the pods that a job has now, also those that its Dispatch leaves out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JobRun {
+    /// Whether the origin has its result.
+    pub finished: bool,
+    /// The Dispatch's message.
+    pub message: String,
+    /// Oldest first.
+    pub pods: Vec<RunPod>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunPod {
+    pub worker: String,
+    pub attempt: u32,
+    /// Whether one of its containers runs or has run.
+    pub begun: bool,
+    #[serde(flatten)]
+    pub slot: PodSlot,
+}
+
+/// The parameters of `jobruns/ORIGIN_UID/log`. All but `pod` are those of a pod's log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LogQuery {
+    /// The pod's UID.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub pod: String,
+    pub container: Option<String>,
+    pub follow: bool,
+    pub previous: bool,
+    pub timestamps: bool,
+    pub tail_lines: Option<u64>,
+    pub since_time: Option<String>,
+}
+
+/// What is posted to `jobreviews`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReviewRequest {
+    pub job: Value,
+    /// The kind and name of each object that will be created together with the job.
+    #[serde(default)]
+    pub companions: Vec<(String, String)>,
+}
+
+/// From `jobreviews` and `jobruns/ORIGIN_UID/review`: where the job would go now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobReview {
+    pub pool: String,
+    /// The worker that would get the job, unless it goes to one that has waited longer.
+    pub worker: Option<String>,
+    /// Without a worker, the reason that the Dispatch would give.
+    pub reason: Option<String>,
+    /// Set if the job is refused before any worker is asked.
+    pub refusal: Option<String>,
+    /// By worker.
+    pub verdicts: BTreeMap<String, String>,
+}
+
+/// An item of `workerviews`: what a tenant may know of a worker.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WorkerView {
+    pub metadata: ObjectMeta,
+    pub ready: bool,
+    /// The reason of its `Ready` condition.
+    pub reason: String,
+    /// Why it takes no new jobs, such as `cordoned`.
+    pub closed: Option<String>,
+    pub version: Option<String>,
+    pub priority: i32,
+    pub pools: Vec<String>,
+    /// Open attempts, from every namespace.
+    pub jobs: usize,
+    /// By resource. Empty if its capacity is not checked.
+    pub usage: BTreeMap<String, Usage>,
+}
+
+/// Over the Ready nodes: millicores for CPU, and whole units otherwise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub requested: i64,
+    pub allocatable: i64,
+}
+
+/// An item of `findings`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Absent for the manager.
+    pub worker: Option<String>,
+    pub check: String,
+    pub result: Grade,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grade {
+    Ok,
+    Warning,
+    Failed,
+}
+
+impl Finding {
+    pub fn new(
+        worker: Option<&str>,
+        check: &str,
+        result: Grade,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            worker: worker.map(Into::into),
+            check: check.into(),
+            result,
+            message: message.into(),
+        }
+    }
+}

@@ -1,0 +1,266 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use jobferry_api::{ClusterPool, Duration, Readiness, WorkerCluster, keys, roles};
+use jobferry_core::{Object, is_label_name};
+use k8s_openapi::api::{core::v1::Namespace, rbac::v1::ClusterRoleBinding};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, Patch, PatchParams, PostParams},
+    core::{ApiResource, GroupVersionKind},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Home,
+    credentials::{self, Address},
+    manifests,
+    worker::{Handle, Progress, duration, readiness, unseen},
+};
+use crate::{
+    cluster::{Access, Cluster, object_name},
+    failure::Exit,
+    output,
+};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true).multiple(true))]
+pub(crate) struct Args {
+    /// What the worker will be called
+    #[arg(value_parser = object_name)]
+    name: String,
+    /// An administrator's kubeconfig for the worker. Its credentials are used now, and not stored
+    #[arg(long, value_name = "FILE", group = "source")]
+    worker_kubeconfig: Option<PathBuf>,
+    /// The worker's context, in that file or else in the manager's
+    #[arg(long, value_name = "NAME", group = "source")]
+    worker_context: Option<String>,
+    /// A label that pools and jobs can select the worker by. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Give access to this namespace of the worker only. May be repeated
+    #[arg(long, value_name = "NAMESPACE", value_delimiter = ',', value_parser = object_name)]
+    only_namespace: Vec<String>,
+    #[command(flatten)]
+    address: Address,
+    /// Print the manifests for one side or both, without a token, and change nothing
+    #[arg(long, value_name = "SIDE", group = "source", num_args = 0..=1, require_equals = true, default_missing_value = "both")]
+    export: Option<Side>,
+    /// How long to wait for the worker to be Ready, or 0 for as long as it takes
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Side {
+    Worker,
+    Manager,
+    Both,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let is_valid = |(key, value): &(&str, &str)| {
+        key.splitn(2, '/').all(is_label_name)
+            && (value.is_empty() || (value.len() <= 63 && is_label_name(value)))
+    };
+    let (key, value) = text
+        .split_once('=')
+        .filter(is_valid)
+        .ok_or("it must be a Kubernetes label, as in region=east")?;
+    Ok((key.into(), value.into()))
+}
+
+pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
+    args.only_namespace.sort();
+    args.only_namespace.dedup();
+    if let Some(side) = args.export {
+        output::progress(
+            "No token is printed. Once these are applied, run this without --export to store one.",
+        );
+        return output::print_raw(export(&args, side)?.as_bytes());
+    }
+    let (name, manager) = (&args.name, access.manager().await?);
+    let worker =
+        access.worker(args.worker_kubeconfig.as_deref(), args.worker_context.clone()).await?;
+    let known = check_identity(&manager, &worker, &args).await?;
+    // Joining again must not widen the access by leaving a flag out.
+    let namespaces = match &known {
+        Some(known) if args.only_namespace.is_empty() => &known.spec.namespaces,
+        _ => &args.only_namespace,
+    };
+
+    output::progress(format!("Creating the account {} on {name}.", roles::WORKER_ACCOUNT));
+    create_account(&worker, namespaces).await.context("cannot create the account on the worker")?;
+    let kubeconfig = credentials::issue(&worker, name, &args.address).await?;
+
+    output::progress("Storing its token in the manager.");
+    let secret = manifests::secret(&args.home.controller_namespace, name, kubeconfig.as_bytes());
+    let secret = apply(&manager, secret).await.context("cannot store the token")?;
+    let handle = Handle::new(&manager, name);
+    let wanted = manifests::worker_cluster(name, &args.label.iter().cloned().collect(), namespaces);
+    match known {
+        Some(_) => handle.api.patch(name, &PatchParams::default(), &Patch::Merge(wanted)).await,
+        None => handle.api.create(&PostParams::default(), &serde_json::from_value(wanted)?).await,
+    }
+    .context("cannot write the WorkerCluster")?;
+    let pool: ClusterPool = serde_json::from_value(manifests::default_pool())?;
+    match manager.all().create(&PostParams::default(), &pool).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+        created => {
+            created.context("cannot create the pool")?;
+            output::progress(format!(
+                "Created the pool {}, which offers every worker to every namespace.",
+                keys::DEFAULT_POOL
+            ));
+        }
+    }
+
+    handle
+        .wait(&args.timeout, |worker| {
+            judge(worker.context("the WorkerCluster has been deleted")?, &secret)
+        })
+        .await?;
+    output::result(format!("workercluster/{name} joined"))
+}
+
+fn export(args: &Args, side: Side) -> Result<String> {
+    let cluster = manifests::worker_cluster(
+        &args.name,
+        &args.label.iter().cloned().collect(),
+        &args.only_namespace,
+    );
+    let sides = [
+        (Side::Worker, "the worker", manifests::for_worker(&args.only_namespace)?),
+        (Side::Manager, "the manager", vec![cluster, manifests::default_pool()]),
+    ];
+    let mut text = String::new();
+    for (_, place, objects) in sides.iter().filter(|(own, ..)| [*own, Side::Both].contains(&side)) {
+        text += &format!("# For {place}.\n");
+        text += &objects.iter().map(output::yaml).collect::<Result<String>>()?;
+    }
+    Ok(text)
+}
+
+/// Refuses a mix-up before anything is written, and gives the WorkerCluster if it exists.
+async fn check_identity(
+    manager: &Cluster,
+    worker: &Cluster,
+    args: &Args,
+) -> Result<Option<WorkerCluster>> {
+    let identity = async |cluster: &Cluster| {
+        anyhow::Ok(cluster.all::<Namespace>().get("kube-system").await?.uid())
+    };
+    let all = manager
+        .all::<WorkerCluster>()
+        .list(&ListParams::default())
+        .await
+        .context("cannot list the manager's workers")?;
+    let home = &args.home.controller_namespace;
+    if manager.all::<Namespace>().get_opt(home).await?.is_none() {
+        return Err(Exit::NotFound.because(format!(
+            "the manager has no namespace {home}; name jobferry's with --controller-namespace"
+        )));
+    }
+    let (name, uid) = (&args.name, identity(worker).await.context("cannot reach the worker")?);
+    ensure!(
+        uid != identity(manager).await?,
+        "the worker's kubeconfig leads to the manager itself; choose another with --worker-context"
+    );
+
+    let pin = |worker: &WorkerCluster| {
+        worker.status.as_ref().and_then(|status| status.cluster_uid.clone())
+    };
+    if let Some(twin) = all.iter().find(|other| pin(other) == uid && other.name_any() != *name) {
+        bail!("this cluster has joined already, as {}; use that name", twin.name_any());
+    }
+    let known = all.into_iter().find(|known| known.name_any() == *name);
+    if let Some(known) = &known {
+        ensure!(
+            pin(known).is_none() || pin(known) == uid,
+            "{name} is another cluster; choose another name, or run `jobferry leave {name}` first"
+        );
+        ensure!(
+            known.metadata.deletion_timestamp.is_none(),
+            "{name} is still leaving; join it when it is gone"
+        );
+    }
+    Ok(known)
+}
+
+async fn create_account(worker: &Cluster, namespaces: &[String]) -> Result<()> {
+    for namespace in namespaces {
+        let exists = worker.all::<Namespace>().get_opt(namespace).await?.is_some();
+        ensure!(exists, "it has no namespace {namespace}; create that first");
+    }
+    for object in manifests::for_worker(namespaces)? {
+        apply(worker, object).await?;
+    }
+    let account = roles::WORKER_ACCOUNT;
+    if !namespaces.is_empty()
+        && worker.all::<ClusterRoleBinding>().get_opt(account).await?.is_some()
+    {
+        output::progress(format!(
+            "The account still has its role in every namespace. Unless another manager needs that: kubectl delete clusterrolebinding {account}"
+        ));
+    }
+    Ok(())
+}
+
+async fn apply(cluster: &Cluster, object: Value) -> Result<Object> {
+    let object: Object = serde_json::from_value(object)?;
+    let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(
+        object.types.clone().unwrap_or_default(),
+    )?);
+    let api: Api<Object> = match object.namespace() {
+        Some(namespace) => Api::namespaced_with(cluster.client.clone(), &namespace, &resource),
+        None => Api::all_with(cluster.client.clone(), &resource),
+    };
+    Ok(api
+        .patch(
+            &object.name_any(),
+            &PatchParams::apply("jobferry-join").force(),
+            &Patch::Apply(json!(object)),
+        )
+        .await?)
+}
+
+/// A verdict on the kubeconfig that was stored before this one does not count.
+fn judge(worker: &WorkerCluster, secret: &Object) -> Result<Progress> {
+    let version = worker.status.as_ref().and_then(|status| status.secret_version.clone());
+    let Some(ready) = readiness(worker).filter(|_| version == secret.resource_version()) else {
+        return Ok(unseen());
+    };
+    let state = format!("{}: {}", ready.reason, ready.message);
+    Ok(match Readiness::parse(&ready.reason) {
+        Some(Readiness::Connected) => Progress::Done,
+        Some(
+            Readiness::KubeconfigInvalid
+            | Readiness::KubeconfigNotAllowed
+            | Readiness::ClusterChanged
+            | Readiness::DuplicateCluster,
+        ) => bail!(state),
+        Some(Readiness::Unreachable) => {
+            Progress::Waiting(state + " --server gives the manager another address for it.")
+        }
+        _ => Progress::Waiting(state),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_export_for_the_manager_is_as_in_the_golden_file() {
+        let line = "join east --export --label region=eu,spot=true --only-namespace ml";
+        let matches = Args::augment_args(clap::Command::new("")).get_matches_from(line.split(' '));
+        output::assert_golden(
+            "join-export.yaml",
+            &export(&Args::from_arg_matches(&matches).unwrap(), Side::Manager).unwrap(),
+        );
+    }
+}

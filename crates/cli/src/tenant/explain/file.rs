@@ -1,0 +1,105 @@
+//! The objects in a user's file.
+
+use std::{io::Read, path::Path};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
+    let mut bytes = Vec::new();
+    let read = match path == "-" {
+        true => std::io::stdin().read_to_end(&mut bytes),
+        false => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.map_err(anyhow::Error::from)
+        .and_then(|_| parse(&bytes))
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    // kubectl takes one JSON object after another, which is not YAML.
+    let documents = match serde_json::Deserializer::from_str(&text).into_iter().collect() {
+        Ok(documents) => documents,
+        // Without the snippet, which may be of a Secret.
+        Err(_) => serde_saphyr::from_multiple::<Value>(&text)
+            .map_err(|error| anyhow!("{}", error.without_snippet()))?,
+    };
+    let mut objects = Vec::new();
+    for (number, document) in (1..).zip(documents) {
+        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        let items = document["items"].as_array().filter(|_| is_list).cloned();
+        for object in items.unwrap_or(vec![document]).into_iter().filter(|object| !object.is_null())
+        {
+            let is_typed = object["apiVersion"].is_string() && object["kind"].is_string();
+            ensure!(is_typed, "document {number} has no apiVersion and kind");
+            objects.push(object);
+        }
+    }
+    Ok(objects)
+}
+
+/// Its kind and name.
+pub(super) fn identity(object: &Value) -> (String, String) {
+    let name = object["metadata"]["name"].as_str().or(object["metadata"]["generateName"].as_str());
+    (object["kind"].as_str().unwrap_or_default().into(), name.unwrap_or_default().into())
+}
+
+/// A CronJob is explained by the Job that it would make. Of other objects, only a spec is sent.
+pub(super) fn as_job(object: &Value) -> Value {
+    let mut job =
+        match object["spec"]["jobTemplate"].as_object().filter(|_| object["kind"] == "CronJob") {
+            Some(template) => {
+                let mut job = json!(template);
+                let metadata = json!({ "name": null, "generateName": identity(object).1 + "-" });
+                json_patch::merge(
+                    &mut job,
+                    &json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": metadata }),
+                );
+                job
+            }
+            None => ["apiVersion", "kind", "metadata", "spec"]
+                .into_iter()
+                .map(|key| (key, object[key].clone()))
+                .collect(),
+        };
+    // A job that was read from a cluster has these, and could not be created with them.
+    json_patch::merge(&mut job, &json!({ "metadata": { "resourceVersion": null, "uid": null } }));
+    job
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_gives_the_same_objects_however_it_was_saved() {
+        let yaml = "# two\n---\napiVersion: v1\nkind: A\nnote: |\n  é\n  b\n---\n---\napiVersion: v1\nkind: B\n---\n";
+        let expected = [
+            json!({ "apiVersion": "v1", "kind": "A", "note": "é\nb\n" }),
+            json!({ "apiVersion": "v1", "kind": "B" }),
+        ];
+        let list =
+            format!("{:#}", json!({ "apiVersion": "v1", "kind": "List", "items": expected }));
+        for text in
+            [yaml.into(), list.replace("  ", "\t"), format!("{}\n{}", expected[0], expected[1])]
+        {
+            let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+            let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            for bytes in [text.into_bytes(), windows.into_bytes(), utf16] {
+                assert_eq!(parse(&bytes).unwrap(), expected, "{}", String::from_utf8_lossy(&bytes));
+            }
+        }
+    }
+
+    #[test]
+    fn a_bad_file_is_refused_by_its_line_and_not_quoted() {
+        for (text, cause) in [
+            ("kind: A\npassword: [hunter2}", "line 2"),
+            ("hunter2", "document 1 has no apiVersion"),
+        ] {
+            let error = parse(text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! `get jobs`.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anstyle::Style;
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use jiff::Timestamp;
+use jobferry_api::{Dispatch, Reason};
+use jobferry_core::{Object, Target};
+use kube::{Api, ResourceExt, api::ListParams};
+use kube_runtime::{WatchStreamExt, watcher};
+use serde_json::json;
+
+use super::job_ref::JobRef;
+use crate::{
+    cluster::{Access, Cluster, PATIENCE},
+    output::{self, BAD, Cell, Format, GOOD, Output, PLAIN, Table, WAITING},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Only this job, as KIND/NAME or NAME
+    #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
+    job: Option<JobRef>,
+    /// List the jobs of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Only the jobs with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// Go on to print a job whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
+    let manager = access.manager().await?;
+    let api: Api<Dispatch> =
+        if args.all_namespaces { manager.all() } else { manager.within(&manager.namespace) };
+    let (mut dispatches, fields) = match &args.job {
+        Some(job) => {
+            let dispatch = job.find(&manager).await?;
+            let fields = format!("metadata.name={}", dispatch.name_any());
+            (vec![dispatch], fields)
+        }
+        None => (
+            api.list(&ListParams::default()).await.context("cannot list the jobs")?.items,
+            String::new(),
+        ),
+    };
+    let mut shown: HashMap<_, _> = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
+    keep_selected(&manager, &args, &mut dispatches).await?;
+    dispatches.iter_mut().for_each(|dispatch| dispatch.metadata.managed_fields = None);
+    dispatches.sort_by_cached_key(|d| (d.namespace(), d.spec.origin.name.clone()));
+
+    let mut table = Table::default();
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": dispatches });
+    args.output.show(&list, |wide| {
+        table.render(dispatches.iter().map(|d| row(d, args.all_namespaces, wide, Timestamp::now())))
+    })?;
+    if !args.watch {
+        if dispatches.is_empty() {
+            let place = if args.all_namespaces {
+                String::new()
+            } else {
+                format!(" in the namespace {}", manager.namespace)
+            };
+            output::progress(format!("No jobs found{place}."));
+        }
+        return Ok(());
+    }
+
+    let config =
+        watcher::Config::default().fields(&fields).timeout((PATIENCE / 2).as_secs().try_into()?);
+    let mut changes = watcher(api, config).default_backoff().applied_objects().boxed();
+    let mut trouble = output::Ticker::default();
+    while let Some(change) = changes.next().await {
+        let Ok(mut dispatch) =
+            change.inspect_err(|error| trouble.say(format!("Reconnecting: {error}")))
+        else {
+            continue;
+        };
+        dispatch.metadata.managed_fields = None;
+        let gist = gist(&dispatch, &args);
+        if shown.insert(dispatch.uid(), gist.clone()) == Some(gist) {
+            continue;
+        }
+        let mut changed = vec![dispatch];
+        keep_selected(&manager, &args, &mut changed).await?;
+        for dispatch in &changed {
+            args.output.show(dispatch, |wide| {
+                table.render([row(dispatch, args.all_namespaces, wide, Timestamp::now())])
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Differs whenever what is printed would, the age aside.
+fn gist(dispatch: &Dispatch, args: &Args) -> String {
+    match args.output.format {
+        Some(Format::Json | Format::Yaml) => dispatch.resource_version().unwrap_or_default(),
+        format => Table::of([row(dispatch, false, format.is_some(), Timestamp::MIN)]),
+    }
+}
+
+/// The labels are on the jobs and not on their Dispatches, so each kind is asked for its matches.
+async fn keep_selected(
+    manager: &Cluster,
+    args: &Args,
+    dispatches: &mut Vec<Dispatch>,
+) -> Result<()> {
+    let Some(selector) = &args.selector else { return Ok(()) };
+    let mut params = ListParams::default().labels(selector);
+    if let [only] = &dispatches[..] {
+        params = params.fields(&format!("metadata.name={}", only.spec.origin.name));
+    }
+    let resources: HashSet<_> =
+        dispatches.iter().map(|dispatch| Target::origin_of(dispatch).resource).collect();
+    let mut selected = BTreeSet::new();
+    for resource in resources {
+        let api: Api<Object> = match args.all_namespaces {
+            true => Api::all_with(manager.client.clone(), &resource),
+            false => Api::namespaced_with(manager.client.clone(), &manager.namespace, &resource),
+        };
+        let jobs =
+            api.list_metadata(&params).await.context("cannot select jobs by their labels")?;
+        selected.extend(jobs.into_iter().filter_map(|job| job.metadata.uid));
+    }
+    dispatches.retain(|dispatch| selected.contains(&dispatch.spec.origin.uid));
+    Ok(())
+}
+
+/// The many reasons, in a few words.
+pub(super) fn state(dispatch: &Dispatch) -> (&'static str, Style) {
+    use Reason::*;
+    match dispatch.status.as_ref().and_then(|status| Reason::parse(&status.reason)) {
+        Some(Succeeded) => ("Succeeded", GOOD),
+        Some(Failed) => ("Failed", BAD),
+        Some(Suspended | SuspendedOnWorker) => ("Suspended", PLAIN),
+        Some(Withdrawing) => ("Stopping", WAITING),
+        Some(WorkerUnavailable) => ("Unknown", BAD),
+        Some(PodStuck | PodRefused) => ("Stuck", BAD),
+        Some(QueuedOnWorker | AwaitingCleanup) => ("Waiting", WAITING),
+        _ if dispatch.open_attempt().is_some() => ("Running", GOOD),
+        _ => ("Waiting", WAITING),
+    }
+}
+
+fn row(dispatch: &Dispatch, with_namespace: bool, wide: bool, now: Timestamp) -> Vec<Cell> {
+    let (origin, status) = (&dispatch.spec.origin, dispatch.status.clone().unwrap_or_default());
+    let ((state, style), pods) = (state(dispatch), status.pod_totals.as_ref());
+    let has_ended = matches!(state, "Succeeded" | "Failed");
+    let worker = status.cluster.filter(|_| has_ended || dispatch.open_attempt().is_some());
+    let mut row =
+        Vec::from_iter(with_namespace.then(|| Cell::maybe("NAMESPACE", dispatch.namespace())));
+    row.extend([
+        Cell::new("KIND", &origin.kind),
+        Cell::new("NAME", &origin.name),
+        Cell::maybe("WORKER", worker),
+        Cell::new("STATE", state).styled(style),
+        Cell::maybe(
+            "PODS",
+            pods.map(|pods| format!("{}/{}", pods.ready + pods.succeeded, pods.total)),
+        ),
+        Cell::new("REPLACEMENTS", pods.map_or(0, |pods| pods.replacements)),
+        Cell::new("AGE", output::age(dispatch.metadata.creation_timestamp.as_ref(), now)),
+        Cell::new("REASON", &status.reason),
+    ]);
+    if wide {
+        row.push(Cell::new("ATTEMPTS", status.attempts.last().map_or(0, |last| last.number)));
+        row.push(Cell::new("MESSAGE", &status.message));
+    }
+    row
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tables_are_as_in_the_golden_files() {
+        let (dispatches, now) = crate::tenant::sample_dispatches();
+        for (file, is_whole) in [("get-jobs.txt", false), ("get-jobs-wide.txt", true)] {
+            output::assert_golden(
+                file,
+                &Table::of(dispatches.iter().map(|d| row(d, is_whole, is_whole, now))),
+            );
+        }
+    }
+}

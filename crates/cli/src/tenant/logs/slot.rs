@@ -1,0 +1,134 @@
+//! Which pods the flags mean.
+
+use jobferry_api::view::{JobRun, RunPod};
+
+use crate::output;
+
+#[derive(clap::Args, Default)]
+pub(super) struct Slot {
+    /// The slot's group, as `explain` lists it: 0, workers or workers/1 [default: the first]
+    #[arg(long)]
+    group: Option<String>,
+    /// The slot's index [default: the lowest]
+    #[arg(long)]
+    index: Option<u32>,
+    /// One pod, for a job whose pods have no slots
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["group", "index"])]
+    pod: Option<String>,
+    #[arg(skip)]
+    chosen: Option<(Option<String>, Option<u32>)>,
+}
+
+impl Slot {
+    /// The slot's pods that have a log, oldest first. The first slot that matches is then kept to.
+    pub(super) fn pods<'a>(&mut self, run: &'a JobRun) -> Vec<&'a RunPod> {
+        let place = |pod: &RunPod| (pod.slot.group.clone(), pod.slot.index);
+        let mut pods: Vec<_> =
+            run.pods.iter().filter(|pod| pod.begun && self.admits(pod)).collect();
+        if self.chosen.is_none() {
+            // Shorter names first puts group 2 before group 10.
+            let first = pods
+                .iter()
+                .min_by_key(|pod| (pod.slot.group.as_ref().map(String::len), place(pod)));
+            self.chosen = first.map(|pod| place(pod));
+            if run.pods.iter().any(|pod| self.admits(pod) && Some(place(pod)) != self.chosen)
+                && first.is_some()
+            {
+                output::progress(format!(
+                    "Showing {}. --group and --index choose another slot.",
+                    self.words()
+                ));
+            }
+        }
+        pods.retain(|pod| Some(place(pod)) == self.chosen);
+        pods
+    }
+
+    fn admits(&self, RunPod { slot, .. }: &RunPod) -> bool {
+        let is_in = |wanted: &String| {
+            slot.group
+                .as_ref()
+                .is_some_and(|own| own == wanted || own.starts_with(&format!("{wanted}/")))
+        };
+        self.group.as_ref().is_none_or(is_in)
+            && (self.index.is_none() || self.index == slot.index)
+            && (self.pod.is_none() || self.pod == slot.name)
+    }
+
+    /// Whether another pod may take the place of this one, which has ended.
+    pub(super) fn may_go_on_after(&self, pod: &RunPod) -> bool {
+        self.pod.is_none()
+            && (pod.slot.index.is_none() || pod.slot.phase.as_deref() != Some("Succeeded"))
+    }
+
+    pub(super) fn why_no_log(&self, run: &JobRun) -> String {
+        let words = Some(self.words()).filter(|words| !words.is_empty());
+        let place = words.map(|words| format!(" for {words}")).unwrap_or_default();
+        match run.pods.iter().rfind(|pod| self.admits(pod) && !pod.begun) {
+            Some(pod) => format!(
+                "{} has not started: {}",
+                name(pod),
+                pod.slot.reason.as_deref().unwrap_or("Pending")
+            ),
+            None if run.finished => format!(
+                "the job has no pod{place}: a log lasts only as long as its pod, which a move or the pool's keepFinished removes"
+            ),
+            None => format!("the job has no pod{place} now. {}", run.message),
+        }
+    }
+
+    fn words(&self) -> String {
+        let (group, index) = self.chosen.clone().unwrap_or((self.group.clone(), self.index));
+        let parts = [
+            group.map(|group| format!("group {group}")),
+            index.map(|index| format!("index {index}")),
+            self.pod.clone(),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+pub(super) fn name(pod: &RunPod) -> String {
+    format!("the pod {} on {}", pod.slot.name.as_deref().unwrap_or_default(), pod.worker)
+}
+
+#[cfg(test)]
+mod tests {
+    use jobferry_api::PodSlot;
+
+    use super::*;
+
+    #[test]
+    fn the_flags_choose_one_slot_with_all_its_pods() {
+        let pod = |(name, group, index): (&str, &str, u32)| RunPod {
+            begun: true,
+            slot: PodSlot {
+                name: Some(name.into()),
+                group: Some(group.into()),
+                index: Some(index),
+                ..PodSlot::default()
+            },
+            ..RunPod::default()
+        };
+        let pods = [
+            ("a", "work/10", 0),
+            ("b", "work/2", 1),
+            ("c", "work/2", 0),
+            ("d", "lead/0", 0),
+            ("e", "work/2", 1),
+        ];
+        let run = JobRun { pods: pods.map(pod).into(), ..JobRun::default() };
+        for (group, index, expected) in [
+            (None, None, "d"),
+            (Some("work"), None, "c"),
+            (None, Some(1), "be"),
+            (Some("work/10"), None, "a"),
+            (Some("work/1"), None, ""),
+        ] {
+            let mut slot = Slot { group: group.map(Into::into), index, ..Slot::default() };
+            let names: String =
+                slot.pods(&run).iter().filter_map(|pod| pod.slot.name.as_deref()).collect();
+            assert_eq!(names, expected, "{group:?} {index:?}");
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Each worker's verdict on a job, also on one that has yet to be created.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    extract::{Path, State, rejection::JsonRejection},
+};
+use jobferry_api::view::{JobReview, ReviewRequest};
+use jobferry_core::{Inventory, Object, Origin, Presence, Snapshot, Target};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Refusal, Views, answer};
+use crate::observe;
+
+/// A job may be the first to refer to a sort of object, whose caches then have to be filled.
+const PATIENCE: Duration = Duration::from_secs(6);
+
+pub(super) async fn of_run(
+    State(views): State<Views>,
+    Path((namespace, uid)): Path<(String, String)>,
+) -> Result<Json<Value>, Refusal> {
+    review(&views, || views.snapshot(&namespace, &uid)).await
+}
+
+pub(super) async fn of_new_job(
+    State(views): State<Views>,
+    Path(namespace): Path<String>,
+    request: Result<Json<ReviewRequest>, JsonRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let Json(ReviewRequest { job, companions }) =
+        request.map_err(|e| Refusal::bad_request(e.body_text()))?;
+    let kinds = views.shared.kinds.borrow().clone();
+    let kind = kinds.iter().find(|kind| {
+        job["apiVersion"] == *kind.resource.api_version && job["kind"] == *kind.resource.kind
+    });
+    let kind = kind.ok_or_else(|| Refusal::not_found("jobferry runs no jobs of this kind"))?;
+    let mut job: Object =
+        serde_json::from_value(job).map_err(|e| Refusal::bad_request(e.to_string()))?;
+
+    let uid = format!("review-{}", fastrand::u64(..));
+    (job.metadata.namespace, job.metadata.uid) = (Some(namespace), Some(uid.clone()));
+    job.metadata.deletion_timestamp = None;
+    let origin = Origin::new(kind, job);
+    let inventory = Arc::new(WithCompanions { manager: views.manager.lookups.clone(), companions });
+    review(&views, || {
+        let mut snapshot = observe::cached(&views.shared, &views.manager, &views.fleet(), &uid);
+        observe::set_origin(&mut snapshot, &views.manager, origin.clone());
+        Ok(Snapshot { inventory: inventory.clone(), ..snapshot })
+    })
+    .await
+}
+
+async fn review(
+    views: &Views,
+    look: impl Fn() -> Result<Snapshot, Refusal>,
+) -> Result<Json<Value>, Refusal> {
+    let began = Instant::now();
+    loop {
+        let snapshot = look()?;
+        let (review, is_sure) = match &snapshot.origin {
+            Some(origin) => {
+                jobferry_core::review(&snapshot, origin, &views.shared.scheduler.lock())
+            }
+            None => (JobReview::default(), true),
+        };
+        // Its own task then notes its interests anew, or forgets those of a job that does not exist.
+        views.shared.queue.wake(&snapshot.origin_uid);
+        if is_sure || began.elapsed() > PATIENCE {
+            return Ok(answer("JobReview", review));
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// The manager as it will be once the job's file has been applied.
+#[derive(Debug)]
+struct WithCompanions {
+    manager: Arc<dyn Inventory>,
+    companions: Vec<(String, String)>,
+}
+
+impl Inventory for WithCompanions {
+    fn find(&self, target: &Target, origin_uid: &str) -> Presence {
+        let is_coming = self
+            .companions
+            .iter()
+            .any(|(kind, name)| (kind, name) == (&target.resource.kind, &target.name));
+        match self.manager.find(target, origin_uid) {
+            Presence::Absent if is_coming => Presence::Present(Arc::new(
+                Object::new(&target.name, &target.resource).data(json!({})),
+            )),
+            found => found,
+        }
+    }
+}

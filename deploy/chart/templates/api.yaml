@@ -1,0 +1,13 @@
+{{- if .Values.api.enabled }}
+# Serves logs, verdicts and workers' usage to `jobferry`. The controller fills in the caBundle.
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1alpha1.view.jobferry.dev
+spec:
+  group: view.jobferry.dev
+  version: v1alpha1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  service: {name: jobferry, namespace: {{ .Release.Namespace | quote }}, port: 8443}
+{{- end }}

@@ -1,0 +1,11 @@
+//! The commands, against a fleet and a controller of their own. `logs` needs real containers, so it
+//! is tested in test/e2e.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+
+mod admin;
+mod harness;
+#[allow(dead_code, reason = "the integration tests use the rest")]
+#[path = "../integration/harness/objects.rs"]
+mod objects;
+mod tenant;
