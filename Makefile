@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build image image-offline demo test test-e2e test-kind test-clusters simulate soak bench-placement lint generate
+.PHONY: build image image-offline demo test test-e2e test-kind test-clusters simulate soak bench bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -47,6 +47,11 @@ SEED ?= 1
 soak:
 	cargo build --locked --workspace --bins --example soak
 	$(TARGET_DIR)/debug/examples/soak $(TARGET_DIR)/debug/jobferry $(JOBS) $(SEED)
+
+# PARTS="compare tenfold" runs only those. KUEUE_BINARY and KUEUE_CRDS add MultiKueue.
+bench:
+	cargo build --locked --release --workspace --bins --example bench
+	$(TARGET_DIR)/release/examples/bench $(TARGET_DIR)/release/jobferry $(TARGET_DIR)/performance.svg $(PARTS)
 
 bench-placement:
 	cargo bench --locked --bench placement

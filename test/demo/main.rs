@@ -117,8 +117,7 @@ fn jobferry(fleet: &Fleet, command: &str) -> Result<()> {
 }
 
 fn kubeconfigs(fleet: &Fleet) -> Result<OsString> {
-    let clusters = std::iter::once(&fleet.manager).chain(&fleet.workers);
-    Ok(std::env::join_paths(clusters.map(|cluster| &cluster.kubeconfig))?)
+    Ok(std::env::join_paths(fleet.clusters().map(|cluster| &cluster.kubeconfig))?)
 }
 
 async fn show(cluster: &Cluster, command: &str) -> Result<()> {

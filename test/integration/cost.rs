@@ -66,9 +66,9 @@ async fn jobs_that_are_not_ours_come_and_go_without_a_trace() {
         s.until_reason(&s.submit(quick_job(&format!("ours-{round}"))).await, "Succeeded").await;
     };
     churn(&s, 0).await;
-    let before = s.controller().resident_kib().unwrap();
+    let before = s.controller().footprint().unwrap().resident_kib;
     churn(&s, 1).await;
-    let grown = s.controller().resident_kib().unwrap().saturating_sub(before);
+    let grown = s.controller().footprint().unwrap().resident_kib.saturating_sub(before);
     assert!(grown < 5_000, "10 MB of other Jobs grew the controller by {grown} KiB");
 
     assert!(s.controller().get("/metrics").await.unwrap().contains("\njobferry_origins 2\n"));

@@ -22,7 +22,8 @@ pub(crate) struct Cache<T> {
 
 struct State<T> {
     by_uid: HashMap<Arc<str>, Entry<T>>,
-    by_key: HashMap<Arc<str>, BTreeSet<Arc<str>>>,
+    /// Each key with each of its UIDs.
+    by_key: BTreeSet<(Arc<str>, Arc<str>)>,
     /// The highest resourceVersion that the watch has delivered.
     watched: u64,
     /// Changes with every list; `None` during one.
@@ -79,7 +80,10 @@ impl<T: Clone> Cache<T> {
     }
 
     pub(crate) fn keys(&self) -> Vec<Arc<str>> {
-        self.state.lock().by_key.keys().cloned().collect()
+        let mut keys: Vec<_> =
+            self.state.lock().by_key.iter().map(|(key, _)| key.clone()).collect();
+        keys.dedup();
+        keys
     }
 
     pub(crate) fn awaiting_since(&self) -> Option<Instant> {
@@ -127,10 +131,12 @@ impl<T: Clone> Cache<T> {
 
     fn prepare(&self, object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
         let metadata = &object.metadata;
-        let uid = metadata.uid.as_deref().unwrap_or_default().into();
+        let uid = Arc::<str>::from(metadata.uid.as_deref().unwrap_or_default());
         let version = metadata.resource_version.as_ref().and_then(|v| v.parse().ok()).unwrap_or(0);
-        let entry =
-            (self.trim)(object).map(|(key, value)| Entry { key: key.into(), version, value });
+        let entry = (self.trim)(object).map(|(key, value)| {
+            let key = if *key == *uid { uid.clone() } else { key.into() };
+            Entry { key, version, value }
+        });
         (uid, version, entry)
     }
 
@@ -185,7 +191,9 @@ impl<T> State<T> {
     }
 
     fn entries(&self, key: &str) -> impl Iterator<Item = &Entry<T>> {
-        self.by_key.get(key).into_iter().flatten().filter_map(|uid| self.by_uid.get(uid))
+        let key = Arc::<str>::from(key);
+        let from_key = self.by_key.range((key.clone(), Arc::default())..);
+        from_key.take_while(move |(own, _)| *own == key).filter_map(|(_, uid)| self.by_uid.get(uid))
     }
 
     fn version_of(&self, uid: &str) -> u64 {
@@ -201,15 +209,11 @@ impl<T> State<T> {
 
     fn replace(&mut self, uid: Arc<str>, new: Option<Entry<T>>) -> Option<Entry<T>> {
         let old = self.by_uid.remove(&uid);
-        if let Some(old) = &old
-            && let Some(uids) = self.by_key.get_mut(&old.key)
-            && uids.remove(&uid)
-            && uids.is_empty()
-        {
-            self.by_key.remove(&old.key);
+        if let Some(old) = &old {
+            self.by_key.remove(&(old.key.clone(), uid.clone()));
         }
         if let Some(new) = new {
-            self.by_key.entry(new.key.clone()).or_default().insert(uid.clone());
+            self.by_key.insert((new.key.clone(), uid.clone()));
             self.by_uid.insert(uid, new);
         }
         old

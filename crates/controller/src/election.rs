@@ -1,6 +1,9 @@
 //! Leader election on a Lease. It only saves work: no promise rests on there being one leader.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use jobferry_core::{Object, Request, Scheduler, Target};
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
@@ -153,7 +156,8 @@ impl Election {
             shared.metrics.leader.set(leads.into());
             leadership.changes.send_replace(leads);
             shared.fleet_changed.notify_one();
-            shared.wake_all();
+            shared.wake_unplaced();
+            shared.queue.wake_each(|mailbox| mailbox.has_steps.load(Ordering::SeqCst));
         }
     }
 }

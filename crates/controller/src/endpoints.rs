@@ -45,9 +45,8 @@ fn count_jobs(manager: &Manager) -> HashMap<[String; 3], i64> {
     let labels = |uid: Arc<str>| {
         let (origin, dispatch) =
             (manager.origins.get_all(&uid).pop()?, manager.dispatches.get(&uid)?);
-        let status = dispatch.status.as_ref()?;
-        let worker = status.cluster.clone().unwrap_or_default();
-        Some([manager.pool_label(&origin).into(), worker, status.reason.clone()])
+        let (worker, reason) = (&dispatch.summary.worker, dispatch.summary.reason?);
+        Some([manager.pool_label(&origin.pool), worker, reason.as_str()].map(Into::into))
     };
     let mut counts = HashMap::new();
     for labels in manager.dispatches.keys().into_iter().filter_map(labels) {

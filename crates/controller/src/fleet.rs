@@ -144,6 +144,10 @@ fn announce(shared: &Shared, old: &Fleet, new: &Fleet) {
         let remote = |fleet: &Fleet| fleet.remotes.get(*name).map(Arc::as_ptr);
         old.worker(name) != new.worker(name) || remote(old) != remote(new)
     });
+    // First, since a worker that has just connected may have thousands of jobs with nothing to do.
+    if !names.is_empty() {
+        shared.wake_unplaced();
+    }
     for name in &names {
         let link = new.worker(name).map(|worker| &worker.link);
         if let Some(link) = link.filter(|link| Some(*link) != old.worker(name).map(|w| &w.link)) {
@@ -154,9 +158,6 @@ fn announce(shared: &Shared, old: &Fleet, new: &Fleet) {
         for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.origin_uids()) {
             shared.queue.wake(&uid);
         }
-    }
-    if !names.is_empty() {
-        shared.wake_unplaced();
     }
 }
 

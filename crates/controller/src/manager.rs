@@ -19,6 +19,7 @@ use crate::{
     cache::{Cache, WriteThrough},
     health::Health,
     lookups::{Depth, Lookups},
+    packed::{PackedDispatch, PackedOrigin},
     server::{Served, Server},
     shared::Shared,
     watch::{Scope, Watch, Watcher},
@@ -27,8 +28,8 @@ use crate::{
 
 pub(crate) struct Manager {
     pub watcher: Watcher,
-    pub origins: WatchSet<Arc<Kind>, Origin>,
-    pub dispatches: Watch<Arc<Dispatch>>,
+    pub origins: WatchSet<Arc<Kind>, Arc<PackedOrigin>>,
+    pub dispatches: Watch<Arc<PackedDispatch>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
     pub workers: Watch<Arc<WorkerCluster>>,
@@ -95,8 +96,16 @@ impl Manager {
     }
 
     /// Empty for a pool that does not exist, or a tenant could make up any number of label values.
-    pub(crate) fn pool_label<'a>(&self, origin: &'a Origin) -> &'a str {
-        self.pools.get(origin.pool()).map_or("", |_| origin.pool())
+    pub(crate) fn pool_label<'a>(&self, pool: &'a str) -> &'a str {
+        self.pools.get(pool).map_or("", |_| pool)
+    }
+
+    pub(crate) fn origin(&self, uid: &str) -> Option<Origin> {
+        self.origins.get_all(uid).pop()?.unpack()
+    }
+
+    pub(crate) fn dispatch(&self, origin_uid: &str) -> Option<Arc<Dispatch>> {
+        self.dispatches.get(origin_uid)?.unpack()
     }
 
     /// The worst health among the watches that the controller cannot do without. The others are
@@ -134,11 +143,11 @@ impl Manager {
     }
 }
 
-fn origins(kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Origin> {
+fn origins(kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Arc<PackedOrigin>> {
     Cache::new(
         move |object| {
             let origin = Origin::new(&kind, object).filter(Origin::opts_in)?;
-            Some((origin.uid().into(), origin))
+            Some((origin.uid().into(), PackedOrigin::new(origin)?))
         },
         move |uid, _, _| shared.queue.wake(uid),
     )
@@ -162,7 +171,7 @@ fn workloads(shared: Arc<Shared>) -> Cache<Admission> {
     )
 }
 
-fn dispatches(shared: Arc<Shared>) -> Cache<Arc<Dispatch>> {
+fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
     Cache::new(
         |object| {
             let dispatch: Dispatch = parse(object).ok()?;
@@ -170,7 +179,7 @@ fn dispatches(shared: Arc<Shared>) -> Cache<Arc<Dispatch>> {
             // Only the Dispatch that holds the origin's lock is its record.
             let holds_lock =
                 dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
-            holds_lock.then(|| (dispatch.spec.origin.uid.clone(), Arc::new(dispatch)))
+            Some((origin.uid.clone(), PackedDispatch::new(&dispatch)?)).filter(|_| holds_lock)
         },
         move |uid, _, _| shared.queue.wake(uid),
     )
@@ -187,7 +196,7 @@ fn pools(shared: Arc<Shared>) -> Cache<Result<Arc<ClusterPool>, String>> {
                 parse(object).map(Arc::new).map_err(|error| error.to_string()),
             ))
         },
-        move |_, _, _| shared.wake_all(),
+        move |_, _, _| shared.queue.wake_each(|_| true),
     )
 }
 

@@ -20,13 +20,13 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
     let remotes = || fleet.remotes.values();
     let mut snapshot = Snapshot {
         admission: manager.admission(uid),
-        dispatch: manager.dispatches.get(uid),
+        dispatch: manager.dispatch(uid),
         inventory: manager.lookups.clone(),
-        copies: remotes().flat_map(|remote| remote.copies.get_all(uid)).collect(),
+        copies: remotes().flat_map(|remote| remote.copies_of(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
         ..Snapshot::new(Timestamp::now(), shared.installation.clone(), uid, fleet.workers.clone())
     };
-    set_origin(&mut snapshot, manager, manager.origins.get_all(uid).pop());
+    set_origin(&mut snapshot, manager, manager.origin(uid));
     let is_new = snapshot.dispatch.as_ref().is_none_or(|dispatch| dispatch.attempts().is_empty());
     if let Some(origin) = snapshot.origin.as_ref().filter(|_| is_new) {
         let address = worker::address(&origin.target());
@@ -73,8 +73,7 @@ pub(crate) async fn refresh(
         _ => None,
     };
     let successor = origin.clone().filter(|origin| origin.uid() != uid && origin.opts_in());
-    snapshot.successor =
-        successor.map(|origin| (origin.clone(), manager.dispatches.get(origin.uid())));
+    snapshot.successor = successor.map(|origin| (origin.clone(), manager.dispatch(origin.uid())));
     let origin = origin.filter(|origin| origin.uid() == uid);
     snapshot.opted_out = origin.clone().filter(|origin| !origin.opts_in());
     set_origin(snapshot, manager, origin.filter(Origin::opts_in));
@@ -105,7 +104,7 @@ async fn refresh_attempt(
         object => object?.filter(|copy| has_uid(copy, &attempt.copy_uid)),
     };
     let is_recorded = |copy: &Copy| copy.uid() == attempt.copy_uid;
-    if object.is_none() && remote.copies.get_all(&snapshot.origin_uid).iter().any(is_recorded) {
+    if object.is_none() && remote.copies_of(&snapshot.origin_uid).iter().any(is_recorded) {
         // The copy's last state, which may be its result, is on its way.
         return Ok(Reading::Premature);
     }

@@ -1,7 +1,14 @@
 //! One task for each origin, asleep until there is news of it. So an origin is never reconciled
 //! twice at once, and none waits behind another.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::Instant,
+};
 
 use jobferry_core::{Copy, Memory, Pod, PodRefusal};
 use parking_lot::Mutex;
@@ -9,13 +16,18 @@ use tokio::sync::{Notify, mpsc};
 
 pub(crate) struct Queue {
     mailboxes: Mutex<HashMap<Arc<str>, Arc<Mailbox>>>,
+    next_number: AtomicU64,
     opened: mpsc::UnboundedSender<Arc<Mailbox>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Mailbox {
     pub origin_uid: Arc<str>,
-    pub bell: Notify,
+    /// Lower for an origin that was heard of earlier.
+    pub number: u64,
+    /// Whether its last decision called for writes, which a standby leaves undone.
+    pub has_steps: AtomicBool,
+    bell: Notify,
     /// `None` while there is nothing unread.
     unread: Mutex<Option<Vec<News>>>,
     /// The oldest change to a copy that the origin's status may lack.
@@ -34,7 +46,7 @@ impl Queue {
     /// The receiver yields each new mailbox, which needs a task.
     pub(crate) fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Arc<Mailbox>>) {
         let (opened, receiver) = mpsc::unbounded_channel();
-        (Arc::new(Self { mailboxes: Mutex::default(), opened }), receiver)
+        (Arc::new(Self { mailboxes: Mutex::default(), next_number: 0.into(), opened }), receiver)
     }
 
     pub(crate) fn wake(&self, origin_uid: &str) {
@@ -44,18 +56,24 @@ impl Queue {
     pub(crate) fn post(&self, origin_uid: &str, news: Option<News>) {
         let mut mailboxes = self.mailboxes.lock();
         let mailbox = mailboxes.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
-            let mailbox =
-                Arc::new(Mailbox { origin_uid: origin_uid.clone(), ..Mailbox::default() });
+            let mailbox = Arc::new(Mailbox {
+                origin_uid: origin_uid.clone(),
+                number: self.next_number.fetch_add(1, Ordering::Relaxed),
+                ..Mailbox::default()
+            });
             // The receiver is gone only at shutdown.
             let _ = self.opened.send(mailbox.clone());
             mailbox
         });
-        mailbox.unread.lock().get_or_insert_default().extend(news);
-        mailbox.bell.notify_one();
+        mailbox.deliver(news);
     }
 
-    pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
-        self.mailboxes.lock().keys().cloned().collect()
+    pub(crate) fn wake_each(&self, is_concerned: impl Fn(&Mailbox) -> bool) {
+        self.mailboxes
+            .lock()
+            .values()
+            .filter(|mailbox| is_concerned(mailbox))
+            .for_each(|mailbox| mailbox.deliver(None));
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -70,6 +88,18 @@ impl Queue {
 }
 
 impl Mailbox {
+    pub(crate) fn deliver(&self, news: Option<News>) {
+        self.unread.lock().get_or_insert_default().extend(news);
+        self.bell.notify_one();
+    }
+
+    /// The bell may have rung for news that has been read since.
+    pub(crate) async fn has_news(&self) {
+        while self.unread.lock().is_none() {
+            self.bell.notified().await;
+        }
+    }
+
     pub(crate) fn read_into(&self, memory: &mut Memory) {
         let unread = self.unread.lock().take();
         for news in unread.into_iter().flatten() {

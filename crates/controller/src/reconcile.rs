@@ -1,12 +1,16 @@
 //! The one executor: snapshot, decide, write, until nothing is left to do.
 
-use std::sync::Arc;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, atomic::Ordering},
+};
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use jobferry_core::{
     Confirm, Failure, FailureClass, Memory, Plan, Purpose, Site, Snapshot, Step, decide,
 };
+use prometheus::IntGauge;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -18,8 +22,10 @@ use crate::{
     metrics::Busy,
     observe::{self, Reading},
     queue::Mailbox,
+    server::Server,
     shared::Shared,
     tending::{Next, Rounds},
+    turnstile::Turn,
 };
 
 pub(crate) struct Reconciler {
@@ -32,17 +38,24 @@ pub(crate) struct Reconciler {
 
 impl Rounds for Reconciler {
     /// A standby decides too, which keeps its books, but takes no step.
-    async fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> Next {
-        let (mut snapshot, fleet, plan) = self.decide(&mailbox.origin_uid, memory);
-        if snapshot.origin_target().is_none() && !memory.awaits_worker() {
-            return Next::Forget;
-        }
-        let leads = self.shared.leadership.holds();
-        mailbox.copy_changed_at.lock().take_if(|_| !plan.is_status_behind || !leads);
-        if plan.steps.is_empty() || !leads {
+    async fn round(&self, mailbox: &Mailbox, memory: &mut Memory, turn: Option<Turn>) -> Next {
+        let (mut snapshot, fleet, plan) = self.decide(mailbox, memory);
+        let Some(namespace) = snapshot.origin_target().and_then(|target| target.namespace) else {
+            return if memory.awaits_worker() { Next::Sleep(plan.wake_at) } else { Next::Forget };
+        };
+        let Some(urgency) =
+            plan.steps.iter().map(Step::urgency).min().filter(|_| self.shared.leadership.holds())
+        else {
             return Next::Sleep(plan.wake_at);
-        }
-        let _busy = Busy::new(&self.shared.metrics.queue_depth);
+        };
+        let turnstile = &self.server_for(&plan.steps, &snapshot, &fleet).turnstile;
+        let turn = turn.filter(|turn| turn.is_at(turnstile));
+        let _turn =
+            match turn.map_or_else(|| turnstile.enter(&namespace, (urgency, mailbox.number)), Ok) {
+                Ok(turn) => turn,
+                Err(place) => return Next::Queue(place, plan.wake_at),
+            };
+        let _busy = Busy::new(self.depth());
         let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
         let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
         for (step, result) in steps.iter().zip(results) {
@@ -53,23 +66,61 @@ impl Rounds for Reconciler {
         }
         Next::Again
     }
+
+    fn depth(&self) -> &IntGauge {
+        &self.shared.metrics.queue_depth
+    }
 }
 
 impl Reconciler {
+    /// The first decision about an origin that was there at the start. Most need no second one.
+    pub(crate) fn take_stock(&self, mailbox: &Mailbox) -> (Box<Memory>, Next) {
+        let mut memory = Box::default();
+        mailbox.read_into(&mut memory);
+        let decision = catch_unwind(AssertUnwindSafe(|| self.decide(mailbox, &mut memory)));
+        match decision {
+            Ok((Snapshot { origin: Some(_), .. }, _, plan)) if plan.steps.is_empty() => {
+                (memory, Next::Sleep(plan.wake_at))
+            }
+            _ => (memory, Next::Again),
+        }
+    }
+
     /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
     /// takes too. So a change is either in the snapshot, or finds this origin among them.
-    pub(crate) fn decide(
-        &self,
-        origin_uid: &str,
-        memory: &mut Memory,
-    ) -> (Snapshot, Arc<Fleet>, Plan) {
-        self.shared.interests.forget(origin_uid);
-        self.shared.schedule(|scheduler| {
+    fn decide(&self, mailbox: &Mailbox, memory: &mut Memory) -> (Snapshot, Arc<Fleet>, Plan) {
+        self.shared.interests.forget(&mailbox.origin_uid);
+        let (snapshot, fleet, plan) = self.shared.schedule(|scheduler| {
             let fleet = self.fleet.borrow().clone();
-            let snapshot = observe::cached(&self.shared, &self.manager, &fleet, origin_uid);
+            let snapshot =
+                observe::cached(&self.shared, &self.manager, &fleet, &mailbox.origin_uid);
             let plan = decide(&snapshot, memory, scheduler);
             (snapshot, fleet, plan)
-        })
+        });
+        // Noted before the leadership is looked at, so that a new leader misses no origin.
+        mailbox.has_steps.store(!plan.steps.is_empty(), Ordering::SeqCst);
+        mailbox
+            .copy_changed_at
+            .lock()
+            .take_if(|_| !plan.is_status_behind || !self.shared.leadership.holds());
+        (snapshot, fleet, plan)
+    }
+
+    /// A round that calls a worker takes its turn there, so that a hung one holds none of the manager's.
+    fn server_for<'a>(
+        &'a self,
+        steps: &[Step],
+        snapshot: &Snapshot,
+        fleet: &'a Fleet,
+    ) -> &'a Server {
+        let remote = steps.iter().find_map(|step| match &step.site {
+            Site::Worker(name) => fleet.remotes.get(name),
+            Site::Manager if step.confirm == Confirm::ManagerAndWorker => {
+                fleet.remotes.get(&snapshot.worker_of(snapshot.open_attempt()?)?.name)
+            }
+            Site::Manager => None,
+        });
+        remote.map_or(self.manager.server(), |remote| &remote.watcher.server)
     }
 
     /// Where a step asks for it, decides again on live data, and returns the steps of that decision.
@@ -110,7 +161,7 @@ impl Reconciler {
 
     fn measure(&self, step: &Step, snapshot: &Snapshot, mailbox: &Mailbox) {
         let (metrics, Some(origin)) = (&self.shared.metrics, &snapshot.origin) else { return };
-        metrics.count(self.manager.pool_label(origin), &step.tally);
+        metrics.count(self.manager.pool_label(origin.pool()), &step.tally);
         let changed_at =
             mailbox.copy_changed_at.lock().take_if(|_| step.purpose == Purpose::WriteStatus);
         if let Some((changed_at, attempt)) = changed_at.zip(snapshot.open_attempt()) {

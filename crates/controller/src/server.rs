@@ -14,7 +14,9 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream};
 
-use crate::{cache::WriteThrough, failure::CallError, metrics::Metrics};
+use crate::{
+    cache::WriteThrough, failure::CallError, lean::Lean, metrics::Metrics, turnstile::Turnstile,
+};
 
 /// Long enough for a chain of slow admission webhooks, which get 10 s each by default.
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
@@ -44,7 +46,8 @@ pub(crate) struct Server {
     pub client: Client,
     /// The WorkerCluster's name. Empty for the manager.
     pub name: Arc<str>,
-    turns: Arc<Semaphore>,
+    pub turnstile: Arc<Turnstile>,
+    slots: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
@@ -58,13 +61,19 @@ impl Server {
         // Retrying is decided in core, from a fresh snapshot.
         config.default_retry = false;
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
-        let turns = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
-        Ok(Self { client: Client::try_from(config)?, name: name.into(), turns, metrics })
+        let slots = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
+        Ok(Self {
+            client: Client::try_from(config)?,
+            name: name.into(),
+            turnstile: Arc::default(),
+            slots,
+            metrics,
+        })
     }
 
     /// The same server, for calls that must not wait behind the others.
     pub(crate) fn unqueued(&self) -> Self {
-        Self { turns: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
+        Self { slots: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
     }
 
     pub(crate) async fn request_token(
@@ -78,7 +87,7 @@ impl Server {
         serde_json::from_value(answer["status"]["token"].take()).map_err(CallError::Unreadable)
     }
 
-    /// Returns the object as it is after the write, unless the write deleted it.
+    /// Reslots the object as it is after the write, unless the write deleted it.
     pub(crate) async fn write(
         &self,
         target: &Target,
@@ -99,7 +108,7 @@ impl Server {
                 return Ok(None);
             }
         };
-        self.call(method, &path, body).await.map(Some)
+        self.call(method, &path, body).await.map(|Lean(object)| Some(object))
     }
 
     /// Makes a write, and lets the cache know the result before its watch does.
@@ -119,7 +128,7 @@ impl Server {
     pub(crate) async fn get(&self, target: &Target) -> Result<Option<Object>, CallError> {
         match self.read(&path(target)).await {
             Err(error) if error.is_object_missing() => Ok(None),
-            answer => answer.map(Some),
+            answer => answer.map(|Lean(object)| Some(object)),
         }
     }
 
@@ -175,7 +184,7 @@ impl Server {
         Ok(Served(served))
     }
 
-    /// Does not wait for a turn: a busy worker is not a dead one.
+    /// Does not wait for a slot: a busy worker is not a dead one.
     pub(crate) async fn probe(&self) -> Result<(), CallError> {
         self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await.map(drop)
     }
@@ -186,15 +195,15 @@ impl Server {
         path: &str,
         body: String,
     ) -> Result<T, CallError> {
-        let _turn = self.turns.acquire().await;
+        let _slot = self.slots.acquire().await;
         // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
         let text = self.send(method, path, body, CALL_DEADLINE).await?;
         serde_json::from_str(&text).map_err(CallError::Unreadable)
     }
 
-    /// Fails the calls that still wait for a turn.
+    /// Fails the calls that still wait for a slot.
     pub(crate) fn close(&self) {
-        self.turns.close();
+        self.slots.close();
     }
 
     async fn send(
@@ -204,7 +213,7 @@ impl Server {
         body: String,
         deadline: Duration,
     ) -> Result<String, CallError> {
-        if self.turns.is_closed() {
+        if self.slots.is_closed() {
             return Err(CallError::Disconnected);
         }
         let content_type = if method == Method::PATCH {

@@ -68,10 +68,6 @@ impl Shared {
         may
     }
 
-    pub(crate) fn wake_all(&self) {
-        self.queue.origin_uids().iter().for_each(|uid| self.queue.wake(uid));
-    }
-
     pub(crate) fn wake_unplaced(&self) {
         self.scheduler.lock().unplaced().for_each(|uid| self.queue.wake(uid));
     }

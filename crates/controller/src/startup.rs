@@ -9,7 +9,7 @@ use std::{
 
 use futures::future::OptionFuture;
 use jobferry_api::roles::SYSTEM_NAMESPACE;
-use jobferry_core::{Installation, Kind, Memory, Scheduler};
+use jobferry_core::{Installation, Kind, Scheduler};
 use parking_lot::Mutex;
 use tokio::{
     net::TcpListener,
@@ -32,7 +32,7 @@ use crate::{
     reconcile::Reconciler,
     server::Server,
     shared::Shared,
-    tending,
+    tending::{self, Next},
     views::{self, Views},
 };
 
@@ -210,9 +210,18 @@ async fn tend_origins(
         fleet.wait_for(|fleet| !fleet.workers.iter().any(|worker| worker.link.is_connecting()));
     let _ = tokio::time::timeout(WAIT_FOR_WORKERS, settled).await;
 
-    // A dry run, so that the scheduler has heard from every origin before it grants anything.
-    for uid in reconciler.shared.queue.origin_uids() {
-        reconciler.decide(&uid, &mut Memory::default());
+    let spawn = |mailbox: Arc<Mailbox>, start| {
+        let this = reconciler.clone();
+        reconciler.tasks.spawn(async move {
+            tending::tend(&*this, &this.shared.queue, &mailbox, start, &this.stop).await
+        });
+    };
+    // The scheduler hears from every origin before it grants anything.
+    for _ in 0..mailboxes.len() {
+        if let Some(mailbox) = mailboxes.recv().await {
+            let start = reconciler.take_stock(&mailbox);
+            spawn(mailbox, start);
+        }
     }
     if let Some(listener) = api_listener {
         let (shared, manager) = (reconciler.shared.clone(), reconciler.manager.clone());
@@ -228,16 +237,14 @@ async fn tend_origins(
             None => {
                 reconciler.shared.metrics.leader.set(1);
                 reconciler.shared.schedule(Scheduler::open);
+                reconciler.shared.wake_unplaced();
             }
         }
     };
-    let spawn = async {
+    let tend_new = async {
         while let Some(mailbox) = mailboxes.recv().await {
-            let this = reconciler.clone();
-            reconciler.tasks.spawn(async move {
-                tending::tend(&*this, &this.shared.queue, &mailbox, &this.stop).await
-            });
+            spawn(mailbox, (Box::default(), Next::Again));
         }
     };
-    tokio::join!(lead, spawn);
+    tokio::join!(lead, tend_new);
 }

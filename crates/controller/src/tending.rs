@@ -2,24 +2,40 @@
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, future::OptionFuture};
 use jiff::Timestamp;
 use jobferry_core::Memory;
+use prometheus::IntGauge;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::queue::{Mailbox, Queue};
+use crate::{
+    metrics::Busy,
+    queue::{Mailbox, Queue},
+    turnstile::Turn,
+};
 
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
 
 pub(crate) enum Next {
     Again,
     Sleep(Option<Timestamp>),
+    /// Its server is busy. It decides anew when its turn comes, so it waits without a snapshot.
+    Queue(oneshot::Receiver<Turn>, Option<Timestamp>),
     /// Nothing is left of the origin anywhere.
     Forget,
 }
 
 pub(crate) trait Rounds {
-    fn round(&self, mailbox: &Mailbox, memory: &mut Memory) -> impl Future<Output = Next> + Send;
+    fn round(
+        &self,
+        mailbox: &Mailbox,
+        memory: &mut Memory,
+        turn: Option<Turn>,
+    ) -> impl Future<Output = Next> + Send;
+
+    /// Counts the origins that have writes to make.
+    fn depth(&self) -> &IntGauge;
 }
 
 /// Looks after one origin for as long as there is any trace of it.
@@ -27,30 +43,47 @@ pub(crate) async fn tend(
     rounds: &impl Rounds,
     queue: &Queue,
     mailbox: &Mailbox,
+    (mut memory, mut next): (Box<Memory>, Next),
     stop: &CancellationToken,
 ) {
-    let mut memory = Memory::default();
-    while !stop.is_cancelled() {
-        mailbox.read_into(&mut memory);
-        // Boxed, so that a sleeping task is small.
-        let round = Box::pin(AssertUnwindSafe(rounds.round(mailbox, &mut memory)).catch_unwind());
-        let wake_at = match round.await {
-            Ok(Next::Forget) if queue.try_close(mailbox) => return,
-            Ok(Next::Again | Next::Forget) => continue,
-            Ok(Next::Sleep(wake_at)) => wake_at,
-            Err(_) => {
-                tracing::error!(origin_uid = &*mailbox.origin_uid, "reconcile panicked");
-                memory = Memory::default();
-                Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok()
+    loop {
+        let turn = match next {
+            Next::Forget if queue.try_close(mailbox) => return,
+            Next::Again | Next::Forget => None,
+            Next::Sleep(wake_at) => wait(mailbox, None, wake_at, stop).await,
+            Next::Queue(place, wake_at) => {
+                let _busy = Busy::new(rounds.depth());
+                wait(mailbox, Some(place), wake_at, stop).await
             }
         };
-        let nap =
-            wake_at.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        tokio::select! {
-            () = mailbox.bell.notified() => {}
-            () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {}
-            () = stop.cancelled() => {}
+        if stop.is_cancelled() {
+            return;
         }
+        mailbox.read_into(&mut memory);
+        // Boxed, so that a sleeping task is small.
+        let round =
+            Box::pin(AssertUnwindSafe(rounds.round(mailbox, &mut memory, turn)).catch_unwind());
+        next = round.await.unwrap_or_else(|_| {
+            tracing::error!(origin_uid = &*mailbox.origin_uid, "reconcile panicked");
+            *memory = Memory::default();
+            Next::Sleep(Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok())
+        });
+    }
+}
+
+async fn wait(
+    mailbox: &Mailbox,
+    place: Option<oneshot::Receiver<Turn>>,
+    wake_at: Option<Timestamp>,
+    stop: &CancellationToken,
+) -> Option<Turn> {
+    let nap = wake_at.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+    tokio::select! {
+        biased;
+        Some(turn) = OptionFuture::from(place) => turn.ok(),
+        () = mailbox.has_news() => None,
+        () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => None,
+        () = stop.cancelled() => None,
     }
 }
 
@@ -60,12 +93,18 @@ mod tests {
 
     use super::*;
 
-    struct PanicsOnce(AtomicBool);
+    struct PanicsOnce(AtomicBool, IntGauge);
 
     impl Rounds for PanicsOnce {
-        async fn round(&self, _: &Mailbox, _: &mut Memory) -> Next {
+        async fn round(&self, mailbox: &Mailbox, _: &mut Memory, _: Option<Turn>) -> Next {
+            mailbox.deliver(None);
             assert!(self.0.swap(true, Ordering::Relaxed), "the first round panics");
+            mailbox.read_into(&mut Memory::default());
             Next::Forget
+        }
+
+        fn depth(&self) -> &IntGauge {
+            &self.1
         }
     }
 
@@ -74,7 +113,9 @@ mod tests {
         let (queue, mut mailboxes) = Queue::new();
         queue.wake("origin");
         let mailbox = mailboxes.recv().await.unwrap();
-        tend(&PanicsOnce(false.into()), &queue, &mailbox, &CancellationToken::new()).await;
+        let rounds = PanicsOnce(false.into(), IntGauge::new("depth", "depth").unwrap());
+        tend(&rounds, &queue, &mailbox, (Box::default(), Next::Again), &CancellationToken::new())
+            .await;
         assert_eq!(queue.len(), 0);
     }
 }

@@ -31,7 +31,7 @@ impl Upkeep<'_> {
         let dispatches: Vec<_> =
             uids.iter().filter_map(|uid| manager.dispatches.get(uid)).collect();
         let remaining =
-            jobferry_core::remaining(worker, dispatches.iter().map(|dispatch| &**dispatch));
+            jobferry_core::remaining(worker, dispatches.iter().map(|dispatch| &dispatch.summary));
         let is_empty = remaining.as_ref().is_some_and(|remaining| remaining.jobs == 0)
             && !self.link.is_connecting()
             && shared.scheduler.lock().is_idle(&worker.name)

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use jobferry_core::{Object, Target};
+use jobferry_core::Target;
 use kube::{Api, Client, core::ApiResource};
 use kube_runtime::watcher::{self, Event};
 use tokio::{sync::Notify, time::Instant};
@@ -13,6 +13,7 @@ use crate::{
     cache::{Cache, Listing, WriteThrough},
     failure::CallError,
     health::{Health, Vitals},
+    lean::Lean,
     server::{CALL_DEADLINE, Server},
 };
 
@@ -130,7 +131,7 @@ impl<T: Clone + Send + 'static> Watch<T> {
 
 async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vitals: Arc<Vitals>) {
     let client = noting_acceptance(server.client.clone(), vitals.clone(), scope.is_metadata_only);
-    let api: Api<Object> = match &scope.namespace {
+    let api: Api<Lean> = match &scope.namespace {
         Some(namespace) => Api::namespaced_with(client, namespace, &scope.resource),
         None => Api::all_with(client, &scope.resource),
     };
@@ -167,12 +168,12 @@ async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vital
     }
 }
 
-fn feed<T: Clone>(cache: &Cache<T>, listing: &mut Option<Listing<T>>, event: Event<Object>) {
+fn feed<T: Clone>(cache: &Cache<T>, listing: &mut Option<Listing<T>>, event: Event<Lean>) {
     match event {
-        Event::Apply(object) => cache.apply(object),
-        Event::Delete(object) => cache.delete(object),
+        Event::Apply(Lean(object)) => cache.apply(object),
+        Event::Delete(Lean(object)) => cache.delete(object),
         Event::Init => *listing = Some(cache.begin_list()),
-        Event::InitApply(object) => {
+        Event::InitApply(Lean(object)) => {
             if let Some(listing) = listing {
                 cache.list(listing, object);
             }

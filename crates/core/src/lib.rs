@@ -31,6 +31,7 @@ mod slots;
 mod snapshot;
 mod status;
 mod step;
+mod summary;
 mod tally;
 #[cfg(test)]
 mod testing;
@@ -55,7 +56,8 @@ pub use ready::Ready;
 pub use selector::{InvalidTerm, is_label_name, parse as parse_selector};
 pub use slots::{PodRefusal, job_run};
 pub use snapshot::{Installation, Snapshot};
-pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target};
+pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target, Urgency};
+pub use summary::Summary;
 pub use tally::Tally;
 pub use worker_removal::{finalizer_change, remaining};
 pub use worker_status::{Connection, worker_link, worker_status};

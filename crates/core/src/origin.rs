@@ -15,7 +15,7 @@ pub struct Origin {
     pub kind: Arc<Kind>,
     pub object: Arc<Object>,
     /// Who else writes the status of a kind that has no `managedBy` to keep its operator away.
-    pub(crate) local_operator: Option<String>,
+    pub local_operator: Option<String>,
 }
 
 impl Origin {

@@ -74,6 +74,10 @@ impl Pacer {
             }
             _ => steps.iter().any(|step| key(step) == *known),
         });
+        if steps.is_empty() {
+            // Most origins are at rest most of the time.
+            self.steps.shrink_to_fit();
+        }
         let mut later = Vec::new();
         steps.retain(|step| match self.due(step, now).map(|due| due.max(step.not_before)) {
             Some(due) if due > now => {

@@ -5,7 +5,7 @@ use jobferry_api::{PodSlot, keys};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::{Copy, Labels, Object, json};
+use crate::{Copy, Object, json};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 const LONGEST_MESSAGE: usize = 512;
@@ -13,7 +13,8 @@ const LONGEST_MESSAGE: usize = 512;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
     pub(crate) worker: String,
-    pub(crate) labels: Labels,
+    /// Lines of `key=value`, in a quarter of the memory that a map would take.
+    labels: Box<str>,
     /// The pod as a Dispatch lists it, without its slot.
     pub(crate) entry: PodSlot,
     pub(crate) is_deleting: bool,
@@ -31,7 +32,13 @@ impl Pod {
         let status = &pod.data["status"];
         let mut trimmed = Self {
             worker: worker.into(),
-            labels: pod.metadata.labels.clone()?,
+            labels: pod
+                .labels()
+                .iter()
+                .flat_map(|(key, value)| [key, "=", value, "\n"])
+                .collect::<String>()
+                .as_str()
+                .into(),
             entry: PodSlot {
                 name: pod.metadata.name.clone(),
                 uid: pod.metadata.uid.clone(),
@@ -54,7 +61,11 @@ impl Pod {
     }
 
     pub fn origin_uid(&self) -> &str {
-        self.labels.get(keys::ORIGIN_UID).map_or("", String::as_str)
+        self.label(keys::ORIGIN_UID).unwrap_or_default()
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
     }
 
     pub fn worker(&self) -> &str {
@@ -68,7 +79,7 @@ impl Pod {
     }
 
     pub(crate) fn is_of(&self, pod_set: &str) -> bool {
-        self.labels.get(keys::POD_SET).is_some_and(|own| own == pod_set)
+        self.label(keys::POD_SET) == Some(pod_set)
     }
 
     pub(crate) fn has_succeeded(&self) -> bool {
@@ -76,7 +87,7 @@ impl Pod {
     }
 
     pub(crate) fn number(&self, label: &str) -> Option<u32> {
-        self.labels.get(label)?.parse().ok()
+        self.label(label)?.parse().ok()
     }
 
     pub(crate) fn created_at(&self) -> Option<Timestamp> {

@@ -47,9 +47,30 @@ impl Step {
         }
     }
 
+    pub fn urgency(&self) -> Urgency {
+        match self.purpose {
+            _ if self.is_urgent => Urgency::Lease,
+            Purpose::WriteStatus | Purpose::StopCopy => Urgency::Status,
+            Purpose::CreateNamespace | Purpose::CreateCopy => Urgency::New,
+            Purpose::DeleteCopy | Purpose::DeleteDispatch | Purpose::DeleteOrigin => Urgency::Chore,
+            _ if !self.patience.is_zero() => Urgency::Chore,
+            _ => Urgency::Begun,
+        }
+    }
+
     pub(crate) fn confirmed(self, confirm: Confirm) -> Self {
         Self { confirm, ..self }
     }
+}
+
+/// The order in which a busy server is given writes. What has begun is finished first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Lease,
+    Status,
+    Begun,
+    Chore,
+    New,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

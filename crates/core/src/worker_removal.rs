@@ -1,22 +1,21 @@
 //! What is left on a worker that is being emptied, and when its WorkerCluster may go.
 
-use jobferry_api::{Dispatch, Reason, Remaining, WorkerCluster, keys};
+use jobferry_api::{Reason, Remaining, WorkerCluster, keys};
 use kube::ResourceExt;
 
-use crate::{Request, Worker, json};
+use crate::{Request, Summary, Worker, json};
 
 /// `None` unless the worker is being emptied.
 pub fn remaining<'a>(
     worker: &Worker,
-    dispatches: impl Iterator<Item = &'a Dispatch>,
+    dispatches: impl Iterator<Item = &'a Summary>,
 ) -> Option<Remaining> {
     (worker.sheds_work() || worker.is_leaving).then(|| {
-        let is_here = |d: &&Dispatch| {
-            d.open_attempt().is_some_and(|a| Some(&a.cluster_uid) == worker.cluster_uid.as_ref())
+        let is_here = |job: &&Summary| {
+            job.open_on.is_some() && job.open_on.as_deref() == worker.cluster_uid.as_deref()
         };
         let mut left = Remaining::default();
-        for status in dispatches.filter(is_here).flat_map(|dispatch| &dispatch.status) {
-            let reason = Reason::parse(&status.reason);
+        for &Summary { reason, .. } in dispatches.filter(is_here) {
             left.jobs += 1;
             left.pinned_by_data += u32::from(reason == Some(Reason::PinnedByData));
             left.no_room += u32::from(reason == Some(Reason::AwaitingMove));

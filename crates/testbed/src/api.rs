@@ -82,6 +82,11 @@ impl Api {
         jobs.default_backoff().applied_objects().filter_map(async |job| job.ok())
     }
 
+    pub async fn text(&self, path: &str) -> kube::Result<String> {
+        let request = http::Request::get(path).body(Vec::new());
+        self.client.request_text(request.map_err(kube::Error::HttpError)?).await
+    }
+
     pub async fn serves(&self, group_version: &str) -> bool {
         self.client.list_api_group_resources(group_version).await.is_ok()
     }

@@ -125,13 +125,12 @@ impl Cluster {
     }
 
     async fn await_api_server(&self, server: &mut Child) -> Result<()> {
-        let client = self.admin()?.client;
+        let api = self.admin()?;
         let is_up = eventually("an API server", async || {
             if !matches!(server.try_wait(), Ok(None)) {
                 return Some(false);
             }
-            let probe = http::Request::get("/readyz").body(Vec::new()).ok()?;
-            client.request_text(probe).await.ok().map(|_| true)
+            api.text("/readyz").await.ok().map(|_| true)
         });
         if !is_up.await.unwrap_or(false) {
             let etcd = tail(&self.ground.processes.directory.join("etcd.log"), 5);

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Cluster, eventually};
+use crate::{Cluster, Footprint, eventually};
 
 /// Dropping it kills the process, as a crash would.
 pub struct Controller {
@@ -32,7 +32,11 @@ impl Controller {
         let log = manager.write_file(format!("{name}.log"), "")?;
         let mut command = Command::new(binary);
         command
-            .args(["controller", "--listen=127.0.0.1:0", "--log-format=json", "--log-level=debug"])
+            .args(["controller", "--listen=127.0.0.1:0", "--log-format=json"])
+            .args(
+                (!args.iter().any(|arg| arg.starts_with("--log-level")))
+                    .then_some("--log-level=debug"),
+            )
             .arg("--kubeconfig")
             .arg(manager.write_file(name, kubeconfig)?)
             .args(args)
@@ -72,9 +76,8 @@ impl Controller {
         .await?
     }
 
-    pub fn resident_kib(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()
+    pub fn footprint(&self) -> Result<Footprint> {
+        Footprint::of(self.child.id())
     }
 
     pub async fn terminate(&mut self) -> Result<ExitStatus> {

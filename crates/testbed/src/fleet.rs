@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -41,7 +41,7 @@ impl Ground {
 
 pub struct Fleet {
     /// Runs the simulated kubelets, whichever test's runtime comes or goes.
-    _runtime: Runtime,
+    runtime: Runtime,
     pub manager: Cluster,
     pub workers: Vec<Cluster>,
 }
@@ -49,16 +49,31 @@ pub struct Fleet {
 impl Fleet {
     /// Blocks until every cluster works, so it must not be called from async code.
     pub fn start(workers: &[&str]) -> Result<Self> {
+        let fleet = Self::start_api_servers(workers)?;
+        let workers = try_join_all(fleet.workers.iter().map(equip_worker));
+        fleet
+            .runtime
+            .block_on(futures::future::try_join(equip_manager(&fleet.manager), workers))?;
+        Ok(fleet)
+    }
+
+    /// With no controllers, and nothing installed.
+    pub fn start_api_servers(workers: &[impl AsRef<str>]) -> Result<Self> {
         let ports = free_ports(3 + workers.len())?;
         let ground = Ground::lay(&[Ipv4Addr::LOCALHOST.to_string()], [ports[0], ports[1]])?;
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let workers =
-            workers.iter().zip(&ports[3..]).map(|(name, port)| start_worker(&ground, name, *port));
-        let clusters =
-            futures::future::try_join(start_manager(&ground, ports[2]), try_join_all(workers));
-        let (manager, workers) = runtime.block_on(clusters)?;
-        Ok(Self { _runtime: runtime, manager, workers })
+        let names = ["manager"].into_iter().chain(workers.iter().map(AsRef::as_ref));
+        let servers = futures::stream::iter(names.zip(&ports[2..])).map(|(name, port)| {
+            Cluster::start_api_server(&ground, name, SocketAddrV4::new(Ipv4Addr::LOCALHOST, *port))
+        });
+        let mut workers: Vec<_> = runtime.block_on(servers.buffered(3).try_collect())?;
+        Ok(Self { runtime, manager: workers.remove(0), workers })
+    }
+
+    /// The manager first.
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        std::iter::once(&self.manager).chain(&self.workers)
     }
 
     /// Creates the Secret and WorkerCluster by which the manager reaches `worker` on `port`.
@@ -114,32 +129,25 @@ fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -
     Ok(url)
 }
 
-fn loopback(port: u16) -> SocketAddrV4 {
-    SocketAddrV4::new(Ipv4Addr::LOCALHOST, port)
-}
-
-async fn start_manager(ground: &Arc<Ground>, port: u16) -> Result<Cluster> {
-    let manager = Cluster::start_api_server(ground, "manager", loopback(port)).await?;
+async fn equip_manager(manager: &Cluster) -> Result<()> {
     let manifests = ["namespace.yaml", "crd", "rbac/manager.yaml", "rbac/optional", "admission"];
     let manifests = manifests.map(|path| format!("config/{path}")).join(",");
     manager.kubectl(&["create", "-f", &manifests]).await?;
-    finish_start(&manager).await?;
-    Ok(manager)
+    finish_start(manager).await
 }
 
-async fn start_worker(ground: &Arc<Ground>, name: &str, port: u16) -> Result<Cluster> {
-    let worker = Cluster::start_api_server(ground, name, loopback(port)).await?;
+async fn equip_worker(worker: &Cluster) -> Result<()> {
     worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
-    finish_start(&worker).await?;
+    finish_start(worker).await?;
     operators::start(&worker.admin()?);
     tokio::spawn(kubelet::run(worker.admin()?));
-    Ok(worker)
+    Ok(())
 }
 
 async fn finish_start(cluster: &Cluster) -> Result<()> {
     // Before the garbage collector starts, which looks for new kinds only twice a minute.
     operators::install_schemas(&cluster.admin()?).await?;
-    kueue::install_real_crds(cluster).await?;
+    kueue::real::install_crds(cluster).await?;
     cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
     cluster.start_controllers().await
 }

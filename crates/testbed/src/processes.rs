@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// A process group and its scratch directory. The group's leader is a shell that waits for its
 /// input to close, and then removes the directory and kills the group. The input closes however
@@ -50,8 +50,11 @@ impl Drop for Processes {
 
 /// Ports that were all free a moment ago.
 pub(crate) fn free_ports(count: usize) -> Result<Vec<u16>> {
-    let listeners = (0..count).map(|_| TcpListener::bind("127.0.0.1:0"));
-    let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
+    // Below those that Linux gives to outgoing connections, which could take one meanwhile.
+    let candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_768)).take(100 * count);
+    let listeners = candidates.filter_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
+    let listeners: Vec<_> = listeners.take(count).collect();
+    ensure!(listeners.len() == count, "cannot find {count} free ports on loopback");
     listeners.iter().map(|listener| Ok(listener.local_addr()?.port())).collect()
 }
 

@@ -63,7 +63,8 @@ impl Views {
 
     /// Another namespace's job is as good as none.
     fn snapshot(&self, namespace: &str, uid: &str) -> Result<Snapshot, Refusal> {
-        let is_known = self.manager.origins.get_all(uid).iter().any(|o| o.namespace() == namespace);
+        let is_known =
+            self.manager.origin(uid).is_some_and(|origin| origin.namespace() == namespace);
         is_known
             .then(|| observe::cached(&self.shared, &self.manager, &self.fleet(), uid))
             .ok_or_else(|| Refusal::not_found(format!("jobferry runs no such job in {namespace}")))

@@ -18,6 +18,7 @@ use crate::{
     cache::{Cache, WriteThrough},
     health::Health,
     lookups::{Depth, Lookups},
+    packed::PackedCopy,
     queue::News,
     server::{Served, Server},
     shared::Shared,
@@ -27,7 +28,7 @@ use crate::{
 
 pub(crate) struct Remote {
     pub watcher: Watcher,
-    pub copies: WatchSet<Arc<Kind>, Copy>,
+    copies: WatchSet<Arc<Kind>, Arc<PackedCopy>>,
     by_name: ByName,
     pub pods: Watch<Arc<Pod>>,
     pub lookups: Arc<Lookups>,
@@ -112,7 +113,12 @@ impl Remote {
     }
 
     pub(crate) fn copy_at(&self, address: &str) -> Option<Copy> {
-        self.by_name.lock().get(address).cloned()
+        let copy = self.by_name.lock().get(address).cloned();
+        copy?.unpack()
+    }
+
+    pub(crate) fn copies_of(&self, origin_uid: &str) -> Vec<Copy> {
+        self.copies.get_all(origin_uid).iter().filter_map(|copy| copy.unpack()).collect()
     }
 
     pub(crate) fn room(&self) -> Option<SharedRoom> {
@@ -140,7 +146,7 @@ fn ours(scope: Scope, shared: &Shared) -> Scope {
 }
 
 /// Copies by [`address`].
-type ByName = Arc<Mutex<HashMap<String, Copy>>>;
+type ByName = Arc<Mutex<HashMap<Arc<str>, Arc<PackedCopy>>>>;
 
 pub(crate) fn address(target: &Target) -> String {
     format!(
@@ -152,30 +158,35 @@ pub(crate) fn address(target: &Target) -> String {
 }
 
 /// Other managers' copies are kept under no origin, and found only by name.
-fn copies(worker: Arc<str>, kind: Arc<Kind>, by_name: ByName, shared: Arc<Shared>) -> Cache<Copy> {
+fn copies(
+    worker: Arc<str>,
+    kind: Arc<Kind>,
+    by_name: ByName,
+    shared: Arc<Shared>,
+) -> Cache<Arc<PackedCopy>> {
     let installation = shared.installation.clone();
     Cache::new(
         move |object| {
             let copy = Copy::new(&worker, &kind, object)?;
             let origin_uid = if copy.is_of(&installation) { copy.origin_uid()? } else { "" };
-            Some((origin_uid.into(), copy))
+            Some((origin_uid.into(), PackedCopy::new(&worker, &address(&copy.target()), copy)?))
         },
         move |uid, old, new| {
             let Some(copy) = new.or(old) else { return };
-            let (address, mut by_name) = (address(&copy.target()), by_name.lock());
+            let (address, mut by_name) = (&copy.address, by_name.lock());
             if new.is_some() {
                 by_name.insert(address.clone(), copy.clone());
-            } else if by_name.get(&address).is_some_and(|known| known.uid() == copy.uid()) {
-                by_name.remove(&address);
+            } else if by_name.get(address).is_some_and(|known| Arc::ptr_eq(known, copy)) {
+                by_name.remove(address);
             }
             drop(by_name);
-            shared.wake_interested(&address);
+            shared.wake_interested(address);
             if !uid.is_empty() {
                 let news = match new {
-                    Some(_) => News::CopyChanged(Instant::now()),
-                    None => News::CopyDeparted(copy.clone()),
+                    Some(_) => Some(News::CopyChanged(Instant::now())),
+                    None => copy.unpack().map(News::CopyDeparted),
                 };
-                shared.queue.post(uid, Some(news));
+                shared.queue.post(uid, news);
             }
         },
     )

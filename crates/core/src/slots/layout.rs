@@ -32,10 +32,10 @@ impl<'a> Layout<'a> {
 
     /// `None` for a pod that nothing tells apart from its peers.
     pub(super) fn place(&self, pod: &Pod) -> Option<(SlotId, Position)> {
-        let pod_set = pod.labels.get(keys::POD_SET).cloned().unwrap_or_default();
+        let pod_set = pod.label(keys::POD_SET).unwrap_or_default().to_owned();
         let set = self.set(&pod_set);
         let number = |label: &Option<String>| pod.number(label.as_ref()?);
-        let role = self.labels.role.as_ref().and_then(|label| pod.labels.get(label)).cloned();
+        let role = self.labels.role.as_ref().and_then(|label| pod.label(label)).map(str::to_owned);
         let group = number(&self.labels.group);
         if group.is_none() && set.is_some_and(|set| set.paths.groups.is_some()) {
             return None;

@@ -10,7 +10,8 @@ use crate::{Pod, json, pod::has_ended};
 
 #[derive(Debug, Default)]
 pub(crate) struct Tracker {
-    slots: BTreeMap<SlotId, Slot>,
+    /// Boxed, since a map has room for eleven even if it holds one.
+    slots: BTreeMap<SlotId, Box<Slot>>,
     /// Includes slots that are no more.
     replacements: u32,
     width: u64,
@@ -43,7 +44,7 @@ impl Tracker {
                 excused: entry.uid.is_none(),
                 ..Slot::default()
             };
-            Some((SlotId { group: entry.group.clone(), index: entry.index? }, slot))
+            Some((SlotId { group: entry.group.clone(), index: entry.index? }, Box::new(slot)))
         });
         let replacements = stored.pod_totals.as_ref().map_or(0, |totals| totals.replacements);
         Self { slots: slots.collect(), replacements, ..Self::default() }
@@ -75,7 +76,7 @@ impl Tracker {
             let slot = self
                 .slots
                 .entry(id.clone())
-                .or_insert_with(|| Slot { excused: true, ..Slot::default() });
+                .or_insert_with(|| Box::new(Slot { excused: true, ..Slot::default() }));
             let replaced = slot.observe(pods, is_listed && slot.position.is_none());
             uncounted += if is_listed || !is_catching_up { replaced } else { 0 };
             slot.position = Some(position.clone());
@@ -114,7 +115,7 @@ impl Tracker {
     /// The attempt is over. The next one's pods replace nothing.
     pub(super) fn vacate(&mut self) {
         for slot in self.slots.values_mut() {
-            *slot = Slot { replacements: slot.replacements, excused: true, ..Slot::default() };
+            **slot = Slot { replacements: slot.replacements, excused: true, ..Slot::default() };
         }
     }
 

@@ -1,11 +1,10 @@
 //! A Kueue queue for one namespace. It is the real Kueue's if `KUEUE_BINARY` and `KUEUE_CRDS` name
 //! one, and otherwise a stand-in's.
 
-mod real;
+pub mod real;
 mod stand_in;
 
 use anyhow::Result;
-pub(crate) use real::install_real_crds;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,7 +20,8 @@ impl Queue {
     /// It admits `slots` Jobs of one CPU at a time, and sends their pods to nodes with `disk: ssd`.
     pub async fn open(cluster: &Cluster, namespace: &str, slots: usize) -> Result<Self> {
         let api = cluster.admin()?.within(namespace);
-        if real::start(cluster)? {
+        if real::binary().is_some() {
+            real::start(cluster, &json!({}))?;
             real::create_queue(&api, namespace, slots).await?;
             return Ok(Self { _stand_in: None });
         }

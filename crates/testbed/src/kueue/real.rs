@@ -7,18 +7,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Queue, flavor_labels};
 use crate::{Api, Cluster, processes::free_ports};
 
 const METRICS_CERTS: &str = "/etc/kueue/metrics/certs";
 
-fn binary() -> Option<PathBuf> {
+pub fn binary() -> Option<PathBuf> {
     env::var_os("KUEUE_BINARY").map(Into::into)
 }
 
-pub(crate) async fn install_real_crds(cluster: &Cluster) -> Result<()> {
+pub async fn install_crds(cluster: &Cluster) -> Result<()> {
     if binary().is_some() {
         let crds = env::var("KUEUE_CRDS")
             .context("KUEUE_BINARY needs KUEUE_CRDS, the directory of its CRDs")?;
@@ -31,17 +31,17 @@ pub(crate) async fn install_real_crds(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// Starts it unless it runs already. False if there is no binary.
-pub(super) fn start(cluster: &Cluster) -> Result<bool> {
-    let Some(binary) = binary() else { return Ok(false) };
+/// Gives its process id, unless it runs already. `settings` are merged into its configuration.
+pub fn start(cluster: &Cluster, settings: &Value) -> Result<Option<u32>> {
+    let binary = binary().context("KUEUE_BINARY is not set")?;
     let directory = cluster.kubeconfig.with_file_name("kueue");
     if fs::create_dir(&directory).is_err() {
-        return Ok(true);
+        return Ok(None);
     }
     for (ours, theirs) in [("serving.crt", "tls.crt"), ("serving.key", "tls.key")] {
         fs::copy(cluster.ground.processes.directory.join(ours), directory.join(theirs))?;
     }
-    let config = json!({
+    let mut config = json!({
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
         "kind": "Configuration",
         "health": { "healthProbeBindAddress": "0" },
@@ -52,13 +52,14 @@ pub(super) fn start(cluster: &Cluster) -> Result<bool> {
         "integrations": { "frameworks": ["batch/job"] },
         "featureGates": { "VisibilityOnDemand": false },
     });
+    json_patch::merge(&mut config, settings);
     let mut kueue = Command::new(binary);
     kueue.arg("--config").arg(cluster.write_file("kueue/config.json", &config.to_string())?);
-    cluster
+    let kueue = cluster
         .ground
         .processes
         .spawn(kueue.env("KUBECONFIG", &cluster.kubeconfig), &directory.with_extension("log"))?;
-    Ok(true)
+    Ok(Some(kueue.id()))
 }
 
 pub(super) async fn create_queue(api: &Api, namespace: &str, slots: usize) -> Result<()> {

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark")]
 
-#[path = "../offline.rs"]
 mod offline;
 
 use std::time::{Duration, Instant};

@@ -1,0 +1,101 @@
+//! What more Jobs, more workers, distance and a greedy tenant do to jobferry's speed.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use serde_json::json;
+
+use crate::{
+    compare::{BURST, idle_latency, throughput},
+    driver::NAMESPACES,
+    median, millis,
+    rig::{JOBFERRY, Setup},
+    size,
+};
+
+pub(crate) fn tenfold() -> Result<()> {
+    JOBFERRY.measure(async |rig| {
+        let few = BURST as f64 / throughput(rig).await?;
+        let many = rig.driver.burst(10 * BURST).await?.as_secs_f64();
+        println!(
+            "{BURST} Jobs take {few:.1} s, and {} take {many:.1} s: {:.1} times as long",
+            10 * BURST,
+            many / few
+        );
+        Ok(())
+    })
+}
+
+pub(crate) fn distance() -> Result<()> {
+    Setup { has_links: true, ..JOBFERRY }.measure(async |rig| {
+        let mut rates = Vec::new();
+        for delay in [25, 0] {
+            rig.links.iter().for_each(|link| _ = link.delay.send(Some(Duration::from_millis(delay))));
+            rates.push(throughput(rig).await?);
+        }
+        println!("lives per second: {:.1} with round trips of 50 ms to the workers, {:.1} without", rates[0], rates[1]);
+
+        let on = |worker| json!({ "metadata": { "annotations": { "jobferry.dev/cluster-selector": format!("region=worker-{worker}") } } });
+        let before = idle_latency(rig, &on(0)).await?;
+        rig.links[1].delay.send(None)?;
+        rig.driver.submit_many(100, &on(1)).await?;
+        // These are over before the worker is given up, so its calls hang throughout.
+        let during = idle_latency(rig, &on(0)).await?;
+        println!("ms to runnable, and to Complete: {before:.1?} before, {during:.1?} while 100 Jobs wait on a hung worker");
+        Ok(())
+    })
+}
+
+pub(crate) fn fairness() -> Result<()> {
+    let jobs = size("BURST_JOBS", 5000)?;
+    JOBFERRY.measure(async |rig| {
+        let (driver, plain) = (&rig.driver, json!({}));
+        let running = driver.submit_many(200, &plain).await?;
+        for job in &running {
+            driver.begin(job).await?;
+            job.active().await?;
+        }
+
+        let mut times = [const { Vec::new() }; 3];
+        let burst = async {
+            let all = driver.submit_many(jobs, &plain).await?;
+            try_join_all(all.iter().map(|job| job.runnable())).await
+        };
+        let probe = async {
+            for own in &running {
+                let (to_runnable, to_complete) = driver.probe(NAMESPACES[1], &plain).await?;
+                let measured = [to_runnable, to_complete, driver.finish(own).await?];
+                times.iter_mut().zip(measured).for_each(|(times, time)| times.push(millis(time)));
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            std::future::pending::<Result<()>>().await
+        };
+        tokio::select! {
+            done = burst => drop(done?),
+            failed = probe => failed?,
+        }
+        let probes = ["another tenant's Job to be runnable", "its result", "a result of the bursting tenant's own"];
+        for (what, times) in probes.iter().zip(times) {
+            let (count, longest) = (times.len(), times.iter().copied().fold(0.0, f64::max));
+            println!("during a burst of {jobs}, {what}: median {:.0} ms, longest {longest:.0} ms, of {count}", median(times));
+        }
+        Ok(())
+    })
+}
+
+pub(crate) fn many_workers() -> Result<()> {
+    let workers = size("WORKERS", 40)?;
+    Setup { workers, ..JOBFERRY }.measure(async |rig| {
+        let (latency, cpu_before) = (idle_latency(rig, &json!({})).await?, rig.footprint()?.cpu);
+        let time = rig.driver.burst(BURST).await?;
+        let footprint = rig.footprint()?;
+        println!(
+            "{workers} workers: {latency:.1?} ms to runnable and to Complete, {:.1} lives per second, {:.1} ms of CPU per Job, {} MiB",
+            BURST as f64 / time.as_secs_f64(),
+            millis(footprint.cpu - cpu_before) / BURST as f64,
+            footprint.peak_kib / 1024
+        );
+        Ok(())
+    })
+}

@@ -1,0 +1,64 @@
+//! Measures jobferry beside the floor and MultiKueue. docs/performance.md has the method.
+//!
+//! Usage: `bench PATH_TO_JOBFERRY CHART.svg [PART...]`. With no part it runs them all.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark")]
+
+mod chart;
+mod compare;
+mod driver;
+mod growth;
+mod link;
+mod multikueue;
+#[allow(dead_code, reason = "the integration tests use the rest")]
+#[path = "../offline.rs"]
+mod offline;
+mod rig;
+mod scale;
+mod simulated;
+
+use std::{sync::LazyLock, time::Duration};
+
+use anyhow::{Context, Result};
+
+type Part = fn() -> Result<()>;
+
+const PARTS: [(&str, Part); 8] = [
+    ("compare", compare::run),
+    ("tenfold", growth::tenfold),
+    ("distance", growth::distance),
+    ("fairness", growth::fairness),
+    ("others", scale::other_peoples_objects),
+    ("live", scale::live_jobs),
+    ("workers", growth::many_workers),
+    ("simulated", simulated::run),
+];
+
+static ARGS: LazyLock<Vec<String>> = LazyLock::new(|| std::env::args().skip(1).collect());
+
+fn main() -> Result<()> {
+    let wanted = ARGS.get(2..).context("usage: bench PATH_TO_JOBFERRY CHART.svg [PART...]")?;
+    let all = PARTS.map(|(name, _)| name.to_owned());
+    for name in if wanted.is_empty() { &all } else { wanted } {
+        let part = PARTS.iter().find(|(known, _)| known == name);
+        let (_, run) = part.with_context(|| format!("{name} is none of {}", all.join(", ")))?;
+        println!("\n## {name}");
+        run().with_context(|| format!("{name} failed"))?;
+    }
+    Ok(())
+}
+
+/// A size that the environment may override.
+fn size(variable: &str, default: usize) -> Result<usize> {
+    std::env::var(variable).map_or(Ok(default), |text| text.parse().context(variable.to_owned()))
+}
+
+fn median<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> T {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    values[values.len() / 2]
+}
+
+fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}

@@ -1,0 +1,162 @@
+//! One system on fresh API servers, and the meters on it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jobferry_testbed::{Controller, Fleet, Footprint, eventually, node};
+use serde_json::json;
+
+use crate::{
+    ARGS,
+    driver::{Driver, NAMESPACES},
+    link::Link,
+    multikueue,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum System {
+    /// The Job is created directly on a worker.
+    Floor,
+    Jobferry,
+    MultiKueue,
+}
+
+pub(crate) struct Setup {
+    pub system: System,
+    pub workers: usize,
+    /// Whether the controller reaches the workers through links that can delay and hang.
+    pub has_links: bool,
+}
+
+pub(crate) const JOBFERRY: Setup = Setup { system: System::Jobferry, workers: 2, has_links: false };
+
+pub(crate) struct Rig<'a> {
+    pub fleet: &'a Fleet,
+    pub driver: Driver,
+    pub links: Vec<Link>,
+    pub controller: Option<Controller>,
+    /// The manager's first.
+    kueues: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Requests {
+    pub writes: i64,
+    pub reads: i64,
+}
+
+impl Setup {
+    pub(crate) fn measure<T>(self, measure: impl AsyncFnOnce(&mut Rig) -> Result<T>) -> Result<T> {
+        let names: Vec<_> = (0..self.workers).map(|number| format!("worker-{number}")).collect();
+        let fleet = Fleet::start_api_servers(&names)?;
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            for (cluster, namespace) in fleet.clusters().flat_map(|cluster| NAMESPACES.map(|name| (cluster, name))) {
+                let api = cluster.admin()?.within(namespace);
+                api.create(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": namespace } })).await?;
+                api.create(json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } })).await?;
+            }
+            let driver = Driver::start(&fleet, self.system)?;
+            let mut rig = Rig { fleet: &fleet, driver, links: Vec::new(), controller: None, kueues: Vec::new() };
+            match self.system {
+                System::Floor => {}
+                System::Jobferry => rig.install_jobferry(self.has_links).await?,
+                System::MultiKueue => rig.kueues = multikueue::install(&fleet).await?,
+            }
+            // Opens the connections, and fills the servers' caches.
+            rig.driver.burst(20).await.context("the warm-up failed")?;
+            rig.settle().await?;
+            measure(&mut rig).await
+        })
+    }
+}
+
+impl Rig<'_> {
+    async fn install_jobferry(&mut self, has_links: bool) -> Result<()> {
+        let Fleet { manager, workers, .. } = self.fleet;
+        manager
+            .kubectl(&["create", "-f", "config/namespace.yaml,config/crd,config/rbac/manager.yaml"])
+            .await?;
+        manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+        for worker in workers {
+            worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
+            // Capacity is checked, and never runs out.
+            let mut node = node("node", json!({}), "1M", "1Pi");
+            node["status"]["allocatable"]["pods"] = "1M".into();
+            worker.admin()?.create(node).await?;
+            if has_links {
+                self.links.push(Link::start(worker.port).await?);
+            }
+            self.fleet
+                .join(worker, self.links.last().map_or(worker.port, |link| link.port))
+                .await?;
+        }
+        let pool = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "ClusterPool", "metadata": { "name": "default" }, "spec": {} });
+        manager.admin()?.create(pool).await?;
+        self.controller = Some(self.start_controller().await?);
+        manager
+            .kubectl(&["wait", "--for=condition=Ready", "workerclusters", "--all", "--timeout=2m"])
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn start_controller(&self) -> Result<Controller> {
+        self.fleet.start_controller(&ARGS[0], &["--log-level=info", "--leader-elect=false"]).await
+    }
+
+    /// The processor time of all controllers, and the memory of the one in the manager.
+    pub(crate) fn footprint(&self) -> Result<Footprint> {
+        let kueues = self.kueues.iter().map(|pid| Footprint::of(*pid));
+        let all: Vec<_> = self
+            .controller
+            .iter()
+            .map(Controller::footprint)
+            .chain(kueues)
+            .collect::<Result<_>>()?;
+        Ok(Footprint {
+            cpu: all.iter().map(|one| one.cpu).sum(),
+            ..all.first().copied().unwrap_or_default()
+        })
+    }
+
+    /// What the API servers have counted for Jobs, Events and the systems' own kinds, less the
+    /// driver's writes. Watches are not counted.
+    pub(crate) async fn requests(&self) -> Result<Requests> {
+        let subjects = [
+            r#"group="batch""#,
+            r#"group="jobferry.dev""#,
+            r#"group="kueue.x-k8s.io""#,
+            r#"resource="events""#,
+        ];
+        let mut requests = Requests { writes: -self.driver.writes(), reads: 0 };
+        for cluster in self.fleet.clusters() {
+            let metrics = cluster.admin()?.text("/metrics").await?;
+            for (labels, count) in metrics
+                .lines()
+                .filter_map(|line| line.strip_prefix("apiserver_request_total")?.rsplit_once(' '))
+            {
+                let has = |verb| labels.contains(&format!("verb=\"{verb}\""));
+                if subjects.iter().any(|subject| labels.contains(subject)) && !has("WATCH") {
+                    *if has("GET") || has("LIST") {
+                        &mut requests.reads
+                    } else {
+                        &mut requests.writes
+                    } += count.parse::<f64>()? as i64;
+                }
+            }
+        }
+        Ok(requests)
+    }
+
+    /// Waits for two seconds in which the controllers have made no request and done next to nothing.
+    pub(crate) async fn settle(&self) -> Result<Requests> {
+        let look = async || anyhow::Ok((self.requests().await?, self.footprint()?.cpu));
+        eventually("the controllers to rest", async || {
+            let (before, cpu_before) = look().await.ok()?;
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            let (after, cpu_after) = look().await.ok()?;
+            (before == after && cpu_after - cpu_before < Duration::from_millis(200))
+                .then_some(after)
+        })
+        .await
+    }
+}
