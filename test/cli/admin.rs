@@ -36,7 +36,19 @@ async fn joining_stores_only_the_accounts_token_and_is_safe_to_repeat() {
 
     t.api.patch(POOLS, "default", json!({ "spec": { "strategy": "Pack" } })).await.unwrap();
     t.join_as("east", t.east, "--server https://127.0.0.1:1 --timeout 3s").fails(5, "Unreachable");
-    t.join_as("east", t.east, "--label spot=true").ok();
+    t.join_as("east", t.east, "--timeout 3s").fails(5, "Unreachable");
+    t.join_as(
+        "east",
+        t.east,
+        &format!("--label spot=true --server https://127.0.0.1:{}", t.east.port),
+    )
+    .ok();
+    t.join_as("east", t.east, "--only-namespace default").fails(1, "join/steady runs on east");
+    t.manager
+        .kubectl(&["-n", "jobferry-system", "create", "secret", "generic", "mine-kubeconfig"])
+        .await
+        .unwrap();
+    t.join_as("mine", t.west, "").fails(1, "not made by jobferry");
     assert!(has_row(&t.admin("get clusters -o wide").ok(), "east Ready 1 region=east,spot=true"));
     assert_eq!(t.api.get(POOLS, "default").await.unwrap().unwrap()["spec"]["strategy"], "Pack");
     t.until_reason("steady", "Running").await;

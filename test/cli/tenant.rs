@@ -58,9 +58,14 @@ async fn a_tenant_sees_its_jobs_and_its_workers_and_no_others() {
     assert!(has_row(&rows.nth(1).unwrap(), "next Waiting"));
     t.api.delete(JOBS, "busy").await.unwrap();
     assert!(has_row(&rows.next().unwrap(), "next east Running"));
+    t.api.delete(JOBS, "next").await.unwrap();
+    assert!(rows.any(|row| has_row(&row, "next Deleted")));
     watch.kill().unwrap();
     watch.wait().unwrap();
-    assert!(has_row(&t.tenant("explain next").ok(), "east has the job"));
+
+    t.east.admin().unwrap().within("get").create(job("taken")).await.unwrap();
+    t.submit(job("taken"), "NoWorkerAvailable").await;
+    assert!(has_row(&t.tenant("explain taken").ok(), "east has refused the copy"));
 }
 
 #[tokio::test]
@@ -93,13 +98,23 @@ async fn a_file_is_explained_before_it_is_submitted() {
     for (job, cause) in [
         (needy.clone(), "no ConfigMap settings"),
         (opted_in(job("huge").asking(9)), "can never fit"),
+        (needy.clone().with_spec(json!({ "parallelism": -1 })), "spec.parallelism"),
         (job("local"), "Set spec.managedBy"),
         (opted_in(job("lost")).with_label("jobferry.dev/pool", "typo"), "no ClusterPool"),
     ] {
         let page = explain(&[&job]).fails(1, "1 job would not run");
         assert!(page.contains(cause), "{page}");
     }
-    explain(&[&needy.clone().with_spec(json!({ "parallelism": -1 }))]).fails(1, "spec.parallelism");
+    let elsewhere = opted_in(job("new")).with(json!({ "metadata": { "namespace": "new" } }));
+    let namespace =
+        json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "new" } });
+    let mut unscoped = std::process::Command::new(JOBFERRY);
+    let file = t.manager.write_file("new.json", &format!("{namespace}{elsewhere}")).unwrap();
+    unscoped
+        .args(["explain", "-f"])
+        .arg(file)
+        .env("KUBECONFIG", format!("/absent:{}", t.manager.kubeconfig.display()));
+    assert!(unscoped.output().unwrap().stdout.starts_with(b"Job new/new would run on east"));
     explain(&[&settings]).fails(1, "has no job");
     t.tenant("explain -f absent.yaml").fails(1, "absent.yaml");
     assert!(t.api.list(JOBS, "").await.unwrap().is_empty());

@@ -23,7 +23,7 @@ trap finish EXIT
 
 for cluster in jobferry-{manager,east,west}; do
   kubeconfig=$scratch/$cluster
-  kind create cluster --name "$cluster" --kubeconfig "$kubeconfig" --wait 3m
+  kind create cluster --name "$cluster" --kubeconfig "$kubeconfig" --wait 3m ${KIND_IMAGE:+--image "$KIND_IMAGE"}
   created+=("$cluster")
   kind load docker-image --name "$cluster" "${images[@]}"
   address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' "$cluster-control-plane")

@@ -137,4 +137,14 @@ async fn a_worker_that_is_open_to_some_namespaces_takes_only_their_jobs_and_deni
     s.manager.remove(JOBS, "needy").await;
     s.east.until_none("v1/configmaps").await;
     assert!(s.calls().iter().all(|call| call.code != Some(403)));
+
+    // One namespace's loss is not the worker's.
+    let origin = s.submit(job("bystander")).await;
+    let pod = s.east.running_pod(&origin).await;
+    let barred =
+        s.east.proxy.inject(Fault::Refuse(403), move |call| call.uri.path().contains(&other));
+    s.east.proxy.cut();
+    barred.struck(60).await.unwrap();
+    s.east.exit(&pod, 0).await;
+    s.until_is(&origin, "Complete").await;
 }

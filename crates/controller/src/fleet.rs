@@ -47,7 +47,7 @@ pub(crate) async fn run(
         let (mut workers, mut remotes, mut upkeeps) = (Vec::new(), BTreeMap::new(), Vec::new());
         for cluster in &all {
             let secret = manager.secrets.get(&cluster.spec.kubeconfig_secret.name);
-            let SessionState { mut connection, kinds, blindness, remote } =
+            let SessionState { mut connection, kinds, blindness, barred_from, remote } =
                 connect(&shared, &mut sessions, cluster, secret.as_deref());
             connection.secret_version = secret.and_then(|secret| secret.resource_version());
             let link = jobferry_core::worker_link(
@@ -57,7 +57,7 @@ pub(crate) async fn run(
                 &shared.installation.cluster_uid,
             );
             let mut worker = Worker::new(cluster, link.clone());
-            (worker.kinds, worker.blindness) = (kinds, blindness);
+            (worker.kinds, worker.blindness, worker.barred_from) = (kinds, blindness, barred_from);
             worker.inventory = remote.as_ref().map(|remote| remote.lookups.clone() as _);
             worker.room = remote.as_ref().and_then(|remote| remote.room());
             let since = previous.worker(&worker.name).and_then(|was| was.unreachable_since);

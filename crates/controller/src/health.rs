@@ -19,6 +19,10 @@ pub(crate) enum Health {
 }
 
 impl Health {
+    pub(crate) fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Failing { code: Some(403), .. })
+    }
+
     pub(crate) fn worst(all: impl IntoIterator<Item = Self>) -> Self {
         all.into_iter().max().unwrap_or(Self::Live)
     }

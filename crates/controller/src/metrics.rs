@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use jiff::Timestamp;
 use jobferry_core::Tally;
 use parking_lot::Mutex;
 use prometheus::{
@@ -9,7 +10,7 @@ use prometheus::{
     core::Collector,
 };
 
-use crate::failure::CallError;
+use crate::{failure::CallError, worker::Lifetime};
 
 /// From five milliseconds to a day.
 const SECONDS: [f64; 19] = [
@@ -22,6 +23,7 @@ pub(crate) struct Metrics {
     calls: IntCounterVec,
     worker_ready: IntGaugeVec,
     credentials_expiry: IntGaugeVec,
+    renewal_due: IntGaugeVec,
     /// Locked from when it is filled until it has been rendered.
     jobs: Mutex<IntGaugeVec>,
     placement: HistogramVec,
@@ -58,6 +60,11 @@ impl Metrics {
                 "worker_credentials_expiry_timestamp_seconds",
                 &["worker"],
                 "When a worker's token expires, if it does.",
+            )?,
+            renewal_due: gauges(
+                "worker_token_renewal_timestamp_seconds",
+                &["worker"],
+                "When a worker's token is due to be renewed.",
             )?,
             jobs: gauges("jobs", &["pool", "worker", "reason"], "Jobs, by their Dispatch.")?.into(),
             placement: times("placement_seconds", &["pool"], "How long jobs waited for a worker.")?,
@@ -120,12 +127,13 @@ impl Metrics {
     pub(crate) fn set_worker_ready(&self, worker: &str, ready: Option<bool>) {
         set_or_remove(&self.worker_ready, worker, ready.map(Into::into));
         if ready.is_none() {
-            self.set_credentials_expiry(worker, None);
+            self.set_lifetime(worker, Lifetime::default());
         }
     }
 
-    pub(crate) fn set_credentials_expiry(&self, worker: &str, second: Option<i64>) {
-        set_or_remove(&self.credentials_expiry, worker, second);
+    pub(crate) fn set_lifetime(&self, worker: &str, lifetime: Lifetime) {
+        set_or_remove(&self.credentials_expiry, worker, lifetime.ends.map(Timestamp::as_second));
+        set_or_remove(&self.renewal_due, worker, lifetime.renewal_due.map(Timestamp::as_second));
     }
 
     /// `jobs` are counted by pool, worker and reason.

@@ -117,7 +117,17 @@ impl<T: Clone + Send + 'static> Watch<T> {
     }
 
     pub(crate) fn health(&self) -> Health {
-        Health::worst(self.parts.iter().map(|part| part.vitals.health()))
+        let (barred, others): (Vec<_>, Vec<_>) =
+            self.parts.iter().map(|part| part.vitals.health()).partition(Health::is_forbidden);
+        Health::worst(if others.is_empty() { barred } else { others })
+    }
+
+    /// The namespaces that may not be read. While others may, the watch counts as working.
+    pub(crate) fn barred_from(&self) -> impl Iterator<Item = String> {
+        let works = !self.health().is_forbidden();
+        let barred =
+            self.parts.iter().filter(move |part| works && part.vitals.health().is_forbidden());
+        barred.filter_map(|part| part.namespace.clone())
     }
 
     /// The cache that would hold `target`.

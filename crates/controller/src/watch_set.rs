@@ -56,6 +56,10 @@ impl<Subject: Clone + PartialEq, T: Clone + Send + 'static> WatchSet<Subject, T>
         self.0.read().iter().map(|(subject, watch)| (subject.clone(), watch.health())).collect()
     }
 
+    pub(crate) fn barred_from(&self) -> Vec<String> {
+        self.0.read().iter().flat_map(|(_, watch)| watch.barred_from()).collect()
+    }
+
     pub(crate) fn is_starting(&self) -> bool {
         self.0.read().iter().any(|(_, watch)| watch.health() == Health::Starting)
     }

@@ -25,6 +25,8 @@ pub struct Worker {
     pub room: Option<SharedRoom>,
     /// Why its room cannot be known, though it should be checked.
     pub blindness: Option<String>,
+    /// Those of `spec.namespaces` in which the account has lost its role.
+    pub barred_from: Vec<String>,
 }
 
 /// Whether a worker can take jobs of a kind.
@@ -52,12 +54,14 @@ impl Worker {
             inventory: None,
             room: None,
             blindness: None,
+            barred_from: Vec::new(),
         }
     }
 
     pub fn serves_namespace(&self, namespace: &str) -> bool {
         let served = &self.spec.namespaces;
-        served.is_empty() || served.iter().any(|name| name == namespace)
+        (served.is_empty() || served.iter().any(|name| name == namespace))
+            && !self.barred_from.iter().any(|name| name == namespace)
     }
 
     pub fn sheds_work(&self) -> bool {
@@ -84,7 +88,7 @@ impl PartialEq for Worker {
             == (&other.name, &other.labels, &other.spec, &other.cluster_uid)
             && (&self.link, &self.kinds, &self.blindness)
                 == (&other.link, &other.kinds, &other.blindness)
-            && self.is_leaving == other.is_leaving
+            && (self.is_leaving, &self.barred_from) == (other.is_leaving, &other.barred_from)
     }
 }
 

@@ -41,8 +41,11 @@ pub(crate) fn let_go(snapshot: &Snapshot) -> Option<Step> {
         snapshot.copies.len() + snapshot.pods.iter().filter(|pod| pod.may_run()).count();
     if let Some(origin) = &snapshot.opted_out {
         // It could opt in again, so the record stays for as long as the copy may run.
-        let is_unseen =
-            |attempt| snapshot.worker_of(attempt).is_none_or(|worker| !worker.link.is_ready());
+        let is_unseen = |attempt| {
+            snapshot.worker_of(attempt).is_none_or(|worker| {
+                !worker.link.is_ready() || !worker.serves_namespace(origin.namespace())
+            })
+        };
         if leftovers > 0 || snapshot.open_attempt().is_some_and(is_unseen) {
             return None;
         }

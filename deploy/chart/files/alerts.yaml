@@ -16,13 +16,13 @@ groups:
         annotations:
           summary: The worker {{ $labels.worker }} is not Ready.
           description: The Ready condition of its WorkerCluster gives the cause.
-      - alert: JobferryWorkerCredentialsExpire
-        expr: min by (worker) (jobferry_worker_credentials_expiry_timestamp_seconds) - time() < 600
-        for: 15m
+      - alert: JobferryWorkerTokenNotRenewed
+        expr: max by (worker) (jobferry_worker_token_renewal_timestamp_seconds) < time()
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The credentials for {{ $labels.worker }} have not been renewed.
-          description: The controller's log gives the cause. Joining the worker again replaces them.
+          summary: The token for {{ $labels.worker }} has not been renewed.
+          description: The controller's log gives the cause. Joining the worker again replaces it.
       - alert: JobferryJobsAreBlocked
         expr: >-
           max by (pool, worker, reason) (jobferry_jobs{reason=~"NoWorkerAvailable|CopyRefused|WorkerError|WorkerUnavailable|StatusRefused|AwaitingCleanup|PredecessorFound|InvalidPool"}) > 0

@@ -5,24 +5,67 @@ use anyhow::{Context, Result, ensure};
 use jobferry_api::roles;
 use k8s_openapi::{
     ByteString,
-    api::{authentication::v1::TokenRequest, core::v1::ServiceAccount},
+    api::{
+        authentication::v1::TokenRequest,
+        core::v1::{Secret, ServiceAccount},
+    },
 };
-use kube::api::PostParams;
+use kube::{ResourceExt, api::PostParams, config::Kubeconfig};
 use serde_json::json;
 
+use super::manifests;
 use crate::cluster::Cluster;
 
 /// The controller renews it half-way, so it may be away for the other half.
 const TOKEN_SECONDS: u32 = 30 * 24 * 3600;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Address {
-    /// The worker's API server as the manager reaches it [default: as in the worker's kubeconfig]
+    /// The worker's API server as the manager reaches it [default: as before, or as in the worker's kubeconfig]
     #[arg(long, value_name = "URL", value_parser = https_url)]
     server: Option<http::Uri>,
     /// The name in that server's certificate, if it is not the URL's
     #[arg(long, value_name = "NAME")]
     tls_server_name: Option<String>,
+}
+
+impl Address {
+    /// Joining again keeps the address that works, unless another is given. It also refuses to
+    /// overwrite a Secret that `join` did not make.
+    pub(super) async fn or_as_stored(
+        &self,
+        manager: &Cluster,
+        namespace: &str,
+        worker: &str,
+        is_known: bool,
+    ) -> Result<Self> {
+        let name = manifests::secret_name(worker);
+        let stored = manager
+            .within::<Secret>(namespace)
+            .get_opt(&name)
+            .await
+            .context("cannot read the worker's Secret")?;
+        let is_ours = stored
+            .as_ref()
+            .is_none_or(|secret| secret.labels().contains_key(manifests::JOINED_LABEL));
+        ensure!(
+            is_ours,
+            "the Secret {namespace}/{name} was not made by jobferry; delete it, or choose another name"
+        );
+
+        let kubeconfig = stored.filter(|_| is_known && self.server.is_none()).and_then(|secret| {
+            Kubeconfig::from_yaml(std::str::from_utf8(&secret.data?.get("kubeconfig")?.0).ok()?)
+                .ok()
+        });
+        let Some(stored) = kubeconfig.and_then(|mut kubeconfig| kubeconfig.clusters.pop()?.cluster)
+        else {
+            return Ok(self.clone());
+        };
+        Ok(Self {
+            server: stored.server.and_then(|server| server.parse().ok()),
+            tls_server_name: self.tls_server_name.clone().or(stored.tls_server_name),
+        })
+    }
 }
 
 fn https_url(text: &str) -> Result<http::Uri, &'static str> {

@@ -15,7 +15,7 @@ use super::{
     Home,
     credentials::{self, Address},
     manifests,
-    worker::{Handle, Progress, duration, readiness, unseen},
+    worker::{Handle, Progress, duration, jobs_on, readiness, unseen},
 };
 use crate::{
     cluster::{Access, Cluster, object_name},
@@ -91,9 +91,22 @@ pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
         _ => &args.only_namespace,
     };
 
+    if let Some(known) = known.as_ref().filter(|_| !namespaces.is_empty())
+        && let Some(job) =
+            jobs_on(&manager, known, |namespace| !namespaces.contains(namespace)).await?.first()
+    {
+        bail!(
+            "{job} runs on {name} and would be out of reach; add its namespace, or drain the worker first"
+        );
+    }
+    let address = args
+        .address
+        .or_as_stored(&manager, &args.home.controller_namespace, name, known.is_some())
+        .await?;
+
     output::progress(format!("Creating the account {} on {name}.", roles::WORKER_ACCOUNT));
     create_account(&worker, namespaces).await.context("cannot create the account on the worker")?;
-    let kubeconfig = credentials::issue(&worker, name, &args.address).await?;
+    let kubeconfig = credentials::issue(&worker, name, &address).await?;
 
     output::progress("Storing its token in the manager.");
     let secret = manifests::secret(&args.home.controller_namespace, name, kubeconfig.as_bytes());

@@ -1,19 +1,16 @@
 use anyhow::{Context, Result, bail};
-use jobferry_api::{Dispatch, Duration, WorkerCluster, roles};
+use jobferry_api::{Duration, WorkerCluster, roles};
 use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    ResourceExt,
-    api::{DeleteParams, ListParams},
-};
+use kube::{ResourceExt, api::DeleteParams};
 use serde_json::json;
 
 use super::{
     Home, drain,
     manifests::JOINED_LABEL,
-    worker::{Handle, Progress, duration, readiness},
+    worker::{Handle, Progress, duration, jobs_on, readiness},
 };
 use crate::{
-    cluster::{Access, Cluster, object_name},
+    cluster::{Access, object_name},
     output,
 };
 
@@ -36,7 +33,7 @@ pub(crate) async fn run(access: &Access, Args { name, force, timeout, home }: Ar
     let manager = access.manager().await?;
     let handle = Handle::new(&manager, &name);
     let worker = handle.get().await?;
-    let jobs = jobs_on(&manager, &worker).await?;
+    let jobs = jobs_on(&manager, &worker, |_| true).await?;
     if force {
         if !jobs.is_empty() && readiness(&worker).is_none_or(|ready| ready.status != "True") {
             output::progress(format!(
@@ -80,19 +77,4 @@ pub(crate) async fn run(access: &Access, Args { name, force, timeout, home }: Ar
         roles::WORKER_ACCOUNT
     ));
     output::result(format!("workercluster/{name} removed"))
-}
-
-async fn jobs_on(manager: &Cluster, worker: &WorkerCluster) -> Result<Vec<String>> {
-    let cluster_uid = worker.status.as_ref().and_then(|status| status.cluster_uid.as_ref());
-    let all = manager
-        .all::<Dispatch>()
-        .list(&ListParams::default())
-        .await
-        .context("cannot list the jobs")?;
-    let there = all
-        .iter()
-        .filter(|d| d.open_attempt().is_some_and(|open| Some(&open.cluster_uid) == cluster_uid));
-    Ok(there
-        .map(|d| format!("{}/{}", d.namespace().unwrap_or_default(), d.spec.origin.name))
-        .collect())
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jobferry_api::WorkerCluster;
+use jobferry_api::{Dispatch, WorkerCluster};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{
-    Api,
-    api::{Patch, PatchParams},
+    Api, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -92,6 +92,26 @@ impl<'a> Handle<'a> {
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }
+}
+
+/// The jobs that may be running there, in the namespaces that count.
+pub(super) async fn jobs_on(
+    manager: &Cluster,
+    worker: &WorkerCluster,
+    counts: impl Fn(&String) -> bool,
+) -> Result<Vec<String>> {
+    let cluster_uid = worker.status.as_ref().and_then(|status| status.cluster_uid.as_ref());
+    let all = manager
+        .all::<Dispatch>()
+        .list(&ListParams::default())
+        .await
+        .context("cannot list the jobs")?;
+    let there = all
+        .iter()
+        .filter(|d| d.open_attempt().is_some_and(|open| Some(&open.cluster_uid) == cluster_uid));
+    Ok(there
+        .filter_map(|d| Some(format!("{}/{}", d.namespace().filter(&counts)?, d.spec.origin.name)))
+        .collect())
 }
 
 pub(super) fn duration(text: &str) -> Result<jobferry_api::Duration, String> {

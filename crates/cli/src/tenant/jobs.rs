@@ -8,13 +8,15 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use jobferry_api::{Dispatch, Reason};
 use jobferry_core::{Object, Target};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Api, ResourceExt, api::ListParams};
-use kube_runtime::{WatchStreamExt, watcher};
+use kube_runtime::{WatchStreamExt, watcher, watcher::Event};
 use serde_json::json;
 
 use super::job_ref::JobRef;
 use crate::{
     cluster::{Access, Cluster, PATIENCE},
+    failure::{self, Exit},
     output::{self, BAD, Cell, Format, GOOD, Output, PLAIN, Table, WAITING},
 };
 
@@ -51,7 +53,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
             String::new(),
         ),
     };
-    let mut shown: HashMap<_, _> = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
+    let mut seen: HashMap<_, _> = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
     keep_selected(&manager, &args, &mut dispatches).await?;
     dispatches.iter_mut().for_each(|dispatch| dispatch.metadata.managed_fields = None);
     dispatches.sort_by_cached_key(|d| (d.namespace(), d.spec.origin.name.clone()));
@@ -73,24 +75,37 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
         return Ok(());
     }
 
+    let mut shown: HashSet<_> = dispatches.iter().map(ResourceExt::uid).collect();
     let config =
         watcher::Config::default().fields(&fields).timeout((PATIENCE / 2).as_secs().try_into()?);
-    let mut changes = watcher(api, config).default_backoff().applied_objects().boxed();
+    let mut changes = watcher(api, config).default_backoff().boxed();
     let mut trouble = output::Ticker::default();
     while let Some(change) = changes.next().await {
-        let Ok(mut dispatch) =
-            change.inspect_err(|error| trouble.say(format!("Reconnecting: {error}")))
-        else {
-            continue;
+        let mut dispatch = match change.context("cannot watch the jobs") {
+            Ok(Event::Apply(dispatch) | Event::InitApply(dispatch)) => dispatch,
+            Ok(Event::Delete(mut dispatch)) => {
+                dispatch.metadata.deletion_timestamp.get_or_insert(Time(Timestamp::now()));
+                dispatch
+            }
+            Ok(Event::Init | Event::InitDone) => continue,
+            Err(error) if Exit::of(&error) == Exit::Denied => return Err(error),
+            Err(error) => {
+                trouble.say(format!("Reconnecting: {}", failure::describe(&error)));
+                continue;
+            }
         };
         dispatch.metadata.managed_fields = None;
-        let gist = gist(&dispatch, &args);
-        if shown.insert(dispatch.uid(), gist.clone()) == Some(gist) {
+        let (uid, gist) = (dispatch.uid(), gist(&dispatch, &args));
+        if seen.insert(uid.clone(), gist.clone()) == Some(gist) {
             continue;
         }
         let mut changed = vec![dispatch];
-        keep_selected(&manager, &args, &mut changed).await?;
+        // A job that is gone has no labels to be selected by.
+        if !shown.contains(&uid) {
+            keep_selected(&manager, &args, &mut changed).await?;
+        }
         for dispatch in &changed {
+            shown.insert(uid.clone());
             args.output.show(dispatch, |wide| {
                 table.render([row(dispatch, args.all_namespaces, wide, Timestamp::now())])
             })?;
@@ -138,6 +153,7 @@ async fn keep_selected(
 pub(super) fn state(dispatch: &Dispatch) -> (&'static str, Style) {
     use Reason::*;
     match dispatch.status.as_ref().and_then(|status| Reason::parse(&status.reason)) {
+        _ if dispatch.metadata.deletion_timestamp.is_some() => ("Deleted", PLAIN),
         Some(Succeeded) => ("Succeeded", GOOD),
         Some(Failed) => ("Failed", BAD),
         Some(Suspended | SuspendedOnWorker) => ("Suspended", PLAIN),

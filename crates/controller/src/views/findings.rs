@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{failure::CallError, worker::Remote};
 
-/// A token is renewed long before it has this many seconds left.
-const NEARLY_EXPIRED: i64 = 600;
+/// In seconds, with room for a failed try.
+const RENEWAL_TAKES: i64 = 120;
 
 pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
     let (fleet, namespace) = (views.fleet(), &views.shared.installation.namespace);
@@ -86,11 +86,12 @@ fn kinds(worker: &Worker) -> Finding {
 }
 
 fn credentials(worker: &Worker, remote: &Remote) -> Finding {
-    let (result, message) = match remote.credentials_expiry {
+    let is_overdue = |due| Timestamp::now().duration_since(due).as_secs() > RENEWAL_TAKES;
+    let (result, message) = match remote.lifetime.ends {
         None => (Grade::Ok, "They state no expiry.".into()),
-        Some(at) if at.duration_since(Timestamp::now()).as_secs() < NEARLY_EXPIRED => (
+        Some(at) if remote.lifetime.renewal_due.is_some_and(is_overdue) => (
             Grade::Warning,
-            format!("They expire at {at:.0}. The controller's log says if renewing fails."),
+            format!("They expire at {at:.0}, and have not been renewed. Join the worker again."),
         ),
         Some(at) => (Grade::Ok, format!("valid until {at:.0}")),
     };

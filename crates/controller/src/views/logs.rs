@@ -62,13 +62,19 @@ pub(super) async fn stream(
     query.container = Some(container(&live, query.container)?);
     let log = server.stream_log(&target, &query).await.map_err(failed)?;
 
-    // A worker that has gone silent would keep the stream open for ever.
-    let (mut fleet, worker) = (views.fleet.clone(), pod.worker);
-    let is_lost = async move {
-        let _held = token;
-        fleet.wait_for(|fleet| !fleet.remotes.contains_key(&worker)).await.is_ok()
-    };
-    Ok(([(header::CONTENT_TYPE, "text/plain")], Body::from_stream(log.take_until(is_lost))))
+    let state = (Box::pin(log), views.fleet, pod.worker, token);
+    let log = futures::stream::try_unfold(state, async |mut state| {
+        let (log, fleet, worker, _) = &mut state;
+        // A silent worker would keep the stream open, and a plain end would pass a part for the whole.
+        let is_lost =
+            async { fleet.wait_for(|fleet| !fleet.remotes.contains_key(worker)).await.is_ok() };
+        let chunk = tokio::select! {
+            chunk = log.next() => chunk.transpose()?,
+            _ = is_lost => return Err(std::io::Error::other("the worker was lost")),
+        };
+        Ok(chunk.map(|chunk| (chunk, state)))
+    });
+    Ok(([(header::CONTENT_TYPE, "text/plain")], Body::from_stream(log)))
 }
 
 /// The one that is asked for, or else the one that kubectl would choose.

@@ -10,3 +10,4 @@ mod token;
 
 pub(crate) use remote::{Remote, address};
 pub(crate) use session::{Session, SessionState, Terms};
+pub(crate) use token::Lifetime;

@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
-use jiff::Timestamp;
 use jobferry_api::keys;
 use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom, Target};
 use k8s_openapi::api::core::v1 as core;
@@ -10,7 +9,7 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use super::{
-    Terms,
+    Lifetime, Terms,
     capacity::Capacity,
     refusals::{self, Complaint},
 };
@@ -32,7 +31,7 @@ pub(crate) struct Remote {
     by_name: ByName,
     pub pods: Watch<Arc<Pod>>,
     pub lookups: Arc<Lookups>,
-    pub credentials_expiry: Option<Timestamp>,
+    pub lifetime: Lifetime,
     capacity: Option<Capacity>,
     refusals: Watch<Complaint>,
     shared: Arc<Shared>,
@@ -42,7 +41,7 @@ impl Remote {
     pub(super) fn watch(
         server: Server,
         terms: &Terms,
-        credentials_expiry: Option<Timestamp>,
+        lifetime: Lifetime,
         shared: &Arc<Shared>,
     ) -> Self {
         let watcher = Watcher { confined_to: terms.namespaces.clone(), ..Watcher::new(server) };
@@ -54,7 +53,7 @@ impl Remote {
             by_name: ByName::default(),
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
             lookups,
-            credentials_expiry,
+            lifetime,
             capacity: terms.checks_capacity.then(|| Capacity::watch(&watcher, shared)),
             refusals: refusals::watch(&watcher, shared),
             shared: shared.clone(),
@@ -123,6 +122,14 @@ impl Remote {
 
     pub(crate) fn room(&self) -> Option<SharedRoom> {
         Some(self.capacity.as_ref()?.room.clone())
+    }
+
+    pub(super) fn barred_from(&self) -> Vec<String> {
+        let mut namespaces: Vec<_> =
+            self.pods.barred_from().chain(self.copies.barred_from()).collect();
+        namespaces.sort();
+        namespaces.dedup();
+        namespaces
     }
 
     /// Why the worker's room cannot be known.

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Remote, kubeconfig, plugin, token};
+use super::{Lifetime, Remote, kubeconfig, plugin, token};
 use crate::{
     failure::CallError,
     health::Health,
@@ -27,13 +27,20 @@ pub(crate) struct SessionState {
     pub connection: Connection,
     pub kinds: HashMap<ApiResource, Serving>,
     pub blindness: Option<String>,
+    pub barred_from: Vec<String>,
     /// Only while the connection is Ready.
     pub remote: Option<Arc<Remote>>,
 }
 
 impl From<Link> for SessionState {
     fn from(link: Link) -> Self {
-        Self { connection: link.into(), kinds: HashMap::new(), blindness: None, remote: None }
+        Self {
+            connection: link.into(),
+            kinds: HashMap::new(),
+            blindness: None,
+            barred_from: Vec::new(),
+            remote: None,
+        }
     }
 }
 
@@ -111,9 +118,12 @@ impl Keeper {
         let Credentials { config, plugin_expiry } = credentials;
         let token = config.auth_info.token.clone().filter(|_| plugin_expiry.is_none());
         let token = token.as_ref().map(ExposeSecret::expose_secret);
-        let expiry =
-            plugin_expiry.or_else(|| Timestamp::from_second(token::Claims::of(token?)?.exp).ok());
-        self.shared.metrics.set_credentials_expiry(&self.worker, expiry.map(Timestamp::as_second));
+        let claims = token.and_then(token::Claims::of);
+        let lifetime = claims
+            .map_or(Lifetime { ends: plugin_expiry, renewal_due: None }, |claims| {
+                claims.lifetime()
+            });
+        self.shared.metrics.set_lifetime(&self.worker, lifetime);
 
         let server = self.dial(config).await?;
         server.probe().await.map_err(unreachable)?;
@@ -121,7 +131,7 @@ impl Keeper {
         let version: Info = server.read("/version").await.map_err(unreachable)?;
         let served = server.discover().await.map_err(unreachable)?;
 
-        let remote = Remote::watch(server.clone(), &self.terms, expiry, &self.shared);
+        let remote = Remote::watch(server.clone(), &self.terms, lifetime, &self.shared);
         let refresh = async {
             plugin::nearly_expired(plugin_expiry).await;
             self.credentials().await
@@ -157,7 +167,7 @@ impl Keeper {
             let kinds = remote.watch_copies(&wanted.borrow_and_update().clone(), &served);
             if let Some(link) = link_of(remote.health(has_started)) {
                 has_started |= link.is_ready();
-                let blindness = remote.blindness();
+                let (blindness, barred_from) = (remote.blindness(), remote.barred_from());
                 let remote = link.is_ready().then(|| remote.clone());
                 let connection = Connection {
                     link,
@@ -165,7 +175,7 @@ impl Keeper {
                     version: Some(version.clone()),
                     secret_version: None,
                 };
-                self.publish(SessionState { connection, kinds, blindness, remote });
+                self.publish(SessionState { connection, kinds, blindness, barred_from, remote });
             }
             tokio::select! {
                 () = remote.watcher.changed.notified() => {}
@@ -198,8 +208,8 @@ impl Keeper {
         if gist(&old) == gist(&new) {
             new.connection.link.message.clone_from(&old.connection.link.message);
         }
-        if (&old.connection, &old.kinds, &old.blindness)
-            != (&new.connection, &new.kinds, &new.blindness)
+        if (&old.connection, &old.kinds, &old.blindness, &old.barred_from)
+            != (&new.connection, &new.kinds, &new.blindness, &new.barred_from)
         {
             *old = new;
             self.shared.fleet_changed.notify_one();

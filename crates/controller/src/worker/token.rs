@@ -20,12 +20,26 @@ const CHECK_EVERY: Duration = Duration::from_secs(30);
 /// What a JSON Web Token says of itself. Only the worker needs to believe it.
 #[derive(Deserialize)]
 pub(super) struct Claims {
-    pub exp: i64,
+    exp: i64,
     iat: i64,
     sub: String,
 }
 
+/// What is known of when credentials run out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lifetime {
+    pub ends: Option<Timestamp>,
+    pub renewal_due: Option<Timestamp>,
+}
+
 impl Claims {
+    pub(super) fn lifetime(&self) -> Lifetime {
+        let margin = (self.exp.saturating_sub(self.iat) / 2).max(LEAST_LEFT);
+        let [ends, renewal_due] =
+            [self.exp, self.exp.saturating_sub(margin)].map(|at| Timestamp::from_second(at).ok());
+        Lifetime { ends, renewal_due }
+    }
+
     pub(super) fn of(token: &str) -> Option<Self> {
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
     }
@@ -50,8 +64,7 @@ pub(super) async fn keep_fresh(
     let life = claims.exp.saturating_sub(claims.iat);
     let mut leadership = shared.leadership.changes.subscribe();
     loop {
-        let now = Timestamp::now().as_second();
-        let is_due = claims.exp.saturating_sub(now) < (life / 2).max(LEAST_LEFT)
+        let is_due = claims.lifetime().renewal_due.is_some_and(|due| due < Timestamp::now())
             && shared.may_renew_token(&worker.name);
         if is_due
             && let Err(error) =

@@ -35,7 +35,11 @@ pub(super) fn tend(
     scheduler: &mut Scheduler,
     attempt: &Attempt,
 ) -> Course {
-    if let Some(lost) = snapshot.worker_of(attempt).filter(|worker| !worker.link.is_ready()) {
+    let is_lost = |worker: &&Worker| {
+        !worker.link.is_ready()
+            || (worker.spec.abandoned && !worker.serves_namespace(origin.namespace()))
+    };
+    if let Some(lost) = snapshot.worker_of(attempt).filter(is_lost) {
         return failover::wait_or_leave(snapshot, origin, memory, scheduler, attempt, lost);
     }
     let worker = match usable_worker(snapshot, origin, attempt) {
@@ -208,7 +212,7 @@ fn usable_worker<'a>(
     };
     if !worker.serves_namespace(origin.namespace()) {
         return unavailable(format!(
-            "The job may still be running on {name}, whose spec.namespaces now leaves it out. Add {} again.",
+            "The job may still be running on {name}, which is no longer open to {}. Restore its role there, and its place in spec.namespaces.",
             origin.namespace()
         ));
     }

@@ -20,6 +20,13 @@ pub(super) struct Filter<'a> {
     pub home: Option<&'a Attempt>,
 }
 
+/// Whether a Dispatch's message has the words of [`Filter::rebuffed`] for this worker.
+pub(super) fn tells_of_rebuff(message: &str, worker: &str) -> bool {
+    ["could not", "another"]
+        .iter()
+        .any(|words| format!(" {message}").contains(&format!(" {worker}: {words} ")))
+}
+
 impl Filter<'_> {
     pub(super) fn objection(&self, worker: &Worker) -> Option<Objection> {
         (self.closed(worker))

@@ -2,7 +2,7 @@
 
 use jobferry_api::{Reason, keys, view::JobReview};
 
-use super::{Scheduler, request, screen, verdict, verdict::Objection};
+use super::{Scheduler, filter, request, screen, verdict, verdict::Objection};
 use crate::{Memory, Origin, Snapshot, access, attempt::launch, dispatch::Report};
 
 /// Also tells whether every cache that it needs has been filled.
@@ -21,10 +21,19 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
     };
 
     let holder = snapshot.open_attempt().and_then(|attempt| snapshot.worker_of(attempt));
-    let (willing, mut objections) =
+    let (mut willing, mut objections) =
         screen(snapshot, origin, &grant, &Memory::default(), |worker| {
             holder.is_none_or(|holder| holder.name != worker.name)
         });
+    // Only the origin's own task remembers a refusal, and its Dispatch tells of it.
+    let status = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.status.as_ref());
+    for refusing in willing.extract_if(.., |worker| {
+        status.is_some_and(|s| filter::tells_of_rebuff(&s.message, &worker.name))
+    }) {
+        let objection =
+            Objection { reason: Reason::CopyRefused, ..Objection::new("has refused the copy") };
+        objections.push((refusing.name.clone(), objection));
+    }
     let (chosen, misses) = scheduler.try_out(request(snapshot, origin, &willing, grant.pool));
     objections.extend(misses.into_iter().map(|(worker, miss)| (worker, Objection::from(miss))));
 

@@ -18,11 +18,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
 
 fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let as_kubectl = serde_saphyr::options! { legacy_octal_numbers: true };
     // kubectl takes one JSON object after another, which is not YAML.
     let documents = match serde_json::Deserializer::from_str(&text).into_iter().collect() {
         Ok(documents) => documents,
         // Without the snippet, which may be of a Secret.
-        Err(_) => serde_saphyr::from_multiple::<Value>(&text)
+        Err(_) => serde_saphyr::from_multiple_with_options::<Value>(&text, as_kubectl)
             .map_err(|error| anyhow!("{}", error.without_snippet()))?,
     };
     let mut objects = Vec::new();
@@ -74,10 +75,10 @@ mod tests {
 
     #[test]
     fn a_file_gives_the_same_objects_however_it_was_saved() {
-        let yaml = "# two\n---\napiVersion: v1\nkind: A\nnote: |\n  é\n  b\n---\n---\napiVersion: v1\nkind: B\n---\n";
+        let yaml = "# two\n---\napiVersion: v1\nkind: A\nnote: |\n  é\n  b\n---\n---\napiVersion: v1\nkind: B\nmode: 0755\n---\n";
         let expected = [
             json!({ "apiVersion": "v1", "kind": "A", "note": "é\nb\n" }),
-            json!({ "apiVersion": "v1", "kind": "B" }),
+            json!({ "apiVersion": "v1", "kind": "B", "mode": 493 }),
         ];
         let list =
             format!("{:#}", json!({ "apiVersion": "v1", "kind": "List", "items": expected }));

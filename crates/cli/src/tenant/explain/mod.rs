@@ -93,7 +93,7 @@ async fn explain_file(access: &Access, path: &Path, output: &Output) -> Result<(
         }
         let companions = objects
             .iter()
-            .filter(|other| namespace_of(other) == namespace)
+            .filter(|other| other["kind"] == "Namespace" || namespace_of(other) == namespace)
             .map(file::identity)
             .collect();
         let request = ReviewRequest { job: file::as_job(object), companions };
@@ -145,6 +145,21 @@ async fn review(
         return Ok(Some(as_written));
     }
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-    request.job = json!(jobs.create(&dry_run, &job).await.context("the manager would refuse it")?);
+    let has_namespace = request.companions.contains(&("Namespace".into(), namespace.into()));
+    request.job = match jobs.create(&dry_run, &job).await {
+        Err(kube::Error::Api(status)) if status.code == 404 && has_namespace => {
+            return Ok(Some(as_written));
+        }
+        Err(kube::Error::Api(status)) if [400, 422].contains(&status.code) => {
+            let (reason, refusal) = (Some("Invalid".into()), Some(status.message));
+            return Ok(Some(JobReview {
+                pool: as_written.pool,
+                reason,
+                refusal,
+                ..JobReview::default()
+            }));
+        }
+        admitted => json!(admitted.context("the manager would refuse it")?),
+    };
     manager.post_view(&path, &request).await.map(Some)
 }

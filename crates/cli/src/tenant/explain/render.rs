@@ -55,7 +55,7 @@ pub(super) fn job(
 pub(super) fn forecast(Forecast { kind, namespace, name, review }: &Forecast) -> String {
     let outlook = match (&review.worker, &review.reason) {
         (Some(worker), _) => format!("would run on {worker}"),
-        (None, reason) => format!("would wait: {}", reason.as_deref().unwrap_or_default()),
+        (None, reason) => format!("would not run now: {}", reason.as_deref().unwrap_or_default()),
     };
     let lines = [Some(format!("{kind} {namespace}/{name} {outlook}")), review.refusal.clone()];
     lines.iter().flatten().map(|line| harmless(line) + "\n").chain([verdicts(review)]).collect()

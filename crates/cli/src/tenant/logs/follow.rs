@@ -14,6 +14,8 @@ use crate::{
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
+/// In a row, for a pod that will print no more.
+const MOST_REFUSALS: u32 = 3;
 
 /// By the pod's UID. `None` once there is nothing more to print of it.
 type Cursors = HashMap<Option<String>, Option<Cursor>>;
@@ -21,6 +23,7 @@ type Cursors = HashMap<Option<String>, Option<Cursor>>;
 pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) -> Result<()> {
     (query.follow, query.timestamps) = (true, true);
     let (mut cursors, mut ticker, mut is_first_look) = (Cursors::new(), Ticker::default(), true);
+    let (mut trouble, mut refusals) = (Ticker::default(), 0);
     loop {
         let run = match source.run().await {
             Err(error) if !is_first_look && Exit::of(&error) == Exit::Unavailable => {
@@ -54,7 +57,19 @@ pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) ->
         let is_replaced = pods.len() > 1 && pod.slot.index.is_some();
         let is_done = match print(source, pod, &mut query, cursor).await {
             Ok(()) => has_ended,
-            Err(error) if Exit::of(&error) == Exit::Unavailable => is_replaced,
+            Err(error) if Exit::of(&error) == Exit::Unavailable => {
+                // A quiet stream times out too, which is no trouble.
+                let is_refused = failure::status(&error).is_some();
+                refusals = if is_refused { refusals + 1 } else { 0 };
+                if is_refused {
+                    trouble.say(failure::describe(&error));
+                    tokio::time::sleep(PAUSE * refusals.min(10)).await;
+                }
+                if refusals >= MOST_REFUSALS && has_ended && !is_replaced {
+                    return Err(error);
+                }
+                is_replaced && (!is_refused || refusals >= MOST_REFUSALS)
+            }
             // The container has not started, or the pod is on its way out.
             Err(error) if failure::status(&error).is_some_and(|s| [400, 404].contains(&s.code)) => {
                 has_ended || is_replaced
@@ -65,6 +80,7 @@ pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) ->
             tokio::time::sleep(PAUSE).await;
         } else if slot.may_go_on_after(pod) {
             cursors.insert(pod.slot.uid.clone(), None);
+            refusals = 0;
         } else {
             return Ok(());
         }
