@@ -121,7 +121,7 @@ pub(crate) async fn an_upgrade_brings_new_crds_and_disturbs_no_job(suite: &Suite
 
     let crd = "deploy/chart/files/crd/jobferry.dev_dispatches.yaml";
     suite.edit(crd, "Only the controller writes it.", "It has been upgraded.")?;
-    let values = "--reuse-values --set propagateSecrets=true,logLevel=debug";
+    let values = "--reset-then-reuse-values --set propagateSecrets=true,logLevel=debug";
     suite
         .manager
         .run(&format!("helm upgrade jobferry deploy/chart -n jobferry-system {values} --wait"))
