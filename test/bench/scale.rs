@@ -40,7 +40,7 @@ pub(crate) fn other_peoples_objects() -> Result<()> {
         let jobs = async { rig.driver.submit_many(OTHERS, &unmanaged).await.map(drop) };
         report("Jobs that are not ours", &mut Box::pin(jobs)).await?;
         let pods = each(0..OTHERS, async |number| {
-            Ok(drop(worker.create(pod(&format!("other-{number}"), &json!({}))).await?))
+            Ok(worker.create(pod(&format!("other-{number}"), &json!({}))).await.map(drop)?)
         });
         report("other pods on a worker", &mut Box::pin(pods)).await
     })

@@ -14,6 +14,7 @@ mod lookups;
 mod manager;
 mod metrics;
 mod observe;
+mod options;
 mod own_kubeconfig;
 mod packed;
 mod queue;
@@ -29,6 +30,7 @@ mod watch;
 mod watch_set;
 mod worker;
 
+pub use options::Options;
 pub use own_kubeconfig::load_kubeconfig;
-pub use startup::{Error, Options, run};
+pub use startup::{Error, run};
 pub use worker::kubeconfig::Feature as KubeconfigFeature;

@@ -2,13 +2,11 @@
 
 use std::{
     net::SocketAddr,
-    path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use futures::future::OptionFuture;
-use jobferry_api::roles::SYSTEM_NAMESPACE;
 use jobferry_core::{Installation, Kind, Scheduler};
 use parking_lot::Mutex;
 use tokio::{
@@ -18,7 +16,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    KubeconfigFeature, catalog,
+    Options, catalog,
     election::{Election, Leadership},
     endpoints::Endpoints,
     failure::CallError,
@@ -39,41 +37,6 @@ use crate::{
 /// How long the first placement waits for slow workers, which may be the best or hold the job.
 const WAIT_FOR_WORKERS: Duration = Duration::from_secs(5);
 const WAIT_FOR_WRITES: Duration = Duration::from_secs(3);
-
-#[derive(clap::Args, Debug)]
-pub struct Options {
-    /// The manager's kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context for the manager [default: its current context]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-    /// The namespace that holds the workers' kubeconfig Secrets
-    #[arg(long, default_value = SYSTEM_NAMESPACE)]
-    namespace: String,
-    /// The address for /healthz, /readyz and /metrics
-    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
-    listen: SocketAddr,
-    /// The address for the aggregated API, which serves logs and verdicts [default: none]
-    #[arg(long, value_name = "ADDRESS")]
-    api_listen: Option<SocketAddr>,
-    /// Write only while holding the Lease "jobferry", so that more replicas can stand by
-    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = clap::ArgAction::Set)]
-    leader_elect: bool,
-    /// Marks this manager's copies on workers [default: the UID of its kube-system namespace]
-    #[arg(long, value_name = "ID", value_parser = label_value)]
-    manager_id: Option<String>,
-    /// What workers' kubeconfigs may use besides inline credentials
-    #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
-    allow_kubeconfig: Vec<KubeconfigFeature>,
-}
-
-fn label_value(text: &str) -> Result<String, &'static str> {
-    let valid = text.len() <= 63 && jobferry_core::is_label_name(text);
-    valid
-        .then(|| text.into())
-        .ok_or("it must be a label value: up to 63 letters, digits, '-', '_' or '.'")
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

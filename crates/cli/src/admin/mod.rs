@@ -1,7 +1,6 @@
 //! The commands that change or test the fleet.
 
 pub(crate) mod check;
-mod credentials;
 pub(crate) mod drain;
 pub(crate) mod import;
 pub(crate) mod join;

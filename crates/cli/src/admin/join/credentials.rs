@@ -13,8 +13,7 @@ use k8s_openapi::{
 use kube::{ResourceExt, api::PostParams, config::Kubeconfig};
 use serde_json::json;
 
-use super::manifests;
-use crate::cluster::Cluster;
+use crate::{admin::manifests, cluster::Cluster};
 
 /// The controller renews it half-way, so it may be away for the other half.
 const TOKEN_SECONDS: u32 = 30 * 24 * 3600;

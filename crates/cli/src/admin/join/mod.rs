@@ -1,25 +1,28 @@
+//! `join`.
+
+mod credentials;
+mod identity;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use credentials::Address;
 use jobferry_api::{ClusterPool, Duration, Readiness, WorkerCluster, keys, roles};
 use jobferry_core::{Object, is_label_name};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::ClusterRoleBinding};
 use kube::{
     Api, ResourceExt,
-    api::{ListParams, Patch, PatchParams, PostParams},
+    api::{Patch, PatchParams, PostParams},
     core::{ApiResource, GroupVersionKind},
 };
 use serde_json::{Value, json};
 
 use super::{
-    Home,
-    credentials::{self, Address},
-    manifests,
+    Home, manifests,
     worker::{Handle, Progress, duration, jobs_on, readiness, unseen},
 };
 use crate::{
     cluster::{Access, Cluster, object_name},
-    failure::Exit,
     output,
 };
 
@@ -84,7 +87,7 @@ pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
     let (name, manager) = (&args.name, access.manager().await?);
     let worker =
         access.worker(args.worker_kubeconfig.as_deref(), args.worker_context.clone()).await?;
-    let known = check_identity(&manager, &worker, &args).await?;
+    let known = identity::check(&manager, &worker, &args).await?;
     // Joining again must not widen the access by leaving a flag out.
     let namespaces = match &known {
         Some(known) if args.only_namespace.is_empty() => &known.spec.namespaces,
@@ -154,52 +157,6 @@ fn export(args: &Args, side: Side) -> Result<String> {
         text += &objects.iter().map(output::yaml).collect::<Result<String>>()?;
     }
     Ok(text)
-}
-
-/// Refuses a mix-up before anything is written, and gives the WorkerCluster if it exists.
-async fn check_identity(
-    manager: &Cluster,
-    worker: &Cluster,
-    args: &Args,
-) -> Result<Option<WorkerCluster>> {
-    let identity = async |cluster: &Cluster| {
-        anyhow::Ok(cluster.all::<Namespace>().get("kube-system").await?.uid())
-    };
-    let all = manager
-        .all::<WorkerCluster>()
-        .list(&ListParams::default())
-        .await
-        .context("cannot list the manager's workers")?;
-    let home = &args.home.controller_namespace;
-    if manager.all::<Namespace>().get_opt(home).await?.is_none() {
-        return Err(Exit::NotFound.because(format!(
-            "the manager has no namespace {home}; name jobferry's with --controller-namespace"
-        )));
-    }
-    let (name, uid) = (&args.name, identity(worker).await.context("cannot reach the worker")?);
-    ensure!(
-        uid != identity(manager).await?,
-        "the worker's kubeconfig leads to the manager itself; choose another with --worker-context"
-    );
-
-    let pin = |worker: &WorkerCluster| {
-        worker.status.as_ref().and_then(|status| status.cluster_uid.clone())
-    };
-    if let Some(twin) = all.iter().find(|other| pin(other) == uid && other.name_any() != *name) {
-        bail!("this cluster has joined already, as {}; use that name", twin.name_any());
-    }
-    let known = all.into_iter().find(|known| known.name_any() == *name);
-    if let Some(known) = &known {
-        ensure!(
-            pin(known).is_none() || pin(known) == uid,
-            "{name} is another cluster; choose another name, or run `jobferry leave {name}` first"
-        );
-        ensure!(
-            known.metadata.deletion_timestamp.is_none(),
-            "{name} is still leaving; join it when it is gone"
-        );
-    }
-    Ok(known)
 }
 
 async fn create_account(worker: &Cluster, namespaces: &[String]) -> Result<()> {
