@@ -68,11 +68,12 @@ impl Offline {
                 request: Request::Create(dispatch),
                 ..
             }) => Err(dispatch["status"]["message"].as_str().unwrap().into()),
-            _ => Ok(()),
+            Some(Step { purpose: Purpose::CreateCopy, .. }) => Ok(()),
+            other => Err(format!("neither placed nor refused: {other:?}")),
         }
     }
 
     pub(crate) fn delete(&mut self, uid: &str) {
-        self.decide(&self.snapshot(uid, None)).unwrap();
+        decide(&self.snapshot(uid, None), &mut Memory::default(), &mut self.scheduler);
     }
 }

@@ -115,6 +115,17 @@ async fn a_worker_is_cordoned_drained_and_left() {
 }
 
 #[tokio::test]
+async fn a_leave_that_was_cut_short_is_finished_by_the_next() {
+    let t = Turn::take("cut-short").await;
+    t.join(t.east);
+    t.manager.kubectl(&["delete", "workercluster", "east"]).await.unwrap();
+    assert!(stored_kubeconfig(&t, "east").await.is_some());
+    assert_eq!(t.admin("leave east").ok(), "workercluster/east removed\n");
+    assert!(stored_kubeconfig(&t, "east").await.is_none());
+    t.admin("leave east").fails(3, "no worker east");
+}
+
+#[tokio::test]
 async fn check_passes_and_then_names_a_permission_that_is_taken_away() {
     let t = Turn::take("check").await;
     t.join(t.east);

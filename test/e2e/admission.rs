@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use crate::{Suite, jobs::TEAM};
 
+pub(crate) async fn can_mutate(suite: &Suite) -> Result<bool> {
+    let resources = suite.manager.run("kubectl api-resources -o name").await?;
+    Ok(resources.contains("mutatingadmissionpolicies"))
+}
+
 pub(crate) async fn a_namespace_opts_in_by_its_label(suite: &Suite) -> Result<()> {
     let manager = &suite.manager;
-    if !manager.run("kubectl api-resources -o name").await?.contains("mutatingadmissionpolicies") {
-        println!("SKIPPED: the manager does not serve MutatingAdmissionPolicy");
-        return Ok(());
-    }
     let mut plain = suite.job("plain", "true");
     plain["spec"]["managedBy"].take();
     let admitted = async |patch: Value| {

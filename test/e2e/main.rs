@@ -116,7 +116,13 @@ impl Suite {
             installation::the_readmes_three_commands_run_a_job_on_a_worker,
             installation::it_is_restricted_and_has_no_more_access_than_it_needs,
             installation::a_second_worker_joins_for_one_namespace_and_all_checks_pass,
-            admission::a_namespace_opts_in_by_its_label,
+        ];
+        if admission::can_mutate(self).await? {
+            tests![admission::a_namespace_opts_in_by_its_label];
+        } else {
+            println!("SKIPPED: the manager does not serve MutatingAdmissionPolicy");
+        }
+        tests![
             jobs::a_failure_comes_back_with_its_exit_code,
             logs::each_flag_selects_what_it_says,
             logs::only_those_who_may_view_the_namespace_read_them,

@@ -234,6 +234,18 @@ async fn a_described_kind_is_picked_up_as_its_crd_appears_on_either_side() {
     s.manager.edit_spec(JOB_KINDS, name(&kind), json!({ "suspend": "/spec/hold" })).await;
     until_kind("Accepted").await;
 
+    s.manager
+        .edit_spec(JOB_KINDS, name(&kind), json!({ "ttlSecondsAfterFinished": "/spec/ttl" }))
+        .await;
+    assert_mentions(&until_kind("Invalid").await, &["/spec/ttl"]);
+    let crds = "apiextensions.k8s.io/v1/customresourcedefinitions";
+    let mut versions =
+        s.manager.until(crds, name(&kind), |_| true).await["spec"]["versions"].take();
+    versions[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["ttl"] =
+        json!({ "type": "integer" });
+    s.manager.edit_spec(crds, name(&kind), json!({ "versions": versions })).await;
+    until_kind("Accepted").await;
+
     let simulation = object(
         &format!("{}.example.com/v1", s.id),
         "Simulation",

@@ -90,6 +90,13 @@ pub struct WorkerClusterSpec {
     pub kueue: Option<WorkerKueue>,
 }
 
+impl WorkerCluster {
+    /// The cluster that it is pinned to, once it has been reached.
+    pub fn cluster_uid(&self) -> Option<&str> {
+        self.status.as_ref()?.cluster_uid.as_deref()
+    }
+}
+
 fn yes() -> bool {
     true
 }

@@ -272,6 +272,7 @@ mod tests {
         let epoch = relist(&cache, &[]);
         cache.delete(object("a", 3));
         cache.remember(epoch, object("a", 2));
+        assert!(cache.keys().is_empty());
         relist(&cache, &[]);
         cache.remember(epoch, object("b", 9));
         assert!(cache.keys().is_empty());

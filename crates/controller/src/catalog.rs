@@ -12,9 +12,9 @@ use serde_json::json;
 use tokio::{sync::watch, time::MissedTickBehavior};
 
 use crate::{
+    discovery::{DISCOVERY_INTERVAL, Served},
     health::Health,
     manager::Manager,
-    server::{DISCOVERY_INTERVAL, Served},
     shared::Shared,
 };
 
@@ -34,7 +34,11 @@ pub(crate) async fn run(
     loop {
         let has_news = tokio::select! {
             _ = discovery.tick() => match manager.server().discover().await {
-                Ok(now) => served.replace(now) != served,
+                Ok(now) => {
+                    // The CRD may have gained the field that was missing.
+                    checks.retain(|_, check| check.is_ok());
+                    served.replace(now) != served
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot ask the manager for its kinds");
                     false

@@ -29,18 +29,18 @@ const TAKE_OVER_AFTER: Duration = Duration::from_secs(10);
 
 /// Until when this controller may write. Without an election, it always may.
 pub(crate) struct Leadership {
-    is_elected: bool,
+    has_election: bool,
     until: Mutex<Option<Instant>>,
     pub changes: watch::Sender<bool>,
 }
 
 impl Leadership {
-    pub(crate) fn new(is_elected: bool) -> Self {
-        Self { is_elected, until: Mutex::default(), changes: watch::Sender::new(!is_elected) }
+    pub(crate) fn new(has_election: bool) -> Self {
+        Self { has_election, until: Mutex::default(), changes: watch::Sender::new(!has_election) }
     }
 
     pub(crate) fn holds(&self) -> bool {
-        !self.is_elected || self.until.lock().is_some_and(|until| Instant::now() < until)
+        !self.has_election || self.until.lock().is_some_and(|until| Instant::now() < until)
     }
 }
 

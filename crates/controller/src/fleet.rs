@@ -20,7 +20,7 @@ use crate::{
     worker::{Remote, Session, SessionState, Terms},
 };
 
-/// After a failed write, and at what is left on a worker that is being emptied.
+/// How soon to repeat a failed write, or count again what is left on a worker that is being emptied.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// The workers at one moment.
@@ -88,8 +88,7 @@ pub(crate) async fn run(
             },
         );
         let has_failed = futures::future::join_all(writes).await.contains(&false);
-        let is_emptying =
-            fleet.workers.iter().any(|worker| worker.sheds_work() || worker.is_leaving);
+        let is_emptying = fleet.workers.iter().any(|worker| worker.is_emptying());
         tokio::select! {
             () = shared.fleet_changed.notified() => {}
             () = tokio::time::sleep(LOOK_AGAIN_AFTER), if has_failed || is_emptying => {}

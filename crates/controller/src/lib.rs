@@ -2,6 +2,7 @@
 
 mod cache;
 mod catalog;
+mod discovery;
 mod election;
 mod endpoints;
 mod events;
@@ -33,4 +34,4 @@ mod worker;
 pub use options::Options;
 pub use own_kubeconfig::load_kubeconfig;
 pub use startup::{Error, run};
-pub use worker::kubeconfig::Feature as KubeconfigFeature;
+use worker::kubeconfig::Feature as KubeconfigFeature;

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use crate::{
     cache::{Cache, WriteThrough},
+    discovery::Served,
     health::Health,
-    server::Served,
     shared::Shared,
     watch::{Scope, Watch, Watcher},
     watch_set::WatchSet,

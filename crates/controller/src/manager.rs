@@ -17,10 +17,11 @@ use tokio::sync::Notify;
 
 use crate::{
     cache::{Cache, WriteThrough},
+    discovery::Served,
     health::Health,
     lookups::{Depth, Lookups},
     packed::{PackedDispatch, PackedOrigin},
-    server::{Served, Server},
+    server::Server,
     shared::Shared,
     watch::{Scope, Watch, Watcher},
     watch_set::WatchSet,

@@ -35,8 +35,7 @@ pub struct Options {
 }
 
 fn label_value(text: &str) -> Result<String, &'static str> {
-    let valid = text.len() <= 63 && jobferry_core::is_label_name(text);
-    valid
+    jobferry_core::is_label_name(text)
         .then(|| text.into())
         .ok_or("it must be a label value: up to 63 letters, digits, '-', '_' or '.'")
 }

@@ -1,6 +1,6 @@
 //! Calls to one API server. Every call has a deadline.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::Stream;
 use http::{Method, header};
@@ -25,29 +25,13 @@ const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const CALLS_IN_FLIGHT: usize = 32;
 const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
 
-pub(crate) const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
-
-/// The resources that a server serves, each as `group/version/plural`.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Served(HashSet<String>);
-
-impl Served {
-    pub(crate) fn has(&self, resource: &ApiResource) -> bool {
-        self.0.contains(&format!("{}/{}", resource.api_version, resource.plural))
-    }
-
-    pub(crate) fn has_group(&self, group: &str) -> bool {
-        self.0.iter().any(|resource| resource.split('/').next() == Some(group))
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Server {
     pub client: Client,
     /// The WorkerCluster's name. Empty for the manager.
     pub name: Arc<str>,
     pub turnstile: Arc<Turnstile>,
-    slots: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
@@ -61,19 +45,19 @@ impl Server {
         // Retrying is decided in core, from a fresh snapshot.
         config.default_retry = false;
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
-        let slots = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
+        let permits = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
         Ok(Self {
             client: Client::try_from(config)?,
             name: name.into(),
             turnstile: Arc::default(),
-            slots,
+            permits,
             metrics,
         })
     }
 
     /// The same server, for calls that must not wait behind the others.
     pub(crate) fn unqueued(&self) -> Self {
-        Self { slots: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
+        Self { permits: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
     }
 
     pub(crate) async fn request_token(
@@ -87,7 +71,7 @@ impl Server {
         serde_json::from_value(answer["status"]["token"].take()).map_err(CallError::Unreadable)
     }
 
-    /// Reslots the object as it is after the write, unless the write deleted it.
+    /// Returns the object as it is after the write, unless the write deleted it.
     pub(crate) async fn write(
         &self,
         target: &Target,
@@ -168,23 +152,7 @@ impl Server {
         Ok(kube_system.metadata.uid.unwrap_or_default())
     }
 
-    /// One call, which needs no permission. It leaves out the core group.
-    pub(crate) async fn discover(&self) -> Result<Served, CallError> {
-        let groups = tokio::time::timeout(CALL_DEADLINE, self.client.list_api_groups_aggregated());
-        let mut served = HashSet::new();
-        for group in groups.await.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.items {
-            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-            for version in group.versions {
-                let prefix = format!("{name}/{}", version.version.unwrap_or_default());
-                let plurals =
-                    version.resources.into_iter().filter_map(|resource| resource.resource);
-                served.extend(plurals.map(|plural| format!("{prefix}/{plural}")));
-            }
-        }
-        Ok(Served(served))
-    }
-
-    /// Does not wait for a slot: a busy worker is not a dead one.
+    /// Does not wait for a permit: a busy worker is not a dead one.
     pub(crate) async fn probe(&self) -> Result<(), CallError> {
         self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await.map(drop)
     }
@@ -195,15 +163,15 @@ impl Server {
         path: &str,
         body: String,
     ) -> Result<T, CallError> {
-        let _slot = self.slots.acquire().await;
+        let _permit = self.permits.acquire().await;
         // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
         let text = self.send(method, path, body, CALL_DEADLINE).await?;
         serde_json::from_str(&text).map_err(CallError::Unreadable)
     }
 
-    /// Fails the calls that still wait for a slot.
+    /// Fails the calls that still wait for a permit.
     pub(crate) fn close(&self) {
-        self.slots.close();
+        self.permits.close();
     }
 
     async fn send(
@@ -213,7 +181,7 @@ impl Server {
         body: String,
         deadline: Duration,
     ) -> Result<String, CallError> {
-        if self.slots.is_closed() {
+        if self.permits.is_closed() {
             return Err(CallError::Disconnected);
         }
         let content_type = if method == Method::PATCH {

@@ -23,11 +23,7 @@ impl Upkeep<'_> {
         worker: &Worker,
         remote: Option<&Remote>,
     ) -> bool {
-        let uids = if worker.sheds_work() || worker.is_leaving {
-            manager.dispatches.keys()
-        } else {
-            Vec::new()
-        };
+        let uids = if worker.is_emptying() { manager.dispatches.keys() } else { Vec::new() };
         let dispatches: Vec<_> =
             uids.iter().filter_map(|uid| manager.dispatches.get(uid)).collect();
         let remaining =

@@ -4,7 +4,7 @@ use jobferry_api::{ClusterPool, Reason, keys, roles::SYSTEM_NAMESPACE};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 
-use crate::{Installation, Labels, Origin, Snapshot, Worker, dispatch::Report, json, selector};
+use crate::{Installation, Labels, Origin, Snapshot, Worker, json, report::Report, selector};
 
 pub(crate) struct Grant<'a> {
     pub pool: &'a ClusterPool,
@@ -28,9 +28,9 @@ pub(crate) fn check<'a>(
 
 /// The workers of the origin's pool; all of them if there is no such pool.
 pub(crate) fn members<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Vec<&'a Worker> {
-    let pool = snapshot.pool.as_ref().and_then(|pool| pool.as_ref().ok());
+    let pool = snapshot.pool_spec();
     let selector =
-        pool.and_then(|pool| compile(origin, &pool.spec.cluster_selector).ok()).unwrap_or_default();
+        pool.and_then(|pool| compile(origin, &pool.cluster_selector).ok()).unwrap_or_default();
     snapshot.workers.iter().filter(|worker| selector.matches(&worker.labels)).collect()
 }
 

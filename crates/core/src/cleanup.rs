@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use jobferry_api::{ClusterPoolSpec, Outcome};
 
 use crate::{
-    Confirm, Copy, Memory, Purpose, Request, Snapshot, Step, attempt::launch, pacing::after,
-    restore, status,
+    Confirm, Copy, Memory, Purpose, Request, Snapshot, Step, attempt::launch, restore, status,
+    time::after,
 };
 
 /// The deletions that are due, and when a finished copy's time will be up. `chosen` is the worker

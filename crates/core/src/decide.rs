@@ -5,10 +5,7 @@ use jobferry_api::Reason;
 
 use crate::{
     FailureClass, Memory, Origin, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
-    copy::State,
-    dispatch::{self, Report},
-    fit::Demand,
-    retire, slots, status,
+    copy::State, dispatch, fit::Demand, report::Report, retire, slots, status,
 };
 
 #[derive(Debug, Default)]

@@ -6,70 +6,19 @@ use jiff::Timestamp;
 use jobferry_api::{
     Attempt, Dispatch, DispatchSpec, DispatchStatus, OriginRef, Outcome, Reason, keys,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::Resource;
 use serde_json::json;
 
 use crate::{
     Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Tally, Target,
     attempt::{Change, Course},
-    json,
-    pacing::after,
     slots::Roster,
+    time::after,
 };
 
 const QUICK_JOB: Duration = Duration::from_secs(5);
 const KEPT_ATTEMPTS: usize = 10;
-const LONGEST_MESSAGE: usize = 2048;
-
-/// A Dispatch's reason and message.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Report {
-    pub reason: Reason,
-    pub message: String,
-    patience: Duration,
-}
-
-impl Report {
-    pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self {
-            reason,
-            message: json::shorten(message.into(), LONGEST_MESSAGE),
-            patience: Duration::ZERO,
-        }
-    }
-
-    /// For a state that often passes before anyone could read about it.
-    pub(crate) fn once_it_lasts(self) -> Self {
-        Self { patience: Duration::from_secs(2), ..self }
-    }
-
-    /// For a verdict that rests on a worker that has not answered yet.
-    pub(crate) fn if_it_stays_unsure(self) -> Self {
-        Self { patience: Duration::from_secs(10), ..self }
-    }
-
-    /// Counts in a message move all the time. They are brought up to date when its words change.
-    fn is_news_to(&self, status: &DispatchStatus) -> bool {
-        let is_count = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || c == '/');
-        let words =
-            |message: &str| message.split(' ').filter(|word| !is_count(word)).collect::<String>();
-        self.reason.as_str() != status.reason || words(&self.message) != words(&status.message)
-    }
-
-    fn is_trouble(&self) -> bool {
-        use Reason::*;
-        !matches!(
-            self.reason,
-            Running
-                | Succeeded
-                | Suspended
-                | Withdrawing
-                | AwaitingCleanup
-                | AwaitingKueue
-                | QueuedOnWorker
-        )
-    }
-}
 
 /// One origin has one Dispatch name, so creating the Dispatch takes the lock on the origin.
 pub fn name(origin_name: &str, origin_uid: &str) -> String {
@@ -217,19 +166,12 @@ fn blank(origin: &Origin) -> Dispatch {
         name: origin.name().into(),
         uid: origin.uid().into(),
     };
-    let owner = OwnerReference {
-        api_version: reference.api_version.clone(),
-        kind: reference.kind.clone(),
-        name: reference.name.clone(),
-        uid: reference.uid.clone(),
-        controller: Some(true),
-        block_owner_deletion: None,
-    };
     let name = name(origin.name(), origin.uid());
     let mut dispatch = Dispatch::new(&name, DispatchSpec { origin: reference });
     dispatch.metadata.namespace = Some(origin.namespace().into());
     dispatch.metadata.labels = Some([(keys::ORIGIN_UID.into(), origin.uid().into())].into());
-    dispatch.metadata.owner_references = Some(vec![owner]);
+    dispatch.metadata.owner_references =
+        origin.object.controller_owner_ref(resource).map(|owner| vec![owner]);
     dispatch
 }
 

@@ -1,10 +1,10 @@
-use std::{collections::HashMap, fmt::Debug, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
 use kube::{ResourceExt, core::ApiResource};
 
-use crate::{Labels, Object, SharedRoom, Target};
+use crate::{Inventory, Labels, SharedRoom};
 
 /// A WorkerCluster, and what the controller knows of the cluster behind it.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ pub enum Serving {
 impl Worker {
     /// A worker is not used until its cluster's identity is on record.
     pub fn new(cluster: &WorkerCluster, link: Link) -> Self {
-        let cluster_uid = cluster.status.as_ref().and_then(|status| status.cluster_uid.clone());
+        let cluster_uid = cluster.cluster_uid().map(String::from);
         Self {
             name: cluster.name_any(),
             labels: cluster.labels().clone(),
@@ -58,14 +58,19 @@ impl Worker {
         }
     }
 
-    pub fn serves_namespace(&self, namespace: &str) -> bool {
+    pub(crate) fn serves_namespace(&self, namespace: &str) -> bool {
         let served = &self.spec.namespaces;
         (served.is_empty() || served.iter().any(|name| name == namespace))
             && !self.barred_from.iter().any(|name| name == namespace)
     }
 
-    pub fn sheds_work(&self) -> bool {
+    pub(crate) fn sheds_work(&self) -> bool {
         self.spec.draining || self.spec.abandoned
+    }
+
+    /// Whether someone waits for its last job to go.
+    pub fn is_emptying(&self) -> bool {
+        self.sheds_work() || self.is_leaving
     }
 
     /// Why it takes no new jobs, if an administrator has said so.
@@ -116,25 +121,4 @@ impl Link {
     pub fn is_connecting(&self) -> bool {
         self.readiness == Readiness::Connecting
     }
-}
-
-/// Looks up a cluster's objects in its caches. It never calls a server.
-pub trait Inventory: Debug + Send + Sync {
-    /// The origin that asks is woken when the answer changes.
-    fn find(&self, target: &Target, origin_uid: &str) -> Presence;
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Presence {
-    /// Of most of a worker's objects, only the metadata is kept.
-    Present(Arc<Object>),
-    Absent,
-    /// The cache is being filled.
-    Pending,
-    /// The cache has not been filled in the time that others can be asked to wait for it.
-    Late,
-    /// The cluster has no such resource.
-    Unserved,
-    /// The credentials may not list such objects.
-    Unknown,
 }

@@ -3,10 +3,9 @@
 use jobferry_api::{Reason, keys};
 
 use crate::{
-    Object, Origin, Snapshot,
-    dispatch::Report,
-    json,
+    Object, Origin, Snapshot, json,
     kueue::{self, QUEUE_LABEL},
+    report::Report,
 };
 
 /// What Kueue in the manager has made of an origin.

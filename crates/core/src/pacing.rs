@@ -4,26 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 
-use crate::{Purpose, Request, Site, Step, Target, json};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    pub class: FailureClass,
-    /// The cause, in the server's words where it gave any.
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureClass {
-    /// The server was away or busy. Retried with backoff.
-    Passing,
-    /// The object has changed since we saw it. The watch will bring the news.
-    Stale,
-    /// The server will say the same again until someone changes something.
-    Permanent,
-    /// Another object has the name.
-    NameTaken,
-}
+use crate::{Failure, FailureClass, Purpose, Request, Site, Step, Target, json, time::after};
 
 /// A step that failed the last time it was tried.
 #[derive(Debug)]
@@ -182,10 +163,6 @@ fn fingerprint(step: &Step) -> u64 {
         Request::Delete { uid, .. } => json::fingerprint(uid),
     };
     json::fingerprint(&(request, &step.basis))
-}
-
-pub(crate) fn after(time: Timestamp, delay: Duration) -> Timestamp {
-    time.checked_add(delay).unwrap_or(Timestamp::MAX)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 
 use jobferry_api::{Dispatch, Reason, keys};
 
-use crate::{Copy, Memory, Origin, Snapshot, copy::follow::Edits, dispatch::Report, json};
+use crate::{Copy, Memory, Origin, Snapshot, copy::follow::Edits, json, report::Report};
 
 /// Why a new origin must not start: the same job is on a worker already, for another origin.
 pub(crate) fn brake(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {

@@ -5,9 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{
-    Confirm, Origin, Purpose, Request, Site, Snapshot, Step, dispatch, json, pacing::after,
-};
+use crate::{Confirm, Origin, Purpose, Request, Site, Snapshot, Step, dispatch, json, time::after};
 
 /// Deletes a finished origin when its time is up, which its operator does not do for a job that
 /// someone else manages. Otherwise, when that will be.

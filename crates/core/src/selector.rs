@@ -44,20 +44,33 @@ fn expression(term: &str) -> Option<Expression> {
 }
 
 fn key(text: &str) -> Option<String> {
-    let text = text.trim();
-    text.splitn(2, '/').all(is_label_name).then(|| text.into())
+    Some(text.trim()).filter(|text| is_label_key(text)).map(Into::into)
 }
 
 fn value(text: &str) -> Option<String> {
-    let text = text.trim();
-    (text.is_empty() || is_label_name(text)).then(|| text.into())
+    Some(text.trim()).filter(|text| text.is_empty() || is_label_name(text)).map(Into::into)
 }
 
+pub fn is_label_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => {
+            let is_part = |part: &str| is_word(part, "-") && part == part.to_ascii_lowercase();
+            prefix.len() <= 253 && prefix.split('.').all(is_part) && is_label_name(name)
+        }
+        None => is_label_name(text),
+    }
+}
+
+/// A key without a prefix, or a value that is not empty.
 pub fn is_label_name(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, "-_.")
+}
+
+fn is_word(text: &str, inner: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
     text.starts_with(alphanumeric)
         && text.ends_with(alphanumeric)
-        && text.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
+        && text.chars().all(|c| alphanumeric(c) || inner.contains(c))
 }
 
 #[cfg(test)]
@@ -83,6 +96,17 @@ mod tests {
             ("!spot", false),
         ] {
             assert_eq!(parse(text).unwrap().matches(&labels), matches, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_key_is_valid_if_an_api_server_would_take_it() {
+        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        for key in ["A_b.c", "example.com/A", &longest, &format!("{too_long}/a")] {
+            assert!(is_label_key(key), "{key}");
+        }
+        for key in ["", "-a", "/a", "a/", "a/b/c", "Example.com/a", "a_b/c", "a..b/c", &too_long] {
+            assert!(!is_label_key(key), "{key}");
         }
     }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, ClusterPool, Dispatch};
+use jobferry_api::{Attempt, ClusterPool, ClusterPoolSpec, Dispatch, DispatchStatus};
 
 use crate::{Admission, Copy, Inventory, Labels, Origin, Pod, Presence, Target, Worker};
 
@@ -76,6 +76,15 @@ impl Snapshot {
             pods: Vec::new(),
             namesakes: Vec::new(),
         }
+    }
+
+    pub(crate) fn pool_spec(&self) -> Option<&ClusterPoolSpec> {
+        Some(&self.pool.as_ref()?.as_ref().ok()?.spec)
+    }
+
+    /// What the Dispatch says.
+    pub(crate) fn record(&self) -> Option<&DispatchStatus> {
+        self.dispatch.as_ref()?.status.as_ref()
     }
 
     pub(crate) fn attempts(&self) -> &[Attempt] {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jobferry_api::{DispatchStatus, Outcome};
 
-use crate::{Memory, Origin, Snapshot, pacing::after, placement};
+use crate::{Memory, Origin, Snapshot, placement, time::after};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
@@ -23,7 +23,7 @@ impl Tally {
         memory: &Memory,
         new: &DispatchStatus,
     ) -> Self {
-        let old = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.status.as_ref());
+        let old = snapshot.record();
         let replacements = |status: Option<&DispatchStatus>| {
             status.and_then(|status| status.pod_totals.as_ref()).map_or(0, |t| t.replacements)
         };

@@ -10,7 +10,7 @@ pub fn remaining<'a>(
     worker: &Worker,
     dispatches: impl Iterator<Item = &'a Summary>,
 ) -> Option<Remaining> {
-    (worker.sheds_work() || worker.is_leaving).then(|| {
+    worker.is_emptying().then(|| {
         let is_here = |job: &&Summary| {
             job.open_on.is_some() && job.open_on.as_deref() == worker.cluster_uid.as_deref()
         };

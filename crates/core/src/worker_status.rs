@@ -23,10 +23,6 @@ impl From<Link> for Connection {
     }
 }
 
-fn pin(worker: &WorkerCluster) -> Option<&str> {
-    worker.status.as_ref()?.cluster_uid.as_deref()
-}
-
 /// The connection's own verdict, unless it leads to a cluster that this worker must not use.
 pub fn worker_link<'a>(
     worker: &WorkerCluster,
@@ -35,7 +31,7 @@ pub fn worker_link<'a>(
     manager_uid: &str,
 ) -> Link {
     let Some(reached) = connection.cluster_uid.as_deref() else { return connection.link.clone() };
-    if pin(worker).is_some_and(|pinned| pinned != reached) {
+    if worker.cluster_uid().is_some_and(|pinned| pinned != reached) {
         let message = "The kubeconfig now leads to another cluster. Restore it, or create another \
                        WorkerCluster for the new cluster.";
         return Link::new(Readiness::ClusterChanged, message);
@@ -44,7 +40,7 @@ pub fn worker_link<'a>(
         let message = "The kubeconfig leads to the manager itself. Use a worker's kubeconfig.";
         return Link::new(Readiness::DuplicateCluster, message);
     }
-    let holders = all.into_iter().filter(|other| pin(other) == Some(reached));
+    let holders = all.into_iter().filter(|other| other.cluster_uid() == Some(reached));
     let first = holders.min_by_key(|other| (other.creation_timestamp(), other.name_any()));
     match first.map(ResourceExt::name_any).filter(|first| *first != worker.name_any()) {
         Some(first) => Link::new(
@@ -113,7 +109,7 @@ mod tests {
         let (mut worker, up) =
             (worker_cluster("east", json!({ "status": null })), reaching("east"));
         worker.status = worker_status(&worker, &up, &up.link, None, at(0));
-        assert_eq!(pin(&worker), Some("east"));
+        assert_eq!(worker.cluster_uid(), Some("east"));
         assert_eq!(worker_status(&worker, &up, &up.link, None, at(60)), None);
         assert_eq!(
             worker_status(&worker, &Link::connecting().into(), &Link::connecting(), None, at(60)),

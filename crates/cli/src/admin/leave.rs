@@ -1,16 +1,17 @@
 use anyhow::{Context, Result, bail};
 use jobferry_api::{Duration, WorkerCluster, roles};
 use k8s_openapi::api::core::v1::Secret;
-use kube::{ResourceExt, api::DeleteParams};
+use kube::{Api, ResourceExt, api::DeleteParams};
 use serde_json::json;
 
 use super::{
     Home, drain,
-    manifests::JOINED_LABEL,
+    manifests::{JOINED_LABEL, secret_name},
     worker::{Handle, Progress, duration, jobs_on, readiness},
 };
 use crate::{
     cluster::{Access, object_name},
+    failure::Exit,
     output,
 };
 
@@ -32,7 +33,15 @@ pub(crate) struct Args {
 pub(crate) async fn run(access: &Access, Args { name, force, timeout, home }: Args) -> Result<()> {
     let manager = access.manager().await?;
     let handle = Handle::new(&manager, &name);
-    let worker = handle.get().await?;
+    let secrets = manager.within::<Secret>(&home.controller_namespace);
+    let worker = match handle.get().await {
+        // An earlier `leave` may have been interrupted, or have given up waiting.
+        Err(error) if Exit::of(&error) == Exit::NotFound => {
+            let was_left = delete_if_joined(&secrets, &secret_name(&name)).await?;
+            return if was_left { farewell(&name) } else { Err(error) };
+        }
+        worker => worker?,
+    };
     let jobs = jobs_on(&manager, &worker, |_| true).await?;
     if force {
         if !jobs.is_empty() && readiness(&worker).is_none_or(|ready| ready.status != "True") {
@@ -61,16 +70,23 @@ pub(crate) async fn run(access: &Access, Args { name, force, timeout, home }: Ar
     };
     handle.wait(&timeout, |worker| Ok(progress(worker))).await?;
 
-    let (secrets, secret) =
-        (manager.within::<Secret>(&home.controller_namespace), &worker.spec.kubeconfig_secret.name);
-    let stored =
-        secrets.get_metadata_opt(secret).await.context("cannot read the worker's Secret")?;
-    if stored.is_some_and(|stored| stored.labels().contains_key(JOINED_LABEL)) {
+    delete_if_joined(&secrets, &worker.spec.kubeconfig_secret.name).await?;
+    farewell(&name)
+}
+
+async fn delete_if_joined(secrets: &Api<Secret>, name: &str) -> Result<bool> {
+    let stored = secrets.get_metadata_opt(name).await.context("cannot read the worker's Secret")?;
+    let is_joined = stored.is_some_and(|stored| stored.labels().contains_key(JOINED_LABEL));
+    if is_joined {
         secrets
-            .delete(secret, &DeleteParams::default())
+            .delete(name, &DeleteParams::default())
             .await
             .context("cannot delete the worker's Secret")?;
     }
+    Ok(is_joined)
+}
+
+fn farewell(name: &str) -> Result<()> {
     output::progress(format!(
         "Unless another manager uses it, revoke the access on {name} itself: kubectl -n {} delete serviceaccount {}",
         roles::SYSTEM_NAMESPACE,

@@ -6,7 +6,7 @@ use jobferry_core::Labels;
 use serde_json::{Value, json};
 
 const API_VERSION: &str = "jobferry.dev/v1alpha1";
-/// On a Secret that `join` has made, and `leave` may therefore delete.
+/// On a Secret that `join` or `import` has made, and `leave` may therefore delete.
 pub(super) const JOINED_LABEL: &str = "jobferry.dev/joined";
 
 /// The account, and its role in `namespaces` or, with none, everywhere.

@@ -100,7 +100,7 @@ pub(super) async fn jobs_on(
     worker: &WorkerCluster,
     counts: impl Fn(&String) -> bool,
 ) -> Result<Vec<String>> {
-    let cluster_uid = worker.status.as_ref().and_then(|status| status.cluster_uid.as_ref());
+    let cluster_uid = worker.cluster_uid();
     let all = manager
         .all::<Dispatch>()
         .list(&ListParams::default())
@@ -108,7 +108,7 @@ pub(super) async fn jobs_on(
         .context("cannot list the jobs")?;
     let there = all
         .iter()
-        .filter(|d| d.open_attempt().is_some_and(|open| Some(&open.cluster_uid) == cluster_uid));
+        .filter(|d| d.open_attempt().is_some_and(|open| Some(&*open.cluster_uid) == cluster_uid));
     Ok(there
         .filter_map(|d| Some(format!("{}/{}", d.namespace().filter(&counts)?, d.spec.origin.name)))
         .collect())

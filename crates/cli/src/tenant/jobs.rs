@@ -2,22 +2,21 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anstyle::Style;
 use anyhow::{Context, Result};
 use futures::StreamExt;
 use jiff::Timestamp;
-use jobferry_api::{Dispatch, Reason};
+use jobferry_api::Dispatch;
 use jobferry_core::{Object, Target};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Api, ResourceExt, api::ListParams};
 use kube_runtime::{WatchStreamExt, watcher, watcher::Event};
 use serde_json::json;
 
-use super::job_ref::JobRef;
+use super::{job_ref::JobRef, state::State};
 use crate::{
     cluster::{Access, Cluster, PATIENCE},
     failure::{self, Exit},
-    output::{self, BAD, Cell, Format, GOOD, Output, PLAIN, Table, WAITING},
+    output::{self, Cell, Format, Output, Table},
 };
 
 #[derive(clap::Args)]
@@ -149,35 +148,17 @@ async fn keep_selected(
     Ok(())
 }
 
-/// The many reasons, in a few words.
-pub(super) fn state(dispatch: &Dispatch) -> (&'static str, Style) {
-    use Reason::*;
-    match dispatch.status.as_ref().and_then(|status| Reason::parse(&status.reason)) {
-        _ if dispatch.metadata.deletion_timestamp.is_some() => ("Deleted", PLAIN),
-        Some(Succeeded) => ("Succeeded", GOOD),
-        Some(Failed) => ("Failed", BAD),
-        Some(Suspended | SuspendedOnWorker) => ("Suspended", PLAIN),
-        Some(Withdrawing) => ("Stopping", WAITING),
-        Some(WorkerUnavailable) => ("Unknown", BAD),
-        Some(PodStuck | PodRefused) => ("Stuck", BAD),
-        Some(QueuedOnWorker | AwaitingCleanup) => ("Waiting", WAITING),
-        _ if dispatch.open_attempt().is_some() => ("Running", GOOD),
-        _ => ("Waiting", WAITING),
-    }
-}
-
 fn row(dispatch: &Dispatch, with_namespace: bool, wide: bool, now: Timestamp) -> Vec<Cell> {
     let (origin, status) = (&dispatch.spec.origin, dispatch.status.clone().unwrap_or_default());
-    let ((state, style), pods) = (state(dispatch), status.pod_totals.as_ref());
-    let has_ended = matches!(state, "Succeeded" | "Failed");
-    let worker = status.cluster.filter(|_| has_ended || dispatch.open_attempt().is_some());
+    let (state, pods) = (State::of(dispatch), status.pod_totals.as_ref());
+    let worker = status.cluster.filter(|_| state.is_final() || dispatch.open_attempt().is_some());
     let mut row =
         Vec::from_iter(with_namespace.then(|| Cell::maybe("NAMESPACE", dispatch.namespace())));
     row.extend([
         Cell::new("KIND", &origin.kind),
         Cell::new("NAME", &origin.name),
         Cell::maybe("WORKER", worker),
-        Cell::new("STATE", state).styled(style),
+        Cell::new("STATE", format!("{state:?}")).styled(state.style()),
         Cell::maybe(
             "PODS",
             pods.map(|pods| format!("{}/{}", pods.ready + pods.succeeded, pods.total)),

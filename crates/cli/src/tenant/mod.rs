@@ -5,6 +5,7 @@ pub(crate) mod explain;
 mod job_ref;
 pub(crate) mod jobs;
 pub(crate) mod logs;
+mod state;
 
 #[cfg(test)]
 fn sample_dispatches() -> (Vec<jobferry_api::Dispatch>, jiff::Timestamp) {

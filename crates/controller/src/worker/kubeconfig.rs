@@ -10,7 +10,7 @@ use kube::{
 
 /// What a kubeconfig may use only with an administrator's consent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Feature {
+pub(crate) enum Feature {
     /// Run a credential plugin.
     Exec,
     /// Use a legacy auth provider.

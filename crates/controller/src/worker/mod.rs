@@ -2,6 +2,7 @@
 
 mod capacity;
 pub(crate) mod kubeconfig;
+mod link;
 mod plugin;
 mod refusals;
 mod remote;

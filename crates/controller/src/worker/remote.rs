@@ -15,11 +15,12 @@ use super::{
 };
 use crate::{
     cache::{Cache, WriteThrough},
+    discovery::Served,
     health::Health,
     lookups::{Depth, Lookups},
     packed::PackedCopy,
     queue::News,
-    server::{Served, Server},
+    server::Server,
     shared::Shared,
     watch::{Scope, Watch, Watcher},
     watch_set::WatchSet,

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use jobferry_api::{Readiness, SecretKey};
+use jobferry_api::SecretKey;
 use jobferry_core::{Connection, Link, Serving};
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::core::ApiResource;
@@ -12,11 +12,15 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Lifetime, Remote, kubeconfig, plugin, token};
+use super::{
+    Lifetime, Remote, kubeconfig,
+    link::{link_of, unreachable},
+    plugin, token,
+};
 use crate::{
+    discovery::{DISCOVERY_INTERVAL, Served},
     failure::CallError,
-    health::Health,
-    server::{CALL_DEADLINE, DISCOVERY_INTERVAL, Served, Server},
+    server::{CALL_DEADLINE, Server},
     shared::Shared,
 };
 
@@ -226,44 +230,5 @@ async fn probe_until_lost(server: &Server) -> CallError {
         {
             return error;
         }
-    }
-}
-
-fn link_of(health: Health) -> Option<Link> {
-    match health {
-        Health::Starting => None,
-        Health::Live => Some(Link::new(Readiness::Connected, "The worker is connected.")),
-        Health::Failing { code, message } => Some(refusal(code, &message).unwrap_or_else(|| {
-            Link::new(
-                Readiness::WatchFailing,
-                format!("The controller {message}. It keeps trying."),
-            )
-        })),
-    }
-}
-
-fn unreachable(error: CallError) -> Link {
-    refusal(error.code(), &error.to_string()).unwrap_or_else(|| {
-        let cause = error.to_string();
-        let message = format!(
-            "The worker's API server is not answering as ready: {}. Check it, and the kubeconfig's \
-             server and CA.",
-            cause.lines().find(|line| !line.starts_with("[+]")).unwrap_or_default()
-        );
-        Link::new(Readiness::Unreachable, message)
-    })
-}
-
-fn refusal(code: Option<u16>, cause: &str) -> Option<Link> {
-    match code? {
-        401 => Some(Link::new(
-            Readiness::Unauthorized,
-            "The worker does not accept the kubeconfig's credentials. Replace them in the Secret.",
-        )),
-        403 => Some(Link::new(
-            Readiness::Forbidden,
-            format!("Apply config/rbac/worker.yaml on the worker, which refuses access: {cause}"),
-        )),
-        _ => None,
     }
 }

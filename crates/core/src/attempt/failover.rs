@@ -5,12 +5,11 @@ use jobferry_api::{Attempt, FailoverMode, FailoverTerms, Outcome, Reason, keys};
 
 use super::{Course, lease, pin, withdraw};
 use crate::{
-    Confirm, Memory, Origin, Scheduler, Snapshot, Worker, access,
-    dispatch::Report,
-    json,
-    pacing::after,
+    Confirm, Memory, Origin, Scheduler, Snapshot, Worker, access, json,
     placement::{self, Placement},
+    report::Report,
     status::job,
+    time::after,
 };
 
 /// The mode that the job asks for, if it does.
@@ -27,7 +26,7 @@ pub(crate) fn requested(origin: &Origin) -> Result<Option<FailoverMode>, Report>
 
 /// The terms of an attempt that begins now. They stay with it, whatever becomes of the pool.
 pub(super) fn terms(snapshot: &Snapshot, origin: &Origin) -> Option<FailoverTerms> {
-    let pool = &snapshot.pool.as_ref()?.as_ref().ok()?.spec.failover;
+    let pool = &snapshot.pool_spec()?.failover;
     let mode = stricter(origin, pool.mode);
     (mode != FailoverMode::Never).then(|| FailoverTerms { mode, after: pool.after.clone() })
 }

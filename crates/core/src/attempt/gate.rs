@@ -9,9 +9,9 @@ use json_patch::PatchOperation;
 use crate::{
     Copy, Object, Origin, Presence, Purpose, Request, Site, Snapshot, Step, Target, Worker,
     copy::{State, annotation_path},
-    dispatch::Report,
     json,
     kueue::{ADMISSION_GATE, QUEUE_LABEL, workload_resources},
+    report::Report,
 };
 
 pub(super) struct Gate<'a> {

@@ -7,10 +7,11 @@ use super::{Change, Course, failover, run};
 use crate::{
     Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
     copy::{build, follow::Edits},
-    dispatch::Report,
     limits, ownership,
     placement::{self, Placement},
-    propagate, restore,
+    propagate,
+    report::Report,
+    restore,
     status::{self, deadline, job},
 };
 

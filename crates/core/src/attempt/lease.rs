@@ -6,14 +6,18 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use jobferry_api::{Attempt, FailoverMode, Lease, Outcome};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Change, Course, run::Stay};
 use crate::{
-    Confirm, Copy, Origin, Purpose, Request, Snapshot, copy::State, json, kueue::QUEUE_LABEL,
-    pacing::after, status::deadline,
+    Confirm, Copy, Origin, Purpose, Request, Snapshot,
+    copy::State,
+    json,
+    kueue::QUEUE_LABEL,
+    status::deadline,
+    time::{after, plus},
 };
 
 /// Times are whole seconds, and a renewal that lands during the kill would disguise it.
@@ -38,10 +42,7 @@ pub(super) fn renew(stay: &Stay) -> Course {
         return disarm(attempt);
     };
     let length = terms.after.length();
-    let planned = snapshot
-        .pool
-        .as_ref()
-        .and_then(|pool| pool.as_ref().ok()?.spec.failover.extend_leases_until.as_ref());
+    let planned = snapshot.pool_spec().and_then(|pool| pool.failover.extend_leases_until.as_ref());
     let seconds_until =
         |time: Timestamp| time.duration_since(attempt.placed_at.0).as_secs().saturating_add(1);
     let wanted = seconds_until(
@@ -124,8 +125,4 @@ pub(super) fn fenced_at(origin: &Origin, attempt: &Attempt) -> Option<Timestamp>
     let grace = origin.spec()["template"]["spec"]["terminationGracePeriodSeconds"].as_u64();
     let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS));
     Some(after(plus(lease.observed_at.0, lease.seconds), grace.saturating_add(MARGIN)))
-}
-
-fn plus(time: Timestamp, seconds: i64) -> Timestamp {
-    time.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX)
 }

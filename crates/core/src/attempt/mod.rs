@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use jobferry_api::{Attempt, Lease, Outcome, Progress, Reason};
 
 use crate::{
-    Confirm, Memory, Origin, Scheduler, Snapshot, Step, dispatch::Report, json, kind::Ending,
+    Confirm, Memory, Origin, Scheduler, Snapshot, Step, json, kind::Ending, report::Report,
 };
 
 /// What should happen next to an origin's attempts.

@@ -9,12 +9,12 @@ use crate::{
     Confirm, Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker,
     access,
     copy::{State, follow::Edits},
-    dispatch::Report,
     ownership,
-    pacing::after,
     placement::{self, Placement},
     propagate::Supplies,
+    report::Report,
     status::{self, deadline},
+    time::after,
 };
 
 /// An open attempt whose copy can be seen.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use jobferry_api::{Attempt, Outcome};
 
-use crate::{Copy, Pod, Snapshot, kind::PodSet, pacing::after, status::progress};
+use crate::{Copy, Pod, Snapshot, kind::PodSet, status::progress, time::after};
 
 /// A job that has not started on this many workers is probably at fault itself.
 const MOST_TIMEOUTS: usize = 5;
@@ -19,7 +19,7 @@ pub(crate) fn has_started(snapshot: &Snapshot, copy: &Copy) -> bool {
         false
     } else if copy.kind.is_job() {
         // Pods may have come and gone unseen.
-        let before = snapshot.dispatch.as_ref().and_then(|d| d.status.as_ref()?.progress.as_ref());
+        let before = snapshot.record().and_then(|record| record.progress.as_ref());
         begun().next().is_some()
             || progress::read(copy.status()).succeeded > before.map_or(0, |p| p.succeeded)
     } else if copy.kind.spec.replicas.is_some() {
@@ -60,7 +60,7 @@ pub(super) fn deadline(
         || is_refused
         || pods(snapshot, copy).any(|pod| !pod.has_begun)
         || (expects_pods && pods(snapshot, copy).next().is_none());
-    let timeout = snapshot.pool.as_ref()?.as_ref().ok()?.spec.start_timeout.length();
+    let timeout = snapshot.pool_spec()?.start_timeout.length();
     // A gang's later pods get their own time.
     let waiting =
         pods(snapshot, copy).filter(|pod| !pod.has_begun).filter_map(Pod::created_at).min();

@@ -7,8 +7,8 @@ use super::{Change, Course, launch, run::Stay};
 use crate::{
     Confirm, Copy, Origin, Snapshot, Worker,
     copy::State,
-    dispatch::Report,
     json,
+    report::Report,
     status::{job, progress},
 };
 

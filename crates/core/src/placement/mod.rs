@@ -23,8 +23,8 @@ pub use scheduler::Scheduler;
 use verdict::Objection;
 
 use crate::{
-    Memory, Origin, Presence, Snapshot, Target, Worker, access, attempt::pin, dispatch::Report,
-    fit::Demand, json, pacing::after, propagate::Supplies,
+    Memory, Origin, Presence, Snapshot, Target, Worker, access, attempt::pin, fit::Demand, json,
+    propagate::Supplies, report::Report, time::after,
 };
 
 pub(crate) enum Placement<'a> {

@@ -3,7 +3,7 @@
 use jobferry_api::{Reason, keys, view::JobReview};
 
 use super::{Scheduler, filter, request, screen, verdict, verdict::Objection};
-use crate::{Memory, Origin, Snapshot, access, attempt::launch, dispatch::Report};
+use crate::{Memory, Origin, Snapshot, access, attempt::launch, report::Report};
 
 /// Also tells whether every cache that it needs has been filled.
 pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (JobReview, bool) {
@@ -26,7 +26,7 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
             holder.is_none_or(|holder| holder.name != worker.name)
         });
     // Only the origin's own task remembers a refusal, and its Dispatch tells of it.
-    let status = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.status.as_ref());
+    let status = snapshot.record();
     for refusing in willing.extract_if(.., |worker| {
         status.is_some_and(|s| filter::tells_of_rebuff(&s.message, &worker.name))
     }) {

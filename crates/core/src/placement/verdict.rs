@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobferry_api::Reason;
 
 use super::berth::Miss;
-use crate::{dispatch::Report, fit::Ever};
+use crate::{fit::Ever, report::Report};
 
 /// Why a worker is passed over.
 pub(super) struct Objection {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::needs::{Need, Sort};
 use crate::{Copy, Object, Purpose, Request, Site, Snapshot, Step, copy::annotation_path, json};
 
-/// The write that `replica` needs to be `source`'s, for `copy`. It is `None` if there is none yet.
+/// The write that `replica` needs to be `source`'s, for `copy`. `replica` is `None` if there is none yet.
 pub(super) fn step(
     snapshot: &Snapshot,
     copy: &Copy,

@@ -15,7 +15,7 @@ pub use run::job_run;
 use serde_json::json;
 use tracker::Tracker;
 
-use crate::{Pod, Snapshot, attempt::start, copy::State, dispatch::Report};
+use crate::{Pod, Snapshot, attempt::start, copy::State, report::Report};
 
 const MOST_ENTRIES: usize = 256;
 const MOST_BYTES: usize = 64_000;
@@ -47,7 +47,7 @@ pub(crate) struct Roster {
 
 /// `None` while the pods cannot be seen. What the Dispatch says of them then stands.
 pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Roster> {
-    let stored = snapshot.dispatch.as_ref()?.status.as_ref()?;
+    let stored = snapshot.record()?;
     let attempt = stored.attempts.last()?;
     let was_cut_short = attempt.ended_at.is_some() && snapshot.origin.as_ref()?.ending().is_none();
     let copy = snapshot.copy_of(attempt).filter(|copy| !copy.is_deleting() && !was_cut_short);

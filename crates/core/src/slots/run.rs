@@ -32,7 +32,7 @@ pub fn job_run(snapshot: &Snapshot) -> JobRun {
     pods.sort_by_key(|(is_alive, pod)| {
         (pod.attempt, pod.slot.created_at.clone(), *is_alive, pod.slot.phase.clone())
     });
-    let status = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.status.as_ref());
+    let status = snapshot.record();
     JobRun {
         finished: snapshot.origin.as_ref().is_some_and(|origin| origin.ending().is_some()),
         message: status.map(|status| status.message.clone()).unwrap_or_default(),

@@ -10,7 +10,7 @@ use crate::{Copy, Origin, Snapshot};
 /// What the origin, its Dispatch and `copy` know between them, in a form that the origin's spec
 /// allows. A copy starts from the progress before it, so counts are not added up.
 pub(crate) fn total(snapshot: &Snapshot, origin: &Origin, copy: Option<&Copy>) -> Progress {
-    let stored = snapshot.dispatch.as_ref().and_then(|d| d.status.as_ref()?.progress.clone());
+    let stored = snapshot.record().and_then(|record| record.progress.clone());
     let copied = copy.map(|copy| match read(copy.status()) {
         progress if copy.failures_count(snapshot) => progress,
         progress => Progress { failed: 0, failed_indexes: String::new(), ..progress },

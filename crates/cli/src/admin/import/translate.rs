@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use crate::{admin::manifests, cluster::object_name};
 
-const CHECK_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 /// With a pool's name, the label of its workers.
 const MEMBER_PREFIX: &str = "pool.jobferry.dev/";
 
@@ -32,8 +31,8 @@ pub(super) fn secret_names(objects: &[Value]) -> BTreeSet<String> {
 
 pub(super) fn all(objects: &[Value], namespace: &str) -> Translation {
     let mut out = Translation::default();
-    let (configs, unnameable): (Vec<_>, Vec<_>) = of_kind(objects, "MultiKueueConfig")
-        .partition(|config| name(config).len() <= 63 && is_label_name(name(config)));
+    let (configs, unnameable): (Vec<_>, Vec<_>) =
+        of_kind(objects, "MultiKueueConfig").partition(|config| is_label_name(name(config)));
     for config in unnameable {
         out.notes.push(format!(
             "The MultiKueueConfig {} is left out: a pool's name must fit into a label.",
@@ -119,7 +118,7 @@ fn kubeconfig(objects: &[Value], cluster: &Value) -> Result<ByteString, String> 
 /// The namespaces with a LocalQueue whose ClusterQueue has an AdmissionCheck for the config.
 fn tenants<'a>(objects: &'a [Value], config: &str) -> BTreeSet<&'a str> {
     let checks = of_kind(objects, "AdmissionCheck").filter(|check| {
-        check["spec"]["controllerName"] == CHECK_CONTROLLER
+        check["spec"]["controllerName"] == jobferry_api::keys::MULTIKUEUE
             && check["spec"]["parameters"]["name"] == config
     });
     let checks: Vec<_> = checks.map(name).collect();

@@ -32,9 +32,7 @@ pub(super) async fn check(
         "the worker's kubeconfig leads to the manager itself; choose another with --worker-context"
     );
 
-    let pin = |worker: &WorkerCluster| {
-        worker.status.as_ref().and_then(|status| status.cluster_uid.clone())
-    };
+    let pin = |worker: &WorkerCluster| worker.cluster_uid().map(String::from);
     if let Some(twin) = all.iter().find(|other| pin(other) == uid && other.name_any() != *name) {
         bail!("this cluster has joined already, as {}; use that name", twin.name_any());
     }

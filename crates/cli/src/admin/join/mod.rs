@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use credentials::Address;
 use jobferry_api::{ClusterPool, Duration, Readiness, WorkerCluster, keys, roles};
-use jobferry_core::{Object, is_label_name};
+use jobferry_core::{Object, is_label_key, is_label_name};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::ClusterRoleBinding};
 use kube::{
     Api, ResourceExt,
@@ -65,8 +65,7 @@ enum Side {
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
     let is_valid = |(key, value): &(&str, &str)| {
-        key.splitn(2, '/').all(is_label_name)
-            && (value.is_empty() || (value.len() <= 63 && is_label_name(value)))
+        is_label_key(key) && (value.is_empty() || is_label_name(value))
     };
     let (key, value) = text
         .split_once('=')

@@ -46,7 +46,8 @@ pub(super) fn identity(object: &Value) -> (String, String) {
     (object["kind"].as_str().unwrap_or_default().into(), name.unwrap_or_default().into())
 }
 
-/// A CronJob is explained by the Job that it would make. Of other objects, only a spec is sent.
+/// A CronJob is explained by the Job that it would make. No Secret's data is sent, nor the
+/// annotation in which kubectl repeats it.
 pub(super) fn as_job(object: &Value) -> Value {
     let mut job =
         match object["spec"]["jobTemplate"].as_object().filter(|_| object["kind"] == "CronJob") {
@@ -66,6 +67,11 @@ pub(super) fn as_job(object: &Value) -> Value {
         };
     // A job that was read from a cluster has these, and could not be created with them.
     json_patch::merge(&mut job, &json!({ "metadata": { "resourceVersion": null, "uid": null } }));
+    if let Some(annotations) =
+        job.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut)
+    {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
     job
 }
 
@@ -91,6 +97,15 @@ mod tests {
                 assert_eq!(parse(&bytes).unwrap(), expected, "{}", String::from_utf8_lossy(&bytes));
             }
         }
+    }
+
+    #[test]
+    fn a_secrets_data_is_not_sent() {
+        let annotations = json!({ "kubectl.kubernetes.io/last-applied-configuration": "hunter2" });
+        let metadata = json!({ "name": "login", "annotations": annotations });
+        let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": { "password": "hunter2" } });
+        let sent = as_job(&secret).to_string();
+        assert!(sent.contains("login") && !sent.contains("hunter2"), "{sent}");
     }
 
     #[test]

@@ -60,7 +60,7 @@ async fn explain_job(access: &Access, job: &JobRef, output: &Output) -> Result<(
     let mut dispatch = job.find(&manager).await?;
     dispatch.metadata.managed_fields = None;
     let mut review: Option<JobReview> = None;
-    if !matches!(super::jobs::state(&dispatch).0, "Succeeded" | "Failed") {
+    if !super::state::State::of(&dispatch).is_final() {
         let answer = manager.view(&(run_path(&dispatch) + "/review")).await;
         let warn = |error: &_| {
             output::progress(format!(

@@ -6,10 +6,10 @@ use kube::ResourceExt;
 use super::Forecast;
 use crate::{
     output::{self, BAD, Cell, GOOD, PLAIN, Table, harmless},
-    tenant::jobs,
+    tenant::state::State,
 };
 
-/// Unless it is wide. Troubled slots come first.
+/// The most that are listed without `-o wide`. Troubled slots come first.
 const MOST_PODS: usize = 20;
 
 pub(super) fn job(
@@ -21,7 +21,7 @@ pub(super) fn job(
     let (origin, status) = (&dispatch.spec.origin, dispatch.status.clone().unwrap_or_default());
     let title =
         format!("{} {}/{}", origin.kind, dispatch.namespace().unwrap_or_default(), origin.name);
-    let (reason, style) = (harmless(&status.reason), jobs::state(dispatch).1);
+    let (reason, style) = (harmless(&status.reason), State::of(dispatch).style());
     let mut page =
         format!("{}: {style}{reason}{style:#}\n{}\n", harmless(&title), harmless(&status.message));
 
