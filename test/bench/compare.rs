@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(crate) const BURST: usize = 200;
-const BURSTS: usize = 3;
+pub(crate) const BURSTS: usize = 3;
 const PROBES: usize = 21;
 
 pub(crate) const MEASURES: [&str; 7] = [

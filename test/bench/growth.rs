@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use crate::{
-    compare::{BURST, idle_latency, throughput},
+    compare::{BURST, BURSTS, idle_latency, throughput},
     driver::NAMESPACES,
     median, millis,
     rig::{JOBFERRY, Setup},
@@ -29,12 +29,15 @@ pub(crate) fn tenfold() -> Result<()> {
 
 pub(crate) fn distance() -> Result<()> {
     Setup { has_links: true, ..JOBFERRY }.measure(async |rig| {
-        let mut rates = Vec::new();
-        for delay in [25, 0] {
-            rig.links.iter().for_each(|link| _ = link.delay.send(Some(Duration::from_millis(delay))));
-            rates.push(throughput(rig).await?);
+        let mut rates = [const { Vec::new() }; 2];
+        // In turns, so that a drift of the machine is no effect of the delay.
+        for (each_way, case) in [(25, 0), (0, 1)].repeat(3) {
+            rig.links.iter().for_each(|link| _ = link.delay.send(Some(Duration::from_millis(each_way))));
+            rates[case].push(BURST as f64 / rig.driver.burst(BURST).await?.as_secs_f64());
+            rig.settle().await?;
         }
-        println!("lives per second: {:.1} with round trips of 50 ms to the workers, {:.1} without", rates[0], rates[1]);
+        let [far, near] = rates.map(median);
+        println!("lives per second: {far:.1} with round trips of 50 ms to the workers, {near:.1} without");
 
         let on = |worker| json!({ "metadata": { "annotations": { "jobferry.dev/cluster-selector": format!("region=worker-{worker}") } } });
         let before = idle_latency(rig, &on(0)).await?;
@@ -88,12 +91,11 @@ pub(crate) fn many_workers() -> Result<()> {
     let workers = size("WORKERS", 40)?;
     Setup { workers, ..JOBFERRY }.measure(async |rig| {
         let (latency, cpu_before) = (idle_latency(rig, &json!({})).await?, rig.footprint()?.cpu);
-        let time = rig.driver.burst(BURST).await?;
+        let rate = throughput(rig).await?;
         let footprint = rig.footprint()?;
         println!(
-            "{workers} workers: {latency:.1?} ms to runnable and to Complete, {:.1} lives per second, {:.1} ms of CPU per Job, {} MiB",
-            BURST as f64 / time.as_secs_f64(),
-            millis(footprint.cpu - cpu_before) / BURST as f64,
+            "{workers} workers: {latency:.1?} ms to runnable and to Complete, {rate:.1} lives per second, {:.1} ms of CPU per Job, {} MiB",
+            millis(footprint.cpu - cpu_before) / (BURST * BURSTS) as f64,
             footprint.peak_kib / 1024
         );
         Ok(())

@@ -85,7 +85,9 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { access, command }: Cli) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    // The API servers are the limit long before one core is, and more threads only wake each other.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Get(Listing::Jobs(args)) => jobs::run(&access, args).await,

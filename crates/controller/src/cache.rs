@@ -91,8 +91,11 @@ impl<T: Clone> Cache<T> {
     }
 
     pub(crate) fn apply(&self, object: Object) {
-        let (uid, version, entry) = self.prepare(object);
-        self.change(uid, entry, |state, uid| state.advance(uid, version));
+        let (uid, version) = identify(&object);
+        let is_echo = self.state.lock().version_of(&uid) == version;
+        // Most events repeat the answer to a write of ours, which has been trimmed already.
+        let entry = if is_echo { None } else { self.entry(&uid, version, object) };
+        self.change(uid, entry, |state, uid| state.advance(uid, version) && !is_echo);
     }
 
     /// The listener hears of the object's last state, and then that it is gone.
@@ -130,14 +133,15 @@ impl<T: Clone> Cache<T> {
     }
 
     fn prepare(&self, object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
-        let metadata = &object.metadata;
-        let uid = Arc::<str>::from(metadata.uid.as_deref().unwrap_or_default());
-        let version = metadata.resource_version.as_ref().and_then(|v| v.parse().ok()).unwrap_or(0);
-        let entry = (self.trim)(object).map(|(key, value)| {
-            let key = if *key == *uid { uid.clone() } else { key.into() };
-            Entry { key, version, value }
-        });
+        let (uid, version) = identify(&object);
+        let entry = self.entry(&uid, version, object);
         (uid, version, entry)
+    }
+
+    fn entry(&self, uid: &Arc<str>, version: u64, object: Object) -> Option<Entry<T>> {
+        let (key, value) = (self.trim)(object)?;
+        let key = if *key == **uid { uid.clone() } else { key.into() };
+        Some(Entry { key, version, value })
     }
 
     fn change(
@@ -218,6 +222,11 @@ impl<T> State<T> {
         }
         old
     }
+}
+
+fn identify(Object { metadata, .. }: &Object) -> (Arc<str>, u64) {
+    let version = metadata.resource_version.as_ref().and_then(|v| v.parse().ok());
+    (metadata.uid.as_deref().unwrap_or_default().into(), version.unwrap_or(0))
 }
 
 #[cfg(test)]

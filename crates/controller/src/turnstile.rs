@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// Enough to keep a distant server busy, and few enough not to lengthen its queues.
-const TURNS: usize = 16;
+const TURNS: usize = 8;
 
 /// With the number of the origin's mailbox.
 pub(crate) type Rank = (Urgency, u64);
