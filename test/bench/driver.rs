@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
-use crate::{multikueue, rig::System};
+use crate::{PATIENCE, multikueue, rig::System};
 
 pub(crate) const NAMESPACES: [&str; 2] = ["tenant", "neighbour"];
 const JOBS: &str = "batch/v1/jobs";
@@ -53,11 +53,8 @@ pub(crate) struct Submission {
 impl Submission {
     async fn until<T>(&self, reached: impl Fn(&Marks) -> Option<T>) -> Result<T> {
         let mut marks = self.marks.clone();
-        let waited = tokio::time::timeout(
-            Duration::from_mins(20),
-            marks.wait_for(|marks| reached(marks).is_some()),
-        )
-        .await;
+        let waited =
+            tokio::time::timeout(PATIENCE, marks.wait_for(|marks| reached(marks).is_some())).await;
         let marks = *waited.with_context(|| format!("gave up on {}", self.name))??;
         reached(&marks).context("a mark was taken back")
     }

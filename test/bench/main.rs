@@ -34,6 +34,9 @@ const PARTS: [(&str, Part); 8] = [
     ("simulated", simulated::run),
 ];
 
+/// The longest wait for anything.
+const PATIENCE: Duration = Duration::from_mins(20);
+
 static ARGS: LazyLock<Vec<String>> = LazyLock::new(|| std::env::args().skip(1).collect());
 
 fn main() -> Result<()> {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jobferry_testbed::{Controller, Fleet, Footprint, eventually, node};
+use jobferry_testbed::{Controller, Fleet, Footprint, node};
 use serde_json::json;
 
 use crate::{
-    ARGS,
+    ARGS, PATIENCE,
     driver::{Driver, NAMESPACES},
     link::Link,
     multikueue,
@@ -150,13 +150,16 @@ impl Rig<'_> {
     /// Waits for two seconds in which the controllers have made no request and done next to nothing.
     pub(crate) async fn settle(&self) -> Result<Requests> {
         let look = async || anyhow::Ok((self.requests().await?, self.footprint()?.cpu));
-        eventually("the controllers to rest", async || {
-            let (before, cpu_before) = look().await.ok()?;
-            tokio::time::sleep(Duration::from_secs(2)).await;
-            let (after, cpu_after) = look().await.ok()?;
-            (before == after && cpu_after - cpu_before < Duration::from_millis(200))
-                .then_some(after)
-        })
-        .await
+        let rest = async {
+            loop {
+                let (before, cpu_before) = look().await?;
+                tokio::time::sleep(Duration::from_secs(2)).await;
+                let (after, cpu_after) = look().await?;
+                if before == after && cpu_after - cpu_before < Duration::from_millis(200) {
+                    return Ok(after);
+                }
+            }
+        };
+        tokio::time::timeout(PATIENCE, rest).await.context("the controllers never rested")?
     }
 }

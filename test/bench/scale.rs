@@ -88,6 +88,10 @@ async fn fill(rig: &Rig<'_>, jobs: usize) -> Result<()> {
     });
     let names: Vec<_> = submitted.buffer_unordered(32).try_collect().await?;
     ensure!(!names.is_empty(), "LIVE_JOBS must not be 0");
+    // Those writes yield to all others, so most of them are still to come.
+    let began = Instant::now();
+    rig.settle().await?;
+    println!("the Dispatches catch up {:.0?} after the last Job is active", began.elapsed());
     let manager = rig.fleet.manager.admin()?;
     let last = format!(
         "/apis/jobferry.dev/v1alpha1/dispatches?fieldSelector=spec.origin.name%3D{}",

@@ -3,14 +3,10 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use jobferry_testbed::repository;
+use jobferry_testbed::{items, repository, text};
 use serde_json::json;
 
-use crate::{
-    Suite,
-    cluster::{items, text},
-    jobs::TEAM,
-};
+use crate::{Suite, jobs::TEAM};
 
 const CONTROLLERS: &str = "-n jobferry-system -l app.kubernetes.io/name=jobferry";
 const ACCOUNT: &str = "--as system:serviceaccount:jobferry-system:jobferry";

@@ -1,12 +1,10 @@
 //! Jobs with real containers.
 
 use anyhow::{Context, Result, ensure};
+use jobferry_testbed::{items, text};
 use serde_json::{Value, json};
 
-use crate::{
-    Suite,
-    cluster::{Cluster, items, text},
-};
+use crate::{Suite, cluster::Cluster};
 
 /// Where the tests' jobs are. Both workers are open to it.
 pub(crate) const TEAM: &str = "jobferry-e2e";

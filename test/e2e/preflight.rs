@@ -1,9 +1,10 @@
 //! A broken cluster fails the suite at once, in its own words, rather than as a timeout later.
 
 use anyhow::{Result, ensure};
+use jobferry_testbed::{items, text};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, items, text};
+use crate::cluster::Cluster;
 
 pub(crate) async fn check(cluster: &Cluster) -> Result<()> {
     let (nodes, pods) = (cluster.list("nodes").await?, cluster.list("pods -n kube-system").await?);

@@ -7,7 +7,7 @@ mod objects;
 mod scenario;
 mod site;
 
-pub(crate) use jobferry_testbed::{Call, Fault, resource_of};
+pub(crate) use jobferry_testbed::{Call, Fault, items, resource_of, text};
 pub(crate) use kinds::*;
 pub(crate) use objects::*;
 pub(crate) use scenario::Scenario;

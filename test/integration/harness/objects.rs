@@ -1,5 +1,6 @@
 //! Building and reading objects as JSON.
 
+use jobferry_testbed::text;
 use serde_json::{Value, json};
 
 pub(crate) const JOBS: &str = "batch/v1/jobs";
@@ -74,14 +75,6 @@ impl Edit for Value {
         json_patch::merge(&mut self, &patch);
         self
     }
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn name(object: &Value) -> &str {

@@ -52,7 +52,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
             String::new(),
         ),
     };
-    let mut seen: HashMap<_, _> = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
+    let seen = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
     keep_selected(&manager, &args, &mut dispatches).await?;
     dispatches.iter_mut().for_each(|dispatch| dispatch.metadata.managed_fields = None);
     dispatches.sort_by_cached_key(|d| (d.namespace(), d.spec.origin.name.clone()));
@@ -62,21 +62,36 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     args.output.show(&list, |wide| {
         table.render(dispatches.iter().map(|d| row(d, args.all_namespaces, wide, Timestamp::now())))
     })?;
-    if !args.watch {
-        if dispatches.is_empty() {
-            let place = if args.all_namespaces {
-                String::new()
-            } else {
-                format!(" in the namespace {}", manager.namespace)
-            };
-            output::progress(format!("No jobs found{place}."));
-        }
-        return Ok(());
+    if args.watch {
+        let shown = dispatches.iter().map(ResourceExt::uid).collect();
+        return print_changes(&manager, &args, api, &fields, Listed { seen, shown, table }).await;
     }
+    if dispatches.is_empty() {
+        output::progress(match args.all_namespaces {
+            true => "No jobs found.".into(),
+            false => format!("No jobs found in the namespace {}.", manager.namespace),
+        });
+    }
+    Ok(())
+}
 
-    let mut shown: HashSet<_> = dispatches.iter().map(ResourceExt::uid).collect();
+/// Where a watch goes on from. Dispatches are known by their UIDs.
+struct Listed {
+    /// The gist of each, selected or not.
+    seen: HashMap<Option<String>, String>,
+    shown: HashSet<Option<String>>,
+    table: Table,
+}
+
+async fn print_changes(
+    manager: &Cluster,
+    args: &Args,
+    api: Api<Dispatch>,
+    fields: &str,
+    Listed { mut seen, mut shown, mut table }: Listed,
+) -> Result<()> {
     let config =
-        watcher::Config::default().fields(&fields).timeout((PATIENCE / 2).as_secs().try_into()?);
+        watcher::Config::default().fields(fields).timeout((PATIENCE / 2).as_secs().try_into()?);
     let mut changes = watcher(api, config).default_backoff().boxed();
     let mut trouble = output::Ticker::default();
     while let Some(change) = changes.next().await {
@@ -94,14 +109,14 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
             }
         };
         dispatch.metadata.managed_fields = None;
-        let (uid, gist) = (dispatch.uid(), gist(&dispatch, &args));
+        let (uid, gist) = (dispatch.uid(), gist(&dispatch, args));
         if seen.insert(uid.clone(), gist.clone()) == Some(gist) {
             continue;
         }
         let mut changed = vec![dispatch];
         // A job that is gone has no labels to be selected by.
         if !shown.contains(&uid) {
-            keep_selected(&manager, &args, &mut changed).await?;
+            keep_selected(manager, args, &mut changed).await?;
         }
         for dispatch in &changed {
             shown.insert(uid.clone());

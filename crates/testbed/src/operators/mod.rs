@@ -17,7 +17,7 @@ pub use schemas::crd;
 pub(crate) use schemas::install_schemas;
 use serde_json::{Value, json};
 
-use crate::Api;
+use crate::{Api, items};
 
 pub(crate) fn start(api: &Api) {
     tokio::spawn(jobset::run(api.clone()));
@@ -70,10 +70,6 @@ pub(crate) fn name(object: &Value) -> &str {
 
 fn is_deleting(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn holds(object: &Value, condition: &str) -> bool {
