@@ -18,6 +18,7 @@ mod observe;
 mod options;
 mod own_kubeconfig;
 mod packed;
+mod packer;
 mod queue;
 mod reconcile;
 mod server;

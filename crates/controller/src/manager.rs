@@ -21,6 +21,7 @@ use crate::{
     health::Health,
     lookups::{Depth, Lookups},
     packed::{PackedDispatch, PackedOrigin},
+    packer::Packer,
     server::Server,
     shared::Shared,
     watch::{Scope, Watch, Watcher},
@@ -145,10 +146,11 @@ impl Manager {
 }
 
 fn origins(kind: Arc<Kind>, shared: Arc<Shared>) -> Cache<Arc<PackedOrigin>> {
+    let packer = Packer::default();
     Cache::new(
         move |object| {
             let origin = Origin::new(&kind, object).filter(Origin::opts_in)?;
-            Some((origin.uid().into(), PackedOrigin::new(origin)?))
+            Some((origin.uid().into(), PackedOrigin::new(&packer, origin)?))
         },
         move |uid, _, _| shared.queue.wake(uid),
     )
@@ -173,14 +175,16 @@ fn workloads(shared: Arc<Shared>) -> Cache<Admission> {
 }
 
 fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
+    let packer = Packer::default();
     Cache::new(
-        |object| {
+        move |object| {
             let dispatch: Dispatch = parse(object).ok()?;
             let origin = &dispatch.spec.origin;
             // Only the Dispatch that holds the origin's lock is its record.
             let holds_lock =
                 dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
-            Some((origin.uid.clone(), PackedDispatch::new(&dispatch)?)).filter(|_| holds_lock)
+            Some((origin.uid.clone(), PackedDispatch::new(&packer, &dispatch)?))
+                .filter(|_| holds_lock)
         },
         move |uid, _, _| shared.queue.wake(uid),
     )

@@ -1,29 +1,14 @@
-//! What there is one of for each job is cached as JSON text, which is a tenth the size of its tree.
+//! What there is one of for each job is cached packed, since its tree is ten times the size of its text.
 
 use std::sync::Arc;
 
 use jobferry_api::Dispatch;
 use jobferry_core::{Copy, Kind, Object, Origin, Summary};
-use serde::{Serialize, de::DeserializeOwned};
 
-use crate::lean::Lean;
-
-struct Json(Box<[u8]>);
-
-impl Json {
-    fn of(value: &impl Serialize) -> Option<Self> {
-        // A copy, since shrinking the buffer in place would leave holes in the heap.
-        Some(Self(serde_json::to_vec(value).ok()?.as_slice().into()))
-    }
-
-    fn read<T: DeserializeOwned>(&self) -> Option<Arc<T>> {
-        serde_json::from_slice(&self.0).ok()
-    }
-
-    fn object(&self) -> Option<Arc<Object>> {
-        serde_json::from_slice(&self.0).ok().map(|Lean(object)| Arc::new(object))
-    }
-}
+use crate::{
+    lean::Lean,
+    packer::{Json, Packer},
+};
 
 pub(crate) struct PackedOrigin {
     pub pool: Box<str>,
@@ -33,8 +18,8 @@ pub(crate) struct PackedOrigin {
 }
 
 impl PackedOrigin {
-    pub(crate) fn new(origin: Origin) -> Option<Arc<Self>> {
-        let (pool, json) = (origin.pool().into(), Json::of(&origin.object)?);
+    pub(crate) fn new(packer: &Packer, origin: Origin) -> Option<Arc<Self>> {
+        let (pool, json) = (origin.pool().into(), packer.pack(&origin.object)?);
         Some(Arc::new(Self {
             pool,
             kind: origin.kind,
@@ -46,7 +31,7 @@ impl PackedOrigin {
     pub(crate) fn unpack(&self) -> Option<Origin> {
         Some(Origin {
             kind: self.kind.clone(),
-            object: self.json.object()?,
+            object: object(&self.json)?,
             local_operator: self.local_operator.clone(),
         })
     }
@@ -61,8 +46,13 @@ pub(crate) struct PackedCopy {
 }
 
 impl PackedCopy {
-    pub(crate) fn new(worker: &Arc<str>, address: &str, copy: Copy) -> Option<Arc<Self>> {
-        let json = Json::of(&copy.object)?;
+    pub(crate) fn new(
+        packer: &Packer,
+        worker: &Arc<str>,
+        address: &str,
+        copy: Copy,
+    ) -> Option<Arc<Self>> {
+        let json = packer.pack(&copy.object)?;
         Some(Arc::new(Self {
             address: address.into(),
             worker: worker.clone(),
@@ -75,7 +65,7 @@ impl PackedCopy {
         Some(Copy {
             worker: self.worker.to_string(),
             kind: self.kind.clone(),
-            object: self.json.object()?,
+            object: object(&self.json)?,
         })
     }
 }
@@ -86,11 +76,15 @@ pub(crate) struct PackedDispatch {
 }
 
 impl PackedDispatch {
-    pub(crate) fn new(dispatch: &Dispatch) -> Option<Arc<Self>> {
-        Some(Arc::new(Self { summary: Summary::of(dispatch), json: Json::of(dispatch)? }))
+    pub(crate) fn new(packer: &Packer, dispatch: &Dispatch) -> Option<Arc<Self>> {
+        Some(Arc::new(Self { summary: Summary::of(dispatch), json: packer.pack(dispatch)? }))
     }
 
     pub(crate) fn unpack(&self) -> Option<Arc<Dispatch>> {
         self.json.read()
     }
+}
+
+fn object(json: &Json) -> Option<Arc<Object>> {
+    json.read().map(|Lean(object)| Arc::new(object))
 }

@@ -19,6 +19,7 @@ use crate::{
     health::Health,
     lookups::{Depth, Lookups},
     packed::PackedCopy,
+    packer::Packer,
     queue::News,
     server::Server,
     shared::Shared,
@@ -172,12 +173,15 @@ fn copies(
     by_name: ByName,
     shared: Arc<Shared>,
 ) -> Cache<Arc<PackedCopy>> {
-    let installation = shared.installation.clone();
+    let (installation, packer) = (shared.installation.clone(), Packer::default());
     Cache::new(
         move |object| {
             let copy = Copy::new(&worker, &kind, object)?;
             let origin_uid = if copy.is_of(&installation) { copy.origin_uid()? } else { "" };
-            Some((origin_uid.into(), PackedCopy::new(&worker, &address(&copy.target()), copy)?))
+            Some((
+                origin_uid.into(),
+                PackedCopy::new(&packer, &worker, &address(&copy.target()), copy)?,
+            ))
         },
         move |uid, old, new| {
             let Some(copy) = new.or(old) else { return };
