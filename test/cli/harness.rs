@@ -8,6 +8,7 @@ use std::{
 };
 
 use jobferry_testbed::{Api, Cluster, Controller, Fleet, node};
+pub(crate) use jobferry_testbed::{items, text};
 pub(crate) use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
 

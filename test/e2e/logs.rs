@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use jobferry_testbed::eventually;
+use jobferry_testbed::{eventually, text};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     Suite,
-    cluster::text,
     jobs::{TEAM, UNTIL_RELEASED},
 };
 

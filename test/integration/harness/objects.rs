@@ -1,6 +1,6 @@
 //! Building and reading objects as JSON.
 
-use jobferry_testbed::text;
+use jobferry_testbed::{items, text};
 use serde_json::{Value, json};
 
 pub(crate) const JOBS: &str = "batch/v1/jobs";
