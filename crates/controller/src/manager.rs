@@ -181,10 +181,10 @@ fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
             let dispatch: Dispatch = parse(object).ok()?;
             let origin = &dispatch.spec.origin;
             // Only the Dispatch that holds the origin's lock is its record.
-            let holds_lock =
-                dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
+            if dispatch.name_any() != jobferry_core::dispatch_name(&origin.name, &origin.uid) {
+                return None;
+            }
             Some((origin.uid.clone(), PackedDispatch::new(&packer, &dispatch)?))
-                .filter(|_| holds_lock)
         },
         move |uid, _, _| shared.queue.wake(uid),
     )
