@@ -31,7 +31,7 @@ pub(crate) fn distance() -> Result<()> {
     Setup { has_links: true, ..JOBFERRY }.measure(async |rig| {
         let mut rates = [const { Vec::new() }; 2];
         // In turns, so that a drift of the machine is no effect of the delay.
-        for (each_way, case) in [(25, 0), (0, 1)].repeat(3) {
+        for (each_way, case) in [(25, 0), (0, 1)].repeat(BURSTS) {
             rig.links.iter().for_each(|link| _ = link.delay.send(Some(Duration::from_millis(each_way))));
             rates[case].push(BURST as f64 / rig.driver.burst(BURST).await?.as_secs_f64());
             rig.settle().await?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use chaos::Chaos;
-use jobferry_testbed::{Api, Fleet, Proxy, eventually, node, runs};
+use jobferry_testbed::{Api, Fleet, Proxy, eventually, items, node, runs};
 use ledger::Ledger;
 use serde_json::{Value, json};
 
@@ -121,7 +121,7 @@ async fn submit(api: &Api, job: Value) -> Result<()> {
 async fn outcomes(api: &Api) -> Result<std::collections::BTreeMap<String, usize>> {
     let mut outcomes = std::collections::BTreeMap::new();
     for dispatch in api.list("jobferry.dev/v1alpha1/dispatches", "").await? {
-        for attempt in dispatch["status"]["attempts"].as_array().into_iter().flatten() {
+        for attempt in items(&dispatch["status"]["attempts"]) {
             *outcomes.entry(attempt["outcome"].as_str().unwrap_or("open").into()).or_default() += 1;
         }
     }

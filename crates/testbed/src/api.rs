@@ -10,6 +10,8 @@ use kube::{
 use kube_runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
+use crate::text;
+
 const CLUSTER_SCOPED: &[&str] = &[
     "admissionchecks",
     "clusterpools",
@@ -52,7 +54,7 @@ impl Api {
 
     /// A server-side apply.
     pub(crate) async fn apply(&self, object: Value) -> kube::Result<Value> {
-        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let name = text(&object["metadata"]["name"]);
         let path = self.path(&resource_of(&object), name) + "?fieldManager=testbed&force=true";
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", &object).await
     }
@@ -148,7 +150,7 @@ impl Api {
 }
 
 pub fn resource_of(object: &Value) -> String {
-    let text = |field| object[field].as_str().unwrap_or_default();
-    let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text("kind"))).plural;
-    format!("{}/{plural}", text("apiVersion"))
+    let plural =
+        ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text(&object["kind"]))).plural;
+    format!("{}/{plural}", text(&object["apiVersion"]))
 }

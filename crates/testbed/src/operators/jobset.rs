@@ -112,7 +112,7 @@ fn job(set: &Value, role: &Value, index: u64, restarts: u64) -> Value {
     add_claimed_volumes(set, &mut spec["template"]["spec"]);
     spec["suspend"] = (set["spec"]["suspend"] == true).into();
     let metadata = json!({
-        "name": format!("{}-{}-{index}", name(set), role["name"].as_str().unwrap_or_default()),
+        "name": format!("{}-{}-{index}", name(set), text(&role["name"])),
         "labels": labels,
         "ownerReferences": owned_by("jobset.x-k8s.io/v1alpha2", "JobSet", set),
     });

@@ -17,7 +17,7 @@ pub use schemas::crd;
 pub(crate) use schemas::install_schemas;
 use serde_json::{Value, json};
 
-use crate::{Api, items};
+use crate::{Api, items, text};
 
 pub(crate) fn start(api: &Api) {
     tokio::spawn(jobset::run(api.clone()));
@@ -65,7 +65,7 @@ async fn operate<F: Future<Output = kube::Result<()>> + Send + 'static>(
 }
 
 pub(crate) fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
+    text(&object["metadata"]["name"])
 }
 
 fn is_deleting(object: &Value) -> bool {
