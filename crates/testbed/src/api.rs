@@ -22,6 +22,7 @@ const CLUSTER_SCOPED: &[&str] = &[
     "jobkinds",
     "multikueueclusters",
     "multikueueconfigs",
+    "mutatingwebhookconfigurations",
     "namespaces",
     "nodes",
     "persistentvolumes",
@@ -30,6 +31,7 @@ const CLUSTER_SCOPED: &[&str] = &[
     "runtimeclasses",
     "validatingadmissionpolicies",
     "validatingadmissionpolicybindings",
+    "validatingwebhookconfigurations",
     "workerclusters",
 ];
 
@@ -50,6 +52,21 @@ impl Api {
 
     pub async fn create(&self, object: Value) -> kube::Result<Value> {
         self.post(&resource_of(&object), "", &object).await
+    }
+
+    pub async fn dry_run(&self, object: &Value) -> kube::Result<Value> {
+        self.call(Method::POST, &(self.path(&resource_of(object), "") + "?dryRun=All"), object)
+            .await
+    }
+
+    /// For what a [`Value`] cannot hold.
+    pub async fn create_from_text(&self, resource: &str, text: String) -> kube::Result<()> {
+        let request =
+            http::Request::post(self.path(resource, "")).header("content-type", "application/json");
+        self.client
+            .request_text(request.body(text.into()).map_err(kube::Error::HttpError)?)
+            .await
+            .map(drop)
     }
 
     /// A server-side apply.

@@ -115,8 +115,8 @@ impl Cluster {
             "--feature-gates=WatchList=false",
             // No node controller runs to lift the not-ready taint.
             "--disable-admission-plugins=TaintNodesByCondition",
-            // Lets a test keep its namespace's pods on its own nodes.
-            "--enable-admission-plugins=PodNodeSelector",
+            // The first lets a test keep its namespace's pods on its own nodes. GKE and EKS have the second.
+            "--enable-admission-plugins=PodNodeSelector,ExtendedResourceToleration",
         ];
         let mut server = self.spawn("kube-apiserver", &[common, for_nodes].concat())?;
         self.await_api_server(&mut server).await?;

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::{
-    Cluster, Controller, assets, kubelet, kueue, operators,
+    Cluster, Controller, assets, kubelet, operators,
     pki::Pki,
     processes::{Processes, free_ports},
 };
@@ -74,6 +74,24 @@ impl Fleet {
     /// The manager first.
     pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
         std::iter::once(&self.manager).chain(&self.workers)
+    }
+
+    /// Copies every program's log into `directory`, since the fleet's own goes with it.
+    pub fn save_logs(&self, directory: &Path) -> Result<()> {
+        for cluster in self.clusters() {
+            for entry in std::fs::read_dir(cluster.kubeconfig.with_file_name(""))? {
+                let file = entry?.path();
+                if let Some(name) =
+                    file.file_name().filter(|_| file.extension() == Some("log".as_ref()))
+                {
+                    std::fs::copy(
+                        &file,
+                        directory.join(format!("{}-{}", cluster.name, name.display())),
+                    )?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Creates the Secret and WorkerCluster by which the manager reaches `worker` on `port`.
@@ -139,15 +157,19 @@ async fn equip_manager(manager: &Cluster) -> Result<()> {
 async fn equip_worker(worker: &Cluster) -> Result<()> {
     worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
     finish_start(worker).await?;
-    operators::start(&worker.admin()?);
+    operators::start(worker).await?;
     tokio::spawn(kubelet::run(worker.admin()?));
     Ok(())
 }
 
 async fn finish_start(cluster: &Cluster) -> Result<()> {
     // Before the garbage collector starts, which looks for new kinds only twice a minute.
-    operators::install_schemas(&cluster.admin()?).await?;
-    kueue::real::install_crds(cluster).await?;
-    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    operators::install_schemas(cluster).await?;
+    let api = cluster.admin()?;
+    crate::eventually("the CRDs to be established", async || {
+        let crds = api.list("apiextensions.k8s.io/v1/customresourcedefinitions", "").await.ok()?;
+        crds.iter().all(|crd| operators::holds(crd, "Established")).then_some(())
+    })
+    .await?;
     cluster.start_controllers().await
 }

@@ -1,7 +1,7 @@
 //! Real Kubernetes control planes as local processes, for jobferry's tests and demo.
 //!
 //! etcd, kube-apiserver, kube-controller-manager and kube-scheduler are the real programs. In a
-//! [`Fleet`] the kubelet is simulated, small stand-ins play the other kinds' operators, and
+//! [`Fleet`] the kubelet is simulated, stand-ins play the operators that are not given, and
 //! everything listens on loopback. [`start_with_real_nodes`] runs containers, and needs root.
 
 mod api;
@@ -19,6 +19,7 @@ mod processes;
 mod proxy;
 mod real_nodes;
 mod wait;
+mod webhook;
 
 pub use api::{Api, resource_of};
 pub use cluster::Cluster;
@@ -32,3 +33,4 @@ pub use operators::crd;
 pub use proxy::{Call, Fault, Injection, Proxy, SCOPE_LABEL};
 pub use real_nodes::start_with_real_nodes;
 pub use wait::eventually;
+pub use webhook::{Hook, Webhook};

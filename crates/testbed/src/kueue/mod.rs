@@ -8,10 +8,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Cluster;
+use crate::{Cluster, Hook, Webhook};
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 pub struct Queue {
-    _stand_in: Option<AbortOnDropHandle<()>>,
+    _stand_in: Option<(AbortOnDropHandle<()>, Option<Webhook>)>,
 }
 
 impl Queue {
@@ -19,15 +21,29 @@ impl Queue {
 
     /// It admits `slots` Jobs of one CPU at a time, and sends their pods to nodes with `disk: ssd`.
     pub async fn open(cluster: &Cluster, namespace: &str, slots: usize) -> Result<Self> {
+        Self::named(Self::NAME, cluster, namespace, slots).await
+    }
+
+    /// The one named `default` gets every new Job that names no queue.
+    pub async fn named(
+        name: &'static str,
+        cluster: &Cluster,
+        namespace: &str,
+        slots: usize,
+    ) -> Result<Self> {
         let api = cluster.admin()?.within(namespace);
         if real::binary().is_some() {
-            real::start(cluster, &json!({}))?;
-            real::create_queue(&api, namespace, slots).await?;
+            real::look_after(cluster, namespace).await?;
+            real::create_queue(&api, namespace, name, slots).await?;
             return Ok(Self { _stand_in: None });
         }
-        Ok(Self {
-            _stand_in: Some(AbortOnDropHandle::new(tokio::spawn(stand_in::run(api, slots)))),
-        })
+        let mut webhook = None;
+        if name == "default" {
+            let hook = Hook::in_namespace(namespace, "batch/v1/jobs", &["CREATE"]);
+            webhook = Some(Webhook::start(cluster, hook, stand_in::default_queue).await?);
+        }
+        let queue = AbortOnDropHandle::new(tokio::spawn(stand_in::run(api, name, slots)));
+        Ok(Self { _stand_in: Some((queue, webhook)) })
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Queue, flavor_labels};
+use super::{QUEUE_LABEL, flavor_labels};
 use crate::{
     Api,
     operators::{condition, holds, name, owned_by, set_status},
@@ -14,17 +14,26 @@ use crate::{
 const JOBS: &str = "batch/v1/jobs";
 const WORKLOADS: &str = "kueue.x-k8s.io/v1beta2/workloads";
 
-pub(super) async fn run(api: Api, slots: usize) {
+pub(super) async fn default_queue(request: Value) -> Result<Value, String> {
+    let mut job = request["object"].clone();
+    if job["metadata"]["labels"][QUEUE_LABEL].is_null() {
+        job["metadata"]["labels"][QUEUE_LABEL] = "default".into();
+    }
+    job["spec"]["suspend"] = true.into();
+    Ok(job)
+}
+
+pub(super) async fn run(api: Api, queue: &str, slots: usize) {
     let mut rounds = tokio::time::interval(Duration::from_millis(100));
     loop {
         rounds.tick().await;
         // A conflict is put right in the next round.
-        let _ = round(&api, slots).await;
+        let _ = round(&api, queue, slots).await;
     }
 }
 
-async fn round(api: &Api, slots: usize) -> kube::Result<()> {
-    let mut jobs = api.list(JOBS, &format!("kueue.x-k8s.io/queue-name={}", Queue::NAME)).await?;
+async fn round(api: &Api, queue: &str, slots: usize) -> kube::Result<()> {
+    let mut jobs = api.list(JOBS, &format!("{QUEUE_LABEL}={queue}")).await?;
     jobs.retain(|job| !holds(job, "Complete") && !holds(job, "Failed"));
     let workloads = api.list(WORKLOADS, "").await?;
     let workload_of = |job: &Value| {
@@ -38,7 +47,7 @@ async fn round(api: &Api, slots: usize) -> kube::Result<()> {
     for job in &jobs {
         let Some(workload) = workload_of(job) else {
             let metadata = json!({ "generateName": format!("job-{}-", name(job)), "ownerReferences": owned_by("batch/v1", "Job", job) });
-            api.create(json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "metadata": metadata, "spec": {} })).await?;
+            api.create(json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "metadata": metadata, "spec": { "queueName": queue } })).await?;
             continue;
         };
         let is_gated =

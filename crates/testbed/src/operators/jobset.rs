@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const SETS: &str = "jobset.x-k8s.io/v1alpha2/jobsets";
+pub(crate) const SETS: &str = "jobset.x-k8s.io/v1alpha2/jobsets";
+pub(crate) const WEBHOOK_PATH: &str = "jobset-x-k8s-io-v1alpha2-jobset";
 const JOBS: &str = "batch/v1/jobs";
 const NAME: &str = "jobset.sigs.k8s.io/jobset-name";
 const ROLE: &str = "jobset.sigs.k8s.io/replicatedjob-name";
@@ -35,6 +36,7 @@ async fn reconcile(api: Api, set: Value) -> kube::Result<()> {
         api.delete(JOBS, name(job)).await?;
     }
 
+    create_claims(&api, &set).await?;
     let roles = items(&set["spec"]["replicatedJobs"]);
     let mut statuses = Vec::new();
     for role in roles {
@@ -91,11 +93,25 @@ async fn follow_suspension(api: &Api, job: &Value, wanted: &Value) -> kube::Resu
     api.patch(JOBS, name(job), patch).await.map(drop)
 }
 
-/// Nothing here provisions volumes, so empty directories stand in for a JobSet's claims.
+fn claim_templates(set: &Value) -> impl Iterator<Item = (&Value, String)> {
+    let policies = items(&set["spec"]["volumeClaimPolicies"]).iter();
+    let templates = policies.flat_map(|policy| items(&policy["templates"]));
+    templates.map(move |template| (template, format!("{}-{}", name(template), name(set))))
+}
+
+async fn create_claims(api: &Api, set: &Value) -> kube::Result<()> {
+    for (template, name) in claim_templates(set) {
+        if api.get("v1/persistentvolumeclaims", &name).await?.is_none() {
+            let metadata = json!({ "name": name, "ownerReferences": owned_by("jobset.x-k8s.io/v1alpha2", "JobSet", set) });
+            api.create(json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"] })).await?;
+        }
+    }
+    Ok(())
+}
+
 fn add_claimed_volumes(set: &Value, pod: &mut Value) {
-    let policies = items(&set["spec"]["volumeClaimPolicies"]);
-    let claims = policies.iter().flat_map(|policy| items(&policy["templates"]));
-    let claimed = claims.map(|claim| json!({ "name": name(claim), "emptyDir": {} }));
+    let claimed = claim_templates(set)
+        .map(|(template, claim)| json!({ "name": name(template), "persistentVolumeClaim": { "claimName": claim } }));
     pod["volumes"] = items(&pod["volumes"]).iter().cloned().chain(claimed).collect();
 }
 
@@ -106,7 +122,7 @@ fn job(set: &Value, role: &Value, index: u64, restarts: u64) -> Value {
         RESTART: restarts.to_string(),
         "jobset.sigs.k8s.io/job-index": index.to_string(),
     });
-    let mut spec = json!({ "completionMode": "Indexed", "completions": 1, "template": { "spec": { "restartPolicy": "OnFailure" } } });
+    let mut spec = json!({ "completions": 1 });
     json_patch::merge(&mut spec, &role["template"]["spec"]);
     spec["template"] = labelled(&spec["template"], &labels);
     add_claimed_volumes(set, &mut spec["template"]["spec"]);

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const SETS: &str = "leaderworkerset.x-k8s.io/v1/leaderworkersets";
+pub(crate) const WEBHOOK_PATH: &str = "leaderworkerset-x-k8s-io-v1-leaderworkerset";
+pub(crate) const SETS: &str = "leaderworkerset.x-k8s.io/v1/leaderworkersets";
 const PODS: &str = "v1/pods";
-const NAME: &str = "leaderworkerset.sigs.k8s.io/name";
+pub(crate) const NAME: &str = "leaderworkerset.sigs.k8s.io/name";
 const GROUP: &str = "leaderworkerset.sigs.k8s.io/group-index";
 const INDEX: &str = "leaderworkerset.sigs.k8s.io/worker-index";
 /// On a leader: the workers that its group started with.

@@ -1,13 +1,15 @@
-//! Minimal stand-ins for the operators on a worker. Like the real ones, they leave the making of
-//! pods to Kubernetes' own StatefulSet and Job controllers.
+//! The operators on a worker: the real ones where they are given, and otherwise minimal stand-ins.
+//! Both leave the making of pods to Kubernetes' own StatefulSet and Job controllers.
 
-mod jobset;
-mod leader_worker_set;
+mod admission;
+pub(crate) mod jobset;
+pub(crate) mod leader_worker_set;
+pub(crate) mod real;
 mod schemas;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use kube::{
     ResourceExt,
     core::{ApiResource, DynamicObject, GroupVersionKind},
@@ -17,11 +19,40 @@ pub use schemas::crd;
 pub(crate) use schemas::install_schemas;
 use serde_json::{Value, json};
 
-use crate::{Api, items, text};
+use crate::{Api, Cluster, Hook, Webhook, items, text};
 
-pub(crate) fn start(api: &Api) {
-    tokio::spawn(jobset::run(api.clone()));
-    tokio::spawn(leader_worker_set::run(api.clone()));
+pub(crate) async fn start(worker: &Cluster) -> anyhow::Result<()> {
+    let hook = |name: &str, resource, operations| Hook {
+        name: name.into(),
+        resource,
+        operations,
+        settings: json!({}),
+    };
+    let always = &["CREATE", "UPDATE"][..];
+    let (api, nothing) = (worker.admin()?, json!({}));
+
+    if let Some(real) =
+        real::JOBSET.binary().map(|_| real::JOBSET.start(worker, &nothing)).transpose()?.flatten()
+    {
+        real.register(worker, jobset::WEBHOOK_PATH, hook("jobset", jobset::SETS, &["CREATE"][..]))
+            .await?;
+    } else {
+        let webhook =
+            Webhook::start(worker, hook("jobset", jobset::SETS, always), admission::jobset).await?;
+        tokio::spawn(jobset::run(api.clone()).map(move |()| drop(webhook)));
+    }
+
+    let hook = hook("lws", leader_worker_set::SETS, always);
+    if let Some(real) =
+        real::LWS.binary().map(|_| real::LWS.start(worker, &nothing)).transpose()?.flatten()
+    {
+        real.register(worker, leader_worker_set::WEBHOOK_PATH, hook).await?;
+        real.register_for_pods(worker, leader_worker_set::NAME, nothing).await?;
+    } else {
+        let webhook = Webhook::start(worker, hook, admission::leader_worker_set).await?;
+        tokio::spawn(leader_worker_set::run(api).map(move |()| drop(webhook)));
+    }
+    Ok(())
 }
 
 /// A kind, as its group, version and name.

@@ -1,26 +1,34 @@
-//! Schemas that admit any field, for the kinds that jobferry knows.
+//! Schemas that admit any field, for those of the kinds that jobferry knows whose own are not given.
 
 use anyhow::Result;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use crate::Api;
+use super::real::{JOBSET, KUEUE, LWS};
+use crate::Cluster;
 
 const KINDS: &[(&str, &str, &[&str])] = &[
     ("jobset.x-k8s.io", "v1alpha2", &["JobSet"]),
     ("leaderworkerset.x-k8s.io", "v1", &["LeaderWorkerSet"]),
     ("kubeflow.org", "v1", &["JAXJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"]),
     ("kubeflow.org", "v2beta1", &["MPIJob"]),
-    ("trainer.kubeflow.org", "v1alpha1", &["TrainJob"]),
+    ("trainer.kubeflow.org", "v1alpha1", &["TrainJob", "TrainingRuntime"]),
     ("ray.io", "v1", &["RayCluster", "RayJob"]),
     ("kueue.x-k8s.io", "v1beta2", &["Workload"]),
 ];
 
-pub(crate) async fn install_schemas(api: &Api) -> Result<()> {
+pub(crate) async fn install_schemas(cluster: &Cluster) -> Result<()> {
+    for program in [JOBSET, LWS, KUEUE] {
+        program.install_crds(cluster).await?;
+    }
+    let api = cluster.admin()?;
     let anything = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
     for (group, version, kinds) in KINDS {
         for kind in *kinds {
-            api.create(crd(group, version, kind, &anything)).await?;
+            match api.create(crd(group, version, kind, &anything)).await {
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+                created => drop(created?),
+            }
         }
     }
     Ok(())

@@ -6,7 +6,8 @@ use http::{Method, Uri};
 pub const SCOPE_LABEL: &str = "testbed.jobferry.dev/scope";
 
 const NARROWED_BY_LABEL: &[&str] = &["clusterpools", "jobkinds", "nodes", "workerclusters"];
-const NOT_NARROWED: &[&str] = &["namespaces", "priorityclasses", "runtimeclasses"];
+const NOT_NARROWED: &[&str] =
+    &["clustertrainingruntimes", "namespaces", "priorityclasses", "runtimeclasses"];
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -19,7 +20,11 @@ pub struct Call {
 
 impl Call {
     pub fn is_write(&self) -> bool {
-        self.method != Method::GET
+        self.method != Method::GET && !self.is_dry_run()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.uri.query().is_some_and(|query| query.contains("dryRun"))
     }
 
     pub fn is_watch(&self) -> bool {
@@ -28,7 +33,7 @@ impl Call {
 
     /// A get or list of objects, as opposed to a watch, a probe or discovery.
     pub fn is_read(&self) -> bool {
-        !self.is_write() && !self.is_watch() && !self.resource().is_empty()
+        self.method == Method::GET && !self.is_watch() && !self.resource().is_empty()
     }
 
     /// Such as `jobs`, or `jobs/status`.
@@ -55,7 +60,11 @@ impl Call {
         let (root, rest) = self.split();
         let query = self.uri.query().unwrap_or_default();
         match rest[..] {
-            [plural] if scope.is_empty() || self.is_write() || NOT_NARROWED.contains(&plural) => {
+            [plural]
+                if scope.is_empty()
+                    || self.method != Method::GET
+                    || NOT_NARROWED.contains(&plural) =>
+            {
                 self.uri.to_string()
             }
             [plural] if NARROWED_BY_LABEL.contains(&plural) => {
