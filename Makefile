@@ -40,7 +40,7 @@ test-e2e test-kind test-clusters:
 
 # HISTORIES=1000000 for a long run; FIRST_SEED=N HISTORIES=1 to repeat one.
 simulate:
-	cargo test --locked --workspace --lib every_history -- --nocapture
+	cargo test --locked --profile simulation --package jobferry-simulation -- --nocapture
 
 JOBS ?= 1000
 SEED ?= 1

@@ -84,7 +84,9 @@ spec:
             nullable: true
             properties:
               attempts:
-                description: The last ten attempts, oldest first. Only the last can be open.
+                description: |-
+                  Up to ten attempts, oldest first: the latest, and earlier ones that still bear on the job,
+                  such as the one that has its data. Only the last can be open.
                 items:
                   description: One stay of a copy on one worker.
                   properties:
@@ -127,6 +129,13 @@ spec:
                         armed:
                           description: Whether the copy has been seen to have the deadline. Only then can it fail over.
                           type: boolean
+                        graceSeconds:
+                          description: >-
+                            The longest termination grace period of the copy and its pods, as the worker
+                            has them.
+                          format: int64
+                          nullable: true
+                          type: integer
                         observedAt:
                           description: When that start was seen, by the controller's clock.
                           format: date-time
@@ -163,6 +172,11 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    usedClaims:
+                      description: |-
+                        Its pods mounted a PersistentVolumeClaim. Set only for a kind whose pod templates are on the
+                        worker.
+                      type: boolean
                   required:
                   - cluster
                   - clusterUID
@@ -175,6 +189,11 @@ spec:
                 description: The worker of the current or last attempt.
                 nullable: true
                 type: string
+              copyKept:
+                description: >-
+                  The finished copy stays past `keepFinished`, since volume claims would go with
+                  it.
+                type: boolean
               message:
                 default: ""
                 description: What the job waits for, or what went wrong.
@@ -257,7 +276,9 @@ spec:
                       nullable: true
                       type: integer
                     message:
-                      description: The worker's explanation of the reason.
+                      description: |-
+                        The worker's explanation: the kubelet's words and Warning Events, and a failed container's
+                        termination message.
                       nullable: true
                       type: string
                     name:

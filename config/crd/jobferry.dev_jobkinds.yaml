@@ -121,8 +121,26 @@ spec:
                         Where this template is set, it makes the first pod of each group of the next
                         pod set.
                       type: boolean
+                    maxGroups:
+                      description: The most groups that the operator runs, whatever `groups` says.
+                      maxLength: 256
+                      nullable: true
+                      pattern: ^/spec(/[^/~]+)+$
+                      type: string
+                    minGroups:
+                      description: The fewest groups that the operator runs, whatever `groups` says.
+                      maxLength: 256
+                      nullable: true
+                      pattern: ^/spec(/[^/~]+)+$
+                      type: string
                     size:
                       description: The number of pods that a group runs at once. Absent means 1.
+                      maxLength: 256
+                      nullable: true
+                      pattern: ^/spec(/[^/~]+)+$
+                      type: string
+                    suspend:
+                      description: The boolean that keeps these groups from running.
                       maxLength: 256
                       nullable: true
                       pattern: ^/spec(/[^/~]+)+$
@@ -155,13 +173,19 @@ spec:
                     because:
                       description: Why, for the Dispatch's message.
                       type: string
+                    not:
+                      description: A value that it must not have, as text.
+                      nullable: true
+                      type: string
                     path:
                       description: A field of the origin.
                       maxLength: 256
                       pattern: ^/spec(/[^/~]+)+$
                       type: string
                     value:
-                      description: The value that it must have, as text. Without one, the field must not be set.
+                      description: >-
+                        The value that it must have, as text. Without this or `not`, the field must not
+                        be set.
                       nullable: true
                       type: string
                   required:
@@ -221,7 +245,9 @@ spec:
                 pattern: ^/spec(/[^/~]+)+$
                 type: string
               suspended:
-                description: Any of these means that the operator has suspended the job.
+                description: |-
+                  Any of these means that the operator has suspended the job, unless a condition that comes
+                  earlier in the list is `False`.
                 items:
                   properties:
                     condition:

@@ -25,6 +25,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
+  # Only as a dry run, to learn which tolerations the worker's admission adds.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
   # Not needed with capacityCheck: false.
   - apiGroups: [""]
     resources: [nodes]
@@ -41,11 +45,14 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
+    verbs: [list, watch]
   # A copy that Kueue runs is stopped through its Workload.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [list, watch, patch]
-  # An Event about a refused pod is traced to its job.
+  # A pod is traced to its job.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get]

@@ -15,6 +15,6 @@ spec:
       containers:
         - name: main
           image: busybox:1.37
-          command: [sleep, "6"]
+          command: [sleep, "600"]
           resources:
             requests: {cpu: 6, memory: 16Gi}

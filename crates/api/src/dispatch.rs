@@ -66,7 +66,8 @@ pub struct DispatchStatus {
     /// What the job waits for, or what went wrong.
     #[serde(default)]
     pub message: String,
-    /// The last ten attempts, oldest first. Only the last can be open.
+    /// Up to ten attempts, oldest first: the latest, and earlier ones that still bear on the job,
+    /// such as the one that has its data. Only the last can be open.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
     /// What a Job's ended attempts have done. The next attempt starts from it.
@@ -79,6 +80,9 @@ pub struct DispatchStatus {
     /// Counts over all slots, also those that `pods` has no room for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_totals: Option<PodTotals>,
+    /// The finished copy stays past `keepFinished`, since volume claims would go with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub copy_kept: bool,
 }
 
 /// One stay of a copy on one worker.
@@ -106,6 +110,10 @@ pub struct Attempt {
     /// When the job was seen to have started. From then on no start timeout applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
+    /// Its pods mounted a PersistentVolumeClaim. Set only for a kind whose pod templates are on the
+    /// worker.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub used_claims: bool,
     /// When the attempt ended. Absent while it is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,
@@ -134,6 +142,9 @@ pub struct Lease {
     pub observed_at: Time,
     /// Whether the copy has been seen to have the deadline. Only then can it fail over.
     pub armed: bool,
+    /// The longest termination grace period of the copy and its pods, as the worker has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<i64>,
 }
 
 /// The latest pod in a slot. A pod that has no slot has no group, index or replacements.
@@ -170,7 +181,8 @@ pub struct PodSlot {
     /// Why the pod is not running, or how it ended, such as `Unschedulable` or `OOMKilled`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// The worker's explanation of the reason.
+    /// The worker's explanation: the kubelet's words and Warning Events, and a failed container's
+    /// termination message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The exit code of the container that ended the pod, or that keeps crashing.

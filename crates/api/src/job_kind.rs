@@ -65,7 +65,8 @@ pub struct JobKindSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub failed: Vec<Sign>,
-    /// Any of these means that the operator has suspended the job.
+    /// Any of these means that the operator has suspended the job, unless a condition that comes
+    /// earlier in the list is `False`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub suspended: Vec<Sign>,
@@ -100,6 +101,15 @@ pub struct PodSetPaths {
     /// The number of groups. Absent means 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups: Option<SpecPath>,
+    /// The fewest groups that the operator runs, whatever `groups` says.
+    #[serde(rename = "minGroups", skip_serializing_if = "Option::is_none")]
+    pub min_groups: Option<SpecPath>,
+    /// The most groups that the operator runs, whatever `groups` says.
+    #[serde(rename = "maxGroups", skip_serializing_if = "Option::is_none")]
+    pub max_groups: Option<SpecPath>,
+    /// The boolean that keeps these groups from running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<SpecPath>,
     /// The number of pods that a group runs at once. Absent means 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<SpecPath>,
@@ -144,9 +154,12 @@ pub struct Sign {
 pub struct Requirement {
     /// A field of the origin.
     pub path: SpecPath,
-    /// The value that it must have, as text. Without one, the field must not be set.
+    /// The value that it must have, as text. Without this or `not`, the field must not be set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// A value that it must not have, as text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not: Option<String>,
     /// Why, for the Dispatch's message.
     pub because: String,
 }

@@ -36,11 +36,19 @@ pub const STATE: &str = "jobferry.dev/state";
 pub const MANAGER_UID: &str = "jobferry.dev/manager-uid";
 /// Annotation on a copy: digests of the origin's fields as they were last sent.
 pub const APPLIED: &str = "jobferry.dev/applied";
+/// Annotation on a copy other than a Job's: the origin's generation and a digest of each value of
+/// its spec, as they were last sent.
+pub const APPLIED_SPEC: &str = "jobferry.dev/applied-spec";
+/// Annotation on a copy: the `namespace/name` that it was made under, which a clone does not have.
+pub const ORIGIN: &str = "jobferry.dev/origin";
 
 /// Annotation on a propagated object: the UID and version of its source in the manager.
 pub const SOURCE: &str = "jobferry.dev/source";
 
-/// Finalizer on a Dispatch whose attempt may be running.
+/// The leader's Lease, in the controller's namespace.
+pub const LEASE: &str = "jobferry";
+
+/// Finalizer on a Dispatch whose attempt may be running, or that knows where the job's data is.
 pub const ATTEMPT_FINALIZER: &str = "jobferry.dev/attempt";
 /// Finalizer on a WorkerCluster that may have jobs.
 pub const WORKER_FINALIZER: &str = "jobferry.dev/jobs";

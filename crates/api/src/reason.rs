@@ -30,7 +30,7 @@ macro_rules! vocabulary {
 vocabulary! {
     /// A Dispatch's `status.reason`.
     Reason {
-        /// The job has been handed to a worker, and nothing is known to be in its way.
+        /// The job's copy has been released on a worker, and nothing is known to be in its way.
         Running,
         /// The job has succeeded.
         Succeeded,
@@ -49,7 +49,8 @@ vocabulary! {
         InvalidPool,
         /// The `jobferry.dev/cluster-selector` annotation is not a label selector. Correct it.
         InvalidSelector,
-        /// The origin's namespace is reserved, or its pool's `namespaceSelector` leaves it out.
+        /// The origin's namespace is reserved, or its pool's `namespaceSelector` leaves it out, or
+        /// its pool no longer has the job's worker.
         NamespaceForbidden,
         /// No worker is open to the job. The message gives each worker's verdict, as it does for the
         /// next three reasons.
@@ -76,13 +77,14 @@ vocabulary! {
         /// An operator in the manager runs the origin itself. Remove that operator, and create the
         /// origin again.
         StartedLocally,
-        /// The origin's `managedBy` names MultiKueue, and Kueue has not admitted it yet.
+        /// Kueue in the manager has not admitted the origin, or all of its groups.
         AwaitingKueue,
         /// MultiKueue has claimed the origin, so jobferry leaves it alone.
         ClaimedByMultiKueue,
         /// Someone on the worker has suspended the copy. It continues when they resume it.
         SuspendedOnWorker,
-        /// The worker that holds the copy is not Ready. The job may still be running there.
+        /// The worker that may hold the copy is not Ready, or does not show it. The job may still be
+        /// running there.
         WorkerUnavailable,
         /// The job's worker is draining, and the job runs on until another can take it.
         AwaitingMove,
@@ -98,6 +100,10 @@ vocabulary! {
         WorkerError,
         /// The manager's API server does not accept the origin's status. The message quotes it.
         StatusRefused,
+        /// The job has a worker, and its copy is about to be released.
+        Starting,
+        /// No controller runs, so the job has no Dispatch. Only the command line gives this reason.
+        NoController,
     }
 }
 

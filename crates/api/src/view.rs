@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::PodSlot;
 
 pub const GROUP_VERSION: &str = "view.jobferry.dev/v1alpha1";
+pub const API_SERVICE: &str = "v1alpha1.view.jobferry.dev";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct List<T> {
@@ -20,6 +21,10 @@ pub struct List<T> {
 pub struct JobRun {
     /// Whether the origin has its result.
     pub finished: bool,
+    /// Whether the job is on its way to a worker, or has yet to start there, with nothing known to
+    /// be in its way.
+    #[serde(default)]
+    pub starting: bool,
     /// The Dispatch's message.
     pub message: String,
     /// Oldest first.

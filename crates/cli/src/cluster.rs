@@ -11,6 +11,8 @@ use jobferry_controller::load_kubeconfig;
 use kube::{Api, Client, Config, Resource, core::NamespaceResourceScope};
 use serde::{Serialize, de::DeserializeOwned};
 
+use crate::{liveness::Liveness, output};
+
 /// How long a server may be silent.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -27,7 +29,7 @@ pub(crate) struct Access {
     #[arg(short, long, global = true, value_parser = object_name)]
     pub namespace: Option<String>,
     /// The user to act as in the manager
-    #[arg(long = "as", global = true, value_name = "USER")]
+    #[arg(long = "as", global = true, value_name = "USER", value_parser = user_name)]
     pub impersonate: Option<String>,
 }
 
@@ -45,10 +47,16 @@ pub(crate) fn object_name(text: &str) -> Result<String, &'static str> {
         .ok_or("a name has lowercase letters and digits, with '-' or '.' between them")
 }
 
+fn user_name(text: &str) -> Result<String, &'static str> {
+    http::HeaderValue::from_str(text).map(|_| text.into()).map_err(|_| "it has a control character")
+}
+
 pub(crate) struct Cluster {
     pub client: Client,
     pub config: Config,
     pub namespace: String,
+    /// Asked only of the manager.
+    pub liveness: Liveness,
 }
 
 impl Access {
@@ -58,7 +66,14 @@ impl Access {
         )?;
         config.auth_info.impersonate = self.impersonate.clone().or(config.auth_info.impersonate);
         config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        Cluster::new(config)
+        let mut manager = Cluster::new(config)?;
+        manager.liveness = Liveness::of(&manager.client).await;
+        if let Some(complaint) = manager.liveness.complaint() {
+            output::progress(format!(
+                "warning: {complaint} No job is placed, and what is said of jobs and workers is out of date."
+            ));
+        }
+        Ok(manager)
     }
 
     /// Without a file of its own, it is a context of the manager's kubeconfig.
@@ -82,7 +97,8 @@ impl Cluster {
         config.connect_timeout = Some(PATIENCE / 3);
         let client =
             Client::try_from(config.clone()).context("cannot use the kubeconfig's credentials")?;
-        Ok(Self { client, namespace: config.default_namespace.clone(), config })
+        let namespace = config.default_namespace.clone();
+        Ok(Self { client, namespace, config, liveness: Liveness::Unknown })
     }
 
     pub(crate) fn all<K: Resource<DynamicType = ()>>(&self) -> Api<K> {

@@ -4,6 +4,7 @@ mod admin;
 mod cluster;
 mod controller;
 mod failure;
+mod liveness;
 mod logging;
 mod manual;
 mod output;

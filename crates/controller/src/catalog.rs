@@ -37,6 +37,7 @@ pub(crate) async fn run(
                 Ok(now) => {
                     // The CRD may have gained the field that was missing.
                     checks.retain(|_, check| check.is_ok());
+                    manager.lookups.prune();
                     served.replace(now) != served
                 }
                 Err(error) => {
@@ -50,7 +51,6 @@ pub(crate) async fn run(
         if has_news {
             manager.lookups.reconsider(served);
         }
-        manager.lookups.keep_namespaces(|name| manager.namespaces.get(name).is_some());
         manager.watch_optional(served, &shared);
         if manager.job_kinds.is_starting() {
             continue;

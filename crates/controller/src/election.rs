@@ -20,7 +20,7 @@ use crate::{
     watch::{Scope, Watch, Watcher},
 };
 
-const NAME: &str = "jobferry";
+const NAME: &str = jobferry_api::keys::LEASE;
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// Counted from before the renewal was sent, so the leader stops before a standby starts.
 const LEAD_FOR: Duration = Duration::from_secs(8);

@@ -9,6 +9,8 @@ use kube::core::Status;
 pub enum CallError {
     #[error("no answer within {} s", .0.as_secs())]
     TimedOut(Duration),
+    #[error("its task panicked")]
+    Panicked,
     #[error("the connection was given up")]
     Disconnected,
     #[error("{}", .0.message)]
@@ -42,6 +44,18 @@ impl CallError {
         match self {
             Self::Answered(status) => Some(status.code),
             _ => None,
+        }
+    }
+
+    /// Whether the server answered, with something that is not text or cannot be parsed.
+    pub(crate) fn is_unreadable(&self) -> bool {
+        match self {
+            Self::Transport(kube::Error::ReadEvents(cause)) => {
+                cause.kind() == std::io::ErrorKind::InvalidData
+            }
+            other => {
+                matches!(other, Self::Unreadable(_) | Self::Transport(kube::Error::FromUtf8(_)))
+            }
         }
     }
 

@@ -48,7 +48,7 @@ pub(crate) async fn run(
         for cluster in &all {
             let secret = manager.secrets.get(&cluster.spec.kubeconfig_secret.name);
             let SessionState { mut connection, kinds, blindness, barred_from, remote } =
-                connect(&shared, &mut sessions, cluster, secret.as_deref());
+                connect(&shared, &manager, &mut sessions, cluster, secret.as_deref());
             connection.secret_version = secret.and_then(|secret| secret.resource_version());
             let link = jobferry_core::worker_link(
                 cluster,
@@ -58,6 +58,9 @@ pub(crate) async fn run(
             );
             let mut worker = Worker::new(cluster, link.clone());
             (worker.kinds, worker.blindness, worker.barred_from) = (kinds, blindness, barred_from);
+            let session = cluster.metadata.uid.as_ref().and_then(|uid| sessions.get(uid));
+            worker.former_namespaces =
+                session.map(|session| session.terms.former_namespaces.clone()).unwrap_or_default();
             worker.inventory = remote.as_ref().map(|remote| remote.lookups.clone() as _);
             worker.room = remote.as_ref().and_then(|remote| remote.room());
             let since = previous.worker(&worker.name).and_then(|was| was.unreachable_since);
@@ -99,6 +102,7 @@ pub(crate) async fn run(
 /// The state of the worker's session, which is opened anew whenever its kubeconfig changes.
 fn connect(
     shared: &Arc<Shared>,
+    manager: &Manager,
     sessions: &mut HashMap<String, Session>,
     cluster: &WorkerCluster,
     secret: Option<&Secret>,
@@ -118,15 +122,22 @@ fn connect(
         };
         return Link::new(Readiness::KubeconfigMissing, message).into();
     };
-    let terms = Terms {
+    let session = sessions.get(&uid);
+    let mut terms = Terms {
         secret: cluster.spec.kubeconfig_secret.clone(),
         kubeconfig: kubeconfig.0.clone(),
         checks_capacity: cluster.spec.capacity_check,
         namespaces: cluster.spec.namespaces.clone(),
+        former_namespaces: session
+            .map(|open| open.terms.former_namespaces.clone())
+            .unwrap_or_default(),
     };
-    match sessions.get(&uid).filter(|session| session.terms == terms) {
+    match session.filter(|session| session.terms == terms) {
         Some(session) => session.state(),
         None => {
+            let dispatches = manager.summaries();
+            terms.former_namespaces =
+                jobferry_core::former_namespaces(cluster, dispatches.iter().map(|d| &d.summary));
             let session = Session::open(&cluster.name_any(), terms, shared);
             sessions.entry(uid).insert_entry(session).get().state()
         }

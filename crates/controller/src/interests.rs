@@ -40,6 +40,10 @@ impl Interests {
         }
     }
 
+    pub(crate) fn any(&self, topic: &str) -> bool {
+        self.0.lock().by_topic.contains_key(topic)
+    }
+
     pub(crate) fn origins(&self, topic: &str) -> Vec<Arc<str>> {
         self.0.lock().by_topic.get(topic).into_iter().flatten().cloned().collect()
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
-use jobferry_core::{Admission, Kind, Labels, Object, Origin, Request, Target, workload_resources};
+use jobferry_core::{
+    Admission, Kind, Labels, Object, Origin, Request, Target, Workloads, workload_resources,
+};
 use k8s_openapi::api::{
     core::v1::{Namespace, Secret},
     scheduling::v1::PriorityClass,
@@ -19,9 +21,10 @@ use crate::{
     cache::{Cache, WriteThrough},
     discovery::Served,
     health::Health,
-    lookups::{Depth, Lookups},
+    lookups::{Lookups, Side},
     packed::{PackedDispatch, PackedOrigin},
     packer::Packer,
+    queue::News,
     server::Server,
     shared::Shared,
     watch::{Scope, Watch, Watcher},
@@ -46,7 +49,7 @@ impl Manager {
     pub(crate) fn watch(server: Server, shared: &Arc<Shared>) -> Self {
         let watcher = Watcher::new(server);
         let namespace = Some(shared.installation.namespace.clone());
-        let lookups = Lookups::new(&watcher, Depth::Contents, shared);
+        let lookups = Lookups::new(&watcher, Side::Manager, shared);
         // The order of the waiting jobs must be known before the first is placed.
         lookups.prepare(&ApiResource::erase::<PriorityClass>(&()));
         Self {
@@ -88,13 +91,16 @@ impl Manager {
         });
     }
 
-    pub(crate) fn admission(&self, origin_uid: &str) -> Admission {
+    pub(crate) fn admission(&self, origin_uid: &str) -> (Admission, Workloads) {
         let without_workload = if self.workloads.healths().is_empty() {
             Admission::NoKueue
         } else {
             Admission::Pending
         };
-        self.workloads.get_all(origin_uid).into_iter().max().unwrap_or(without_workload)
+        let all = self.workloads.get_all(origin_uid);
+        let waiting = all.iter().filter(|admission| **admission == Admission::Pending).count();
+        let [admitted, waiting] = [all.len() - waiting, waiting].map(|count| count as u32);
+        (all.into_iter().max().unwrap_or(without_workload), Workloads { admitted, waiting })
     }
 
     /// Empty for a pool that does not exist, or a tenant could make up any number of label values.
@@ -108,6 +114,10 @@ impl Manager {
 
     pub(crate) fn dispatch(&self, origin_uid: &str) -> Option<Arc<Dispatch>> {
         self.dispatches.get(origin_uid)?.unpack()
+    }
+
+    pub(crate) fn summaries(&self) -> Vec<Arc<PackedDispatch>> {
+        self.dispatches.keys().iter().filter_map(|uid| self.dispatches.get(uid)).collect()
     }
 
     /// The worst health among the watches that the controller cannot do without. The others are
@@ -186,7 +196,10 @@ fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
             }
             Some((origin.uid.clone(), PackedDispatch::new(&packer, &dispatch)?))
         },
-        move |uid, _, _| shared.queue.wake(uid),
+        move |uid, old, new| {
+            let departed = old.filter(|_| new.is_none()).and_then(|old| old.unpack());
+            shared.queue.post(uid, departed.map(News::DispatchDeparted));
+        },
     )
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobferry_api::{Dispatch, keys};
-use jobferry_core::{Confirm, Copy, Object, Origin, Pod, Snapshot, Target};
+use jobferry_core::{Confirm, Copy, Object, Origin, Pod, Serving, Snapshot, Target};
 use k8s_openapi::api::core::v1 as core;
-use kube::{api::ListParams, core::ApiResource};
+use kube::{ResourceExt, api::ListParams, core::ApiResource};
 
 use crate::{
     failure::CallError,
@@ -18,8 +18,10 @@ use crate::{
 
 pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &str) -> Snapshot {
     let remotes = || fleet.remotes.values();
+    let (admission, workloads) = manager.admission(uid);
     let mut snapshot = Snapshot {
-        admission: manager.admission(uid),
+        admission,
+        workloads,
         dispatch: manager.dispatch(uid),
         inventory: manager.lookups.clone(),
         copies: remotes().flat_map(|remote| remote.copies_of(uid)).collect(),
@@ -33,7 +35,19 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         shared.interests.note(uid, &address);
         snapshot.namesakes = remotes().filter_map(|remote| remote.copy_at(&address)).collect();
     }
+    examine_pods(&mut snapshot, fleet);
     snapshot
+}
+
+/// Keeps the origin's own, with what their kubelets have said of them.
+fn examine_pods(snapshot: &mut Snapshot, fleet: &Fleet) {
+    snapshot.drop_lookalikes();
+    let Some(origin) = &snapshot.origin else { return };
+    for pod in &mut snapshot.pods {
+        if let Some(remote) = fleet.remotes.get(pod.worker()) {
+            *pod = pod.clone().with_warnings(|uid| remote.warnings.of_pod(uid, origin));
+        }
+    }
 }
 
 pub(crate) enum Reading {
@@ -58,14 +72,22 @@ pub(crate) async fn refresh(
     let dispatch = manager.server().get(&lock).await?.map(manager::parse::<Dispatch>);
     let dispatch = dispatch.transpose().map_err(CallError::Unreadable)?;
     snapshot.dispatch = dispatch.filter(|dispatch| dispatch.spec.origin.uid == uid).map(Arc::new);
+    if snapshot.dispatch.is_none() && snapshot.origin.is_some() && manager.dispatch(&uid).is_some()
+    {
+        // Someone has deleted it, and its last state is on its way.
+        return Ok(Reading::Premature);
+    }
 
     // A kind may only have changed its version. The garbage collector knows if its CRD is gone.
     let is_collected =
         snapshot.dispatch.as_ref().is_none_or(|d| d.metadata.deletion_timestamp.is_some());
-    let object = match manager.server().get(&target).await {
+    let object = match manager.server().get_as::<Object>(&target).await {
         Err(error) if error.code() == Some(404) && is_collected => None,
         object => object?,
     };
+    snapshot.is_terminating = object.as_ref().is_some_and(|object| {
+        has_uid(object, &uid) && object.finalizers().iter().any(|name| name == "foregroundDeletion")
+    });
     let mut kinds = manager.origins.healths().into_iter().map(|(kind, _)| kind);
     let origin = match (object, kinds.find(|kind| kind.resource == target.resource)) {
         (Some(object), Some(kind)) => Origin::new(&kind, object),
@@ -82,6 +104,7 @@ pub(crate) async fn refresh(
         Confirm::ManagerAndWorker => refresh_attempt(snapshot, fleet, &target).await?,
         _ => Reading::Whole,
     };
+    examine_pods(snapshot, fleet);
     snapshot.now = Timestamp::now();
     Ok(reading)
 }
@@ -99,8 +122,15 @@ async fn refresh_attempt(
         return Ok(Reading::Whole);
     };
     let server = &remote.watcher.server;
+    let is_known_unserved = snapshot
+        .worker_of(&attempt)
+        .is_some_and(|worker| worker.kinds.get(&target.resource) == Some(&Serving::NoCrd));
     let object = match server.get(target).await {
-        Err(error) if error.code() == Some(404) => None,
+        // The version is no longer served, which the decision must know before it misses the copy.
+        Err(error) if error.code() == Some(404) => match is_known_unserved {
+            true => None,
+            false => return Ok(Reading::Premature),
+        },
         object => object?.filter(|copy| has_uid(copy, &attempt.copy_uid)),
     };
     let is_recorded = |copy: &Copy| copy.uid() == attempt.copy_uid;

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
-};
+use kube::Config;
+
+use crate::kubeconfig;
 
 pub async fn load_kubeconfig(
     path: Option<&Path>,
@@ -22,16 +21,20 @@ pub async fn load_kubeconfig(
     if files.is_empty() {
         return Config::incluster().map_err(|_| format!("there is no file {}", usual.display()));
     }
-    let merged = files
-        .iter()
-        .try_fold(Kubeconfig::default(), |all, file| all.merge(Kubeconfig::read_from(file)?));
-    let options = KubeConfigOptions { context, ..Default::default() };
-    let config = async { Config::from_custom_kubeconfig(merged?, &options).await }.await;
-    config.map_err(|error| match error {
-        // A parse error quotes the file, credentials and all.
-        KubeconfigError::Parse(_) => {
-            format!("{} is not a kubeconfig", path.unwrap_or(usual.as_ref()).display())
-        }
-        other => other.to_string(),
-    })
+    let mut documents = Vec::new();
+    for file in &files {
+        let bytes = std::fs::read(file)
+            .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        let parsed = kubeconfig::parse(&bytes, file.parent());
+        documents.extend(
+            parsed.map_err(|fault| format!("{} is not a kubeconfig: {fault}", file.display()))?,
+        );
+    }
+    let config = kubeconfig::select(&documents, context.as_deref())
+        .and_then(|selected| Config::try_from(selected).map_err(|error| error.to_string()));
+    let mut config = config.map_err(|fault| {
+        format!("{} cannot be used: {fault}", path.unwrap_or(usual.as_ref()).display())
+    })?;
+    kubeconfig::trim_token_file(&mut config);
+    Ok(config)
 }

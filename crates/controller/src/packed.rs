@@ -33,6 +33,7 @@ impl PackedOrigin {
             kind: self.kind.clone(),
             object: object(&self.json)?,
             local_operator: self.local_operator.clone(),
+            written_fields: Vec::new(),
         })
     }
 }

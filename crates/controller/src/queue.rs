@@ -10,6 +10,7 @@ use std::{
     time::Instant,
 };
 
+use jobferry_api::Dispatch;
 use jobferry_core::{Copy, Memory, Pod, PodRefusal};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
@@ -38,6 +39,7 @@ pub(crate) struct Mailbox {
 pub(crate) enum News {
     CopyChanged(Instant),
     CopyDeparted(Copy),
+    DispatchDeparted(Arc<Dispatch>),
     PodDeparted(Arc<Pod>),
     PodRefused(PodRefusal),
 }
@@ -106,6 +108,7 @@ impl Mailbox {
             match news {
                 News::CopyChanged(at) => _ = self.copy_changed_at.lock().get_or_insert(at),
                 News::CopyDeparted(copy) => memory.copy_departed(copy),
+                News::DispatchDeparted(dispatch) => memory.dispatch_departed(&dispatch),
                 News::PodDeparted(pod) => memory.pod_departed(pod),
                 News::PodRefused(refusal) => memory.pod_refused(refusal),
             }

@@ -1,14 +1,16 @@
 //! The one executor: snapshot, decide, write, until nothing is left to do.
 
 use std::{
+    convert::Infallible,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use jobferry_core::{
-    Confirm, Failure, FailureClass, Memory, Plan, Purpose, Site, Snapshot, Step, decide,
+    Confirm, Failure, FailureClass, Memory, Plan, Purpose, Site, Snapshot, Step, Urgency, decide,
 };
 use prometheus::IntGauge;
 use tokio::sync::watch;
@@ -27,6 +29,10 @@ use crate::{
     tending::{Next, Rounds},
     turnstile::Turn,
 };
+
+/// At once. Turns bound the rest, so writes wait for no permit that another namespace could hold.
+const WRITES_PER_TURN: usize = 8;
+const SHORTEST_RENEWAL_GAP: Duration = Duration::from_secs(1);
 
 pub(crate) struct Reconciler {
     pub shared: Arc<Shared>,
@@ -48,6 +54,10 @@ impl Rounds for Reconciler {
         else {
             return Next::Sleep(plan.wake_at);
         };
+        if urgency == Urgency::Lease {
+            self.renew(plan.steps, snapshot, &fleet, mailbox, memory).await;
+            return Next::Again;
+        }
         let turnstile = &self.server_for(&plan.steps, &snapshot, &fleet).turnstile;
         let turn = turn.filter(|turn| turn.is_at(turnstile));
         let _turn =
@@ -57,13 +67,11 @@ impl Rounds for Reconciler {
             };
         let _busy = Busy::new(self.depth());
         let steps = self.confirm(plan.steps, &mut snapshot, &fleet, mailbox, memory).await;
-        let results = join_all(steps.iter().map(|step| self.take(step, &snapshot, &fleet))).await;
-        for (step, result) in steps.iter().zip(results) {
-            if result.is_ok() {
-                self.measure(step, &snapshot, mailbox);
-            }
-            memory.step_ended(step, result, Timestamp::now());
-        }
+        let results = tokio::select! {
+            results = self.take_all(&steps, &snapshot, &fleet) => results,
+            never = Box::pin(self.keep_renewing(plan.renew_at, mailbox, memory)) => match never {},
+        };
+        self.note(&steps, results, &snapshot, mailbox, memory);
         Next::Again
     }
 
@@ -104,6 +112,57 @@ impl Reconciler {
             .lock()
             .take_if(|_| !plan.is_status_behind || !self.shared.leadership.holds());
         (snapshot, fleet, plan)
+    }
+
+    /// Takes the steps that keep a lease. They wait neither for a turn nor for any other step.
+    async fn renew(
+        &self,
+        mut steps: Vec<Step>,
+        mut snapshot: Snapshot,
+        fleet: &Fleet,
+        mailbox: &Mailbox,
+        memory: &mut Memory,
+    ) {
+        steps.retain(is_for_lease);
+        let mut steps = self.confirm(steps, &mut snapshot, fleet, mailbox, memory).await;
+        steps.retain(is_for_lease);
+        let results = self.take_all(&steps, &snapshot, fleet).await;
+        self.note(&steps, results, &snapshot, mailbox, memory);
+    }
+
+    /// Runs beside the origin's other writes, which a webhook may hold for longer than its lease.
+    async fn keep_renewing(
+        &self,
+        mut due: Option<Timestamp>,
+        mailbox: &Mailbox,
+        memory: &mut Memory,
+    ) -> Infallible {
+        while let Some(at) = due {
+            let left = at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
+            tokio::time::sleep(left.max(SHORTEST_RENEWAL_GAP)).await;
+            let (snapshot, fleet, plan) = self.decide(mailbox, memory);
+            due = plan.renew_at.filter(|_| self.shared.leadership.holds());
+            if due.is_some() {
+                self.renew(plan.steps, snapshot, &fleet, mailbox, memory).await;
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn note(
+        &self,
+        steps: &[Step],
+        results: Vec<Result<(), Failure>>,
+        snapshot: &Snapshot,
+        mailbox: &Mailbox,
+        memory: &mut Memory,
+    ) {
+        for (step, result) in steps.iter().zip(results) {
+            if result.is_ok() {
+                self.measure(step, snapshot, mailbox);
+            }
+            memory.step_ended(step, result, Timestamp::now());
+        }
     }
 
     /// A round that calls a worker takes its turn there, so that a hung one holds none of the manager's.
@@ -169,6 +228,16 @@ impl Reconciler {
         }
     }
 
+    async fn take_all(
+        &self,
+        steps: &[Step],
+        snapshot: &Snapshot,
+        fleet: &Fleet,
+    ) -> Vec<Result<(), Failure>> {
+        let writes: Vec<_> = steps.iter().map(|step| self.take(step, snapshot, fleet)).collect();
+        stream::iter(writes).buffered(WRITES_PER_TURN).collect().await
+    }
+
     async fn take(&self, step: &Step, snapshot: &Snapshot, fleet: &Fleet) -> Result<(), Failure> {
         let Step { purpose, site, target, request, .. } = step;
         let (server, cache) = match site {
@@ -180,7 +249,7 @@ impl Reconciler {
                 (&remote.watcher.server, remote.cache_of(target))
             }
         };
-        let result = server.write_through(cache, target, request).await;
+        let result = server.unqueued().write_through(cache, target, request).await;
         let result = result.map_err(|error| error.about(target).into_failure(*purpose));
         log(step, snapshot, &result);
 
@@ -193,6 +262,10 @@ impl Reconciler {
         }
         result
     }
+}
+
+fn is_for_lease(step: &Step) -> bool {
+    step.urgency() == Urgency::Lease
 }
 
 fn log(step: &Step, snapshot: &Snapshot, result: &Result<(), Failure>) {

@@ -8,14 +8,19 @@ use hyper::body::Bytes;
 use jobferry_api::view::LogQuery;
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Client, Config, Resource, api::ListParams, core::ApiResource};
+use kube::{
+    Client, Config, Resource,
+    api::ListParams,
+    core::{ApiResource, ObjectList},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream};
+use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream, sync::CancellationToken};
 
 use crate::{
-    cache::WriteThrough, failure::CallError, lean::Lean, metrics::Metrics, turnstile::Turnstile,
+    cache::WriteThrough, failure::CallError, lean::Lean, metrics::Metrics, salvage,
+    turnstile::Turnstile,
 };
 
 /// Long enough for a chain of slow admission webhooks, which get 10 s each by default.
@@ -32,6 +37,7 @@ pub(crate) struct Server {
     pub name: Arc<str>,
     pub turnstile: Arc<Turnstile>,
     permits: Arc<Semaphore>,
+    closed: CancellationToken,
     metrics: Arc<Metrics>,
 }
 
@@ -51,6 +57,7 @@ impl Server {
             name: name.into(),
             turnstile: Arc::default(),
             permits,
+            closed: CancellationToken::new(),
             metrics,
         })
     }
@@ -109,10 +116,27 @@ impl Server {
         Ok(())
     }
 
+    /// What the server would store of a new `object`.
+    pub(crate) async fn dry_run(
+        &self,
+        target: &Target,
+        object: &Value,
+    ) -> Result<Object, CallError> {
+        let path = collection_path(target) + "?dryRun=All";
+        self.call(Method::POST, &path, object.to_string()).await.map(|Lean(object)| object)
+    }
+
     pub(crate) async fn get(&self, target: &Target) -> Result<Option<Object>, CallError> {
+        Ok(self.get_as(target).await?.map(|Lean(object)| object))
+    }
+
+    pub(crate) async fn get_as<T: DeserializeOwned>(
+        &self,
+        target: &Target,
+    ) -> Result<Option<T>, CallError> {
         match self.read(&path(target)).await {
             Err(error) if error.is_object_missing() => Ok(None),
-            answer => answer.map(|Lean(object)| Some(object)),
+            answer => answer.map(Some),
         }
     }
 
@@ -124,7 +148,8 @@ impl Server {
     ) -> Result<Vec<Object>, CallError> {
         let request = kube::core::Request::new(Object::url_path(resource, namespace)).list(params);
         let uri = request.map_err(kube::Error::BuildRequest)?.uri().to_string();
-        Ok(self.read::<kube::core::ObjectList<Object>>(&uri).await?.items)
+        let list: ObjectList<Lean> = self.read(&uri).await?;
+        Ok(list.into_iter().map(|Lean(object)| object).collect())
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, CallError> {
@@ -166,11 +191,12 @@ impl Server {
         let _permit = self.permits.acquire().await;
         // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
         let text = self.send(method, path, body, CALL_DEADLINE).await?;
-        serde_json::from_str(&text).map_err(CallError::Unreadable)
+        salvage::parse(&text).map_err(CallError::Unreadable)
     }
 
     /// Fails the calls that still wait for a permit.
     pub(crate) fn close(&self) {
+        self.closed.cancel();
         self.permits.close();
     }
 
@@ -181,7 +207,7 @@ impl Server {
         body: String,
         deadline: Duration,
     ) -> Result<String, CallError> {
-        if self.permits.is_closed() {
+        if self.closed.is_cancelled() {
             return Err(CallError::Disconnected);
         }
         let content_type = if method == Method::PATCH {
@@ -196,6 +222,9 @@ impl Server {
             .body(body.into_bytes())
             .map_err(kube::Error::HttpError)?;
         let answer = match tokio::time::timeout(deadline, self.client.request_text(request)).await {
+            Ok(Err(kube::Error::FromUtf8(text))) => {
+                Ok(String::from_utf8_lossy(text.as_bytes()).into())
+            }
             Ok(answer) => answer.map_err(CallError::from),
             Err(_) => Err(CallError::TimedOut(deadline)),
         };

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join3};
 use jobferry_core::{Installation, Kind, Scheduler};
 use parking_lot::Mutex;
 use tokio::{
@@ -113,7 +113,8 @@ async fn serve(
     let (report_health, health) = watch::channel(Health::Starting);
     let builtin =
         Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
-    tokio::spawn(catalog::run(manager.clone(), shared.clone(), builtin, report_health));
+    let catalog =
+        tokio::spawn(catalog::run(manager.clone(), shared.clone(), builtin, report_health));
     let endpoints =
         Endpoints { shared: shared.clone(), manager: manager.clone(), health: health.clone() };
     tokio::spawn(axum::serve(listener, endpoints.router()).into_future());
@@ -126,17 +127,21 @@ async fn serve(
     let election = options
         .leader_elect
         .then(|| election.get_or_init(|| Election::new(&shared.manager, &shared)));
-    tokio::join!(
+    // A panic in any of these ends the process.
+    let work = join3(
         shared.offer_room(),
         fleet::run(manager, shared.clone(), view),
         tend_origins(
             Arc::new(reconciler),
             election,
             api_listener.map(|(listener, _)| listener),
-            mailboxes
-        )
+            mailboxes,
+        ),
     );
-    Ok(())
+    tokio::select! {
+        _ = work => Ok(()),
+        _ = catalog => Err(Error::FollowKinds),
+    }
 }
 
 async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
@@ -186,13 +191,10 @@ async fn tend_origins(
             spawn(mailbox, start);
         }
     }
-    if let Some(listener) = api_listener {
+    let serve_views = OptionFuture::from(api_listener.map(|listener| {
         let (shared, manager) = (reconciler.shared.clone(), reconciler.manager.clone());
-        tokio::spawn(views::serve(
-            listener,
-            Views { shared, manager, fleet, streams: Arc::default() },
-        ));
-    }
+        views::serve(listener, Views { shared, manager, fleet, streams: Arc::default() })
+    }));
     tracing::info!(origins = reconciler.shared.queue.len(), "running");
     let lead = async {
         match election {
@@ -209,5 +211,5 @@ async fn tend_origins(
             spawn(mailbox, (Box::default(), Next::Again));
         }
     };
-    tokio::join!(lead, tend_new);
+    tokio::join!(lead, tend_new, serve_views);
 }

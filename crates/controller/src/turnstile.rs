@@ -1,5 +1,6 @@
-//! Decides whose writes go to a busy server next. Namespaces take turns, so that one's burst does
-//! not delay another. Within a namespace, the most urgent step of the oldest job goes first.
+//! Decides whose writes go to a busy server next. No namespace can hold every turn, and those that
+//! wait take turns, so that neither one's burst nor its slow webhook delays another. Within a
+//! namespace, the most urgent step of the oldest job goes first.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -11,9 +12,11 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// Enough to keep a distant server busy, and few enough not to lengthen its queues.
-const TURNS: usize = 8;
+const TURNS_PER_NAMESPACE: usize = 8;
+/// Beyond this, only a namespace that holds no turn gets one.
+const TURNS: usize = 32;
 
-/// With the number of the origin's mailbox.
+/// With a number that no one else in line has.
 pub(crate) type Rank = (Urgency, u64);
 
 #[derive(Default)]
@@ -22,13 +25,20 @@ pub(crate) struct Turnstile(Mutex<State>);
 #[derive(Default)]
 struct State {
     taken: usize,
-    lines: HashMap<String, BTreeMap<Rank, oneshot::Sender<Turn>>>,
+    /// Only those that hold a turn. So does every namespace that has a line.
+    namespaces: HashMap<Arc<str>, Share>,
     /// The namespaces that have a line.
-    rotation: VecDeque<String>,
+    rotation: VecDeque<Arc<str>>,
+}
+
+#[derive(Default)]
+struct Share {
+    taken: usize,
+    line: BTreeMap<Rank, oneshot::Sender<Turn>>,
 }
 
 /// It passes to the next in line when it is dropped.
-pub(crate) struct Turn(Option<Arc<Turnstile>>);
+pub(crate) struct Turn(Option<(Arc<Turnstile>, Arc<str>)>);
 
 impl Turnstile {
     /// A turn, or else a place in line, which is given up by dropping it.
@@ -37,52 +47,67 @@ impl Turnstile {
         namespace: &str,
         rank: Rank,
     ) -> Result<Turn, oneshot::Receiver<Turn>> {
-        let mut state = self.0.lock();
-        if state.taken < TURNS {
-            state.taken += 1;
-            return Ok(Turn(Some(self.clone())));
+        let (state, namespace) = (&mut *self.0.lock(), Arc::<str>::from(namespace));
+        let share = state.namespaces.entry(namespace.clone()).or_default();
+        if share.may_grow(state.taken) {
+            (share.taken, state.taken) = (share.taken + 1, state.taken + 1);
+            return Ok(Turn(Some((self.clone(), namespace))));
         }
-        if !state.lines.contains_key(namespace) {
-            state.rotation.push_back(namespace.into());
+        if share.line.is_empty() {
+            state.rotation.push_back(namespace);
         }
         let (grant, place) = oneshot::channel();
-        state.lines.entry(namespace.into()).or_default().insert(rank, grant);
+        share.line.insert(rank, grant);
         Err(place)
+    }
+
+    pub(crate) async fn wait(self: &Arc<Self>, namespace: &str, rank: Rank) -> Option<Turn> {
+        match self.enter(namespace, rank) {
+            Ok(turn) => Some(turn),
+            Err(place) => place.await.ok(),
+        }
+    }
+}
+
+impl Share {
+    fn may_grow(&self, taken_by_all: usize) -> bool {
+        self.taken == 0 || (self.taken < TURNS_PER_NAMESPACE && taken_by_all < TURNS)
     }
 }
 
 impl State {
-    /// With no one in line, the turn is free again.
-    fn next(&mut self) -> Option<oneshot::Sender<Turn>> {
-        while let Some(namespace) = self.rotation.pop_front() {
-            let Some(line) = self.lines.get_mut(&namespace) else { continue };
-            let mut grants = std::iter::from_fn(|| line.pop_first()).map(|(_, grant)| grant);
-            let grant = grants.find(|grant| !grant.is_closed());
-            if line.is_empty() {
-                self.lines.remove(&namespace);
-            } else {
-                self.rotation.push_back(namespace);
-            }
-            if grant.is_some() {
-                return grant;
-            }
+    /// Takes back one of `namespace`'s turns, and tells who gets one for it.
+    fn pass_on(&mut self, namespace: &Arc<str>) -> Option<(Arc<str>, oneshot::Sender<Turn>)> {
+        let share = self.namespaces.get_mut(namespace)?;
+        (share.taken, self.taken) = (share.taken - 1, self.taken - 1);
+        let is_left_without = share.taken == 0 && !share.line.is_empty();
+        if share.taken == 0 && share.line.is_empty() {
+            self.namespaces.remove(namespace);
         }
-        self.taken -= 1;
-        None
+        let position = self.rotation.iter().position(|waiting| match is_left_without {
+            true => waiting == namespace,
+            false => self.namespaces.get(waiting).is_some_and(|share| share.may_grow(self.taken)),
+        });
+        let next = self.rotation.remove(position?)?;
+        let share = self.namespaces.get_mut(&next)?;
+        let (_, grant) = share.line.pop_first()?;
+        (share.taken, self.taken) = (share.taken + 1, self.taken + 1);
+        self.rotation.extend((!share.line.is_empty()).then(|| next.clone()));
+        Some((next, grant))
     }
 }
 
 impl Turn {
     pub(crate) fn is_at(&self, turnstile: &Arc<Turnstile>) -> bool {
-        self.0.as_ref().is_some_and(|own| Arc::ptr_eq(own, turnstile))
+        self.0.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, turnstile))
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        while let Some(turnstile) = self.0.take() {
-            let grant = turnstile.0.lock().next();
-            if let Some(Err(mut declined)) = grant.map(|grant| grant.send(Self(Some(turnstile)))) {
+        while let Some((turnstile, namespace)) = self.0.take() {
+            let Some((next, grant)) = turnstile.0.lock().pass_on(&namespace) else { return };
+            if let Err(mut declined) = grant.send(Self(Some((turnstile, next)))) {
                 self.0 = declined.0.take();
             }
         }
@@ -95,26 +120,20 @@ mod tests {
 
     use super::*;
 
+    fn fill(turnstile: &Arc<Turnstile>, namespace: &str) -> Vec<Turn> {
+        std::iter::from_fn(|| turnstile.enter(namespace, (New, u64::MAX)).ok()).collect()
+    }
+
     #[test]
-    fn namespaces_take_turns_and_results_pass_new_jobs() {
+    fn results_pass_new_jobs_and_older_jobs_pass_younger() {
         let turnstile = Arc::new(Turnstile::default());
-        let mut turns: Vec<_> =
-            (0..TURNS).map(|_| turnstile.enter("burst", (New, 0)).ok().unwrap()).collect();
-        let waiting = [
-            ("burst", New, 2),
-            ("burst", New, 1),
-            ("burst", Status, 3),
-            ("other", New, 4),
-            ("gone", New, 5),
-        ];
-        let mut places: Vec<_> = waiting
-            .map(|(namespace, urgency, job)| {
-                (job, turnstile.enter(namespace, (urgency, job)).err().unwrap())
-            })
+        let mut turns = fill(&turnstile, "burst");
+        let mut places: Vec<_> = [(New, 2), (New, 1), (Status, 3), (Status, 0)]
+            .map(|rank| (rank.1, turnstile.enter("burst", rank).err().unwrap()))
             .into();
         places.pop();
 
-        for expected in [3, 4, 1, 2] {
+        for expected in [3, 1, 2] {
             turns.pop();
             let granted =
                 places.iter_mut().filter_map(|(job, place)| Some((*job, place.try_recv().ok()?)));
@@ -123,6 +142,19 @@ mod tests {
             turns.extend(granted);
         }
         drop(turns);
-        assert_eq!(turnstile.0.lock().taken, 0);
+        let state = turnstile.0.lock();
+        assert!(state.taken == 0 && state.namespaces.is_empty() && state.rotation.is_empty());
+    }
+
+    #[test]
+    fn namespaces_whose_writes_hang_never_keep_another_from_its_turn() {
+        let turnstile = Arc::new(Turnstile::default());
+        let hung: Vec<_> = (0..6).map(|n| fill(&turnstile, &format!("slow-{n}"))).collect();
+        assert_eq!(hung.iter().map(Vec::len).collect::<Vec<_>>(), [8, 8, 8, 8, 1, 1]);
+
+        let first = turnstile.enter("other", (New, 1)).ok().unwrap();
+        let mut second = turnstile.enter("other", (New, 2)).err().unwrap();
+        drop(first);
+        assert!(second.try_recv().is_ok());
     }
 }

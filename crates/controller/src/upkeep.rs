@@ -23,15 +23,15 @@ impl Upkeep<'_> {
         worker: &Worker,
         remote: Option<&Remote>,
     ) -> bool {
-        let uids = if worker.is_emptying() { manager.dispatches.keys() } else { Vec::new() };
-        let dispatches: Vec<_> =
-            uids.iter().filter_map(|uid| manager.dispatches.get(uid)).collect();
+        let dispatches = if worker.is_emptying() { manager.summaries() } else { Vec::new() };
+        // Deleting such a copy would delete its data, so it stays behind.
+        let is_kept = |uid: &str| manager.dispatches.get(uid).is_some_and(|d| d.summary.copy_kept);
         let remaining =
             jobferry_core::remaining(worker, dispatches.iter().map(|dispatch| &dispatch.summary));
         let is_empty = remaining.as_ref().is_some_and(|remaining| remaining.jobs == 0)
             && !self.link.is_connecting()
             && shared.scheduler.lock().is_idle(&worker.name)
-            && remote.is_none_or(|remote| remote.origin_uids().is_empty());
+            && remote.is_none_or(|remote| remote.origin_uids().iter().all(|uid| is_kept(uid)));
 
         let status = jobferry_core::worker_status(
             self.cluster,

@@ -1,6 +1,10 @@
 //! Keeps a cache filled from an API server.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::StreamExt;
 use jobferry_core::Target;
@@ -14,6 +18,8 @@ use crate::{
     failure::CallError,
     health::{Health, Vitals},
     lean::Lean,
+    restart,
+    salvage::salvaging,
     server::{CALL_DEADLINE, Server},
 };
 
@@ -25,7 +31,8 @@ const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
 const WATCH_SECONDS: u32 = 60;
 
 /// Among the kinds that are watched on workers.
-const CLUSTER_SCOPED: [&str; 4] = ["Namespace", "Node", "PriorityClass", "RuntimeClass"];
+const CLUSTER_SCOPED: [&str; 5] =
+    ["ClusterTrainingRuntime", "Namespace", "Node", "PriorityClass", "RuntimeClass"];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scope {
@@ -85,7 +92,11 @@ impl Watcher {
             let (namespace, cache) = (namespace.cloned(), Arc::new(cache.sibling()));
             let vitals = Arc::new(Vitals::new(&scope.resource.plural, self.changed.clone()));
             let scope = Scope { namespace: namespace.clone(), ..scope.clone() };
-            let task = tokio::spawn(run(self.server.clone(), scope, cache.clone(), vitals.clone()));
+            let (server, filled, told) = (self.server.clone(), cache.clone(), vitals.clone());
+            let task = tokio::spawn(async move {
+                let mark_failed = || _ = told.failed(&CallError::Panicked);
+                restart::on_panic(|| run(&server, &scope, &filled, &told), mark_failed).await
+            });
             Part { namespace, cache, vitals, _task: AbortOnDropHandle::new(task) }
         };
         let parts =
@@ -139,39 +150,51 @@ impl<T: Clone + Send + 'static> Watch<T> {
     }
 }
 
-async fn run<T: Clone>(server: Server, scope: Scope, cache: Arc<Cache<T>>, vitals: Arc<Vitals>) {
-    let client = noting_acceptance(server.client.clone(), vitals.clone(), scope.is_metadata_only);
-    let api: Api<Lean> = match &scope.namespace {
-        Some(namespace) => Api::namespaced_with(client, namespace, &scope.resource),
-        None => Api::all_with(client, &scope.resource),
-    };
+async fn run<T: Clone>(server: &Server, scope: &Scope, cache: &Cache<T>, vitals: &Arc<Vitals>) {
+    let mut client =
+        noting_acceptance(server.client.clone(), vitals.clone(), scope.is_metadata_only);
+    let mut is_salvaging = false;
     let config = watcher::Config {
         label_selector: scope.labels.clone(),
         field_selector: scope.fields.clone(),
         timeout: Some(WATCH_SECONDS),
         ..watcher::Config::default()
     };
-    let start = || watcher::watcher(api.clone(), config.clone()).boxed();
-    let mut events = start();
+    let start = |client: &Client| {
+        let api: Api<Lean> = match &scope.namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &scope.resource),
+            None => Api::all_with(client.clone(), &scope.resource),
+        };
+        watcher::watcher(api, config.clone()).boxed()
+    };
+    let mut events = start(&client);
     let mut listing = None;
     loop {
         let error = tokio::select! {
             biased;
             Some(event) = events.next() => match event.map_err(cause) {
                 Ok(event) => {
-                    feed(&cache, &mut listing, event);
+                    if catch_unwind(AssertUnwindSafe(|| feed(cache, &mut listing, event))).is_err() {
+                        tracing::error!(resource = scope.resource.plural, "an object caused a panic");
+                    }
                     continue;
                 }
                 Err(error) => error,
             },
-            waited = stalled(&cache, listing.is_some()) => {
-                events = start();
+            waited = stalled(cache, listing.is_some()) => {
+                events = start(&client);
                 CallError::TimedOut(waited)
             }
         };
+        if error.is_unreadable() && !std::mem::replace(&mut is_salvaging, true) {
+            vitals.interrupted();
+            client = salvaging(client);
+            events = start(&client);
+            continue;
+        }
         if error.code() == Some(410) {
             // kube lists again only if the expiry comes as an event, and a proxy may make it a status.
-            events = start();
+            events = start(&client);
         }
         tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
         tokio::time::sleep(vitals.failed(&error)).await;

@@ -34,13 +34,28 @@ pub(crate) fn members<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Vec<&'a Wo
     snapshot.workers.iter().filter(|worker| selector.matches(&worker.labels)).collect()
 }
 
+/// Why the origin may ask no more of `worker`, on which it has a copy.
+pub(crate) fn lost_to(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Option<Report> {
+    let name = &worker.name;
+    let why = match pool(snapshot, origin, snapshot.namespace_labels.as_ref()?) {
+        Err(refusal) => return Some(refusal),
+        Ok(_) if !worker.serves_namespace(origin.namespace()) => {
+            format!("{name} is no longer open to the namespace {}.", origin.namespace())
+        }
+        Ok(_) if pool_for(snapshot, origin, worker).is_some() => return None,
+        Ok(_) => format!("The ClusterPool {} does not have {name}.", origin.pool()),
+    };
+    Some(Report::new(Reason::NamespaceForbidden, why))
+}
+
 /// The origin's pool, if that offers `worker` to its namespace.
 pub(crate) fn pool_for<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
     worker: &Worker,
 ) -> Option<&'a ClusterPool> {
-    let pool = pool(snapshot, origin, snapshot.namespace_labels.as_ref()?).ok()?;
+    let pool = pool(snapshot, origin, snapshot.namespace_labels.as_ref()?).ok();
+    let pool = pool.filter(|_| worker.serves_namespace(origin.namespace()))?;
     compile(origin, &pool.spec.cluster_selector).ok()?.matches(&worker.labels).then_some(pool)
 }
 

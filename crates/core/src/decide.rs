@@ -5,7 +5,8 @@ use jobferry_api::Reason;
 
 use crate::{
     FailureClass, Memory, Origin, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
-    copy::State, dispatch, fit::Demand, report::Report, retire, slots, status,
+    dispatch, memory::Dropped, pacing::LONGEST_BACKOFF, report::Report, reservation, retire, slots,
+    status, time::after,
 };
 
 #[derive(Debug, Default)]
@@ -14,26 +15,29 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// When to decide again, if nothing changes before.
     pub wake_at: Option<Timestamp>,
+    /// When to decide again even if the steps have not ended, because a lease is due.
+    pub renew_at: Option<Timestamp>,
     /// Whether the origin's status needs a write, now or later.
     pub is_status_behind: bool,
 }
 
 pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Scheduler) -> Plan {
     memory.observe(snapshot);
-    account(snapshot, scheduler);
+    reservation::update(snapshot, &mut memory.pods.refusals, scheduler);
 
-    let (steps, wake_at) = match &snapshot.origin {
+    let plan = match &snapshot.origin {
         Some(origin) => tend(snapshot, origin, memory, scheduler),
         None => {
             scheduler.cancel(&snapshot.origin_uid);
             scheduler.set_unplaced(&snapshot.origin_uid, memory.awaits_worker());
-            let (deletions, _) = cleanup::sweep(snapshot, memory, None);
-            (deletions.into_iter().chain(retire::let_go(snapshot)).collect(), None)
+            let mut steps = cleanup::sweep(snapshot, memory, None).deletions;
+            steps.extend(retire::let_go(snapshot, memory));
+            Plan { steps, ..Plan::default() }
         }
     };
-    let is_status_behind = steps.iter().any(|step| step.purpose == Purpose::WriteStatus);
-    let (steps, due_at) = memory.pacer.admit(steps, snapshot.now);
-    Plan { steps, wake_at: wake_at.into_iter().chain(due_at).min(), is_status_behind }
+    let is_status_behind = plan.steps.iter().any(|step| step.purpose == Purpose::WriteStatus);
+    let (steps, due_at) = memory.pacer.admit(plan.steps, snapshot.now);
+    Plan { steps, wake_at: plan.wake_at.into_iter().chain(due_at).min(), is_status_behind, ..plan }
 }
 
 /// All the steps that a living origin calls for, due or not.
@@ -42,25 +46,34 @@ fn tend(
     origin: &Origin,
     memory: &mut Memory,
     scheduler: &mut Scheduler,
-) -> (Vec<Step>, Option<Timestamp>) {
+) -> Plan {
     let mut course = attempt::advance(snapshot, origin, memory, scheduler);
     if !course.seeks_worker {
         scheduler.cancel(origin.uid());
     }
     memory.seeking_since =
         course.seeks_worker.then(|| memory.seeking_since.unwrap_or(snapshot.now));
+    if let Some((worker, fields)) = course.dropped.take() {
+        memory.dropped.push(Dropped {
+            worker,
+            fields,
+            retry_at: after(snapshot.now, LONGEST_BACKOFF),
+        });
+    }
     let has_lost_worker = snapshot.open_attempt().is_some_and(|attempt| {
-        snapshot.worker_of(attempt).is_none_or(|worker| !worker.link.is_ready())
+        snapshot.worker_of(attempt).is_none_or(|worker| !worker.shows(&origin.target()))
     });
-    scheduler.set_unplaced(origin.uid(), course.seeks_worker || has_lost_worker);
+    scheduler
+        .set_unplaced(origin.uid(), course.seeks_worker || course.is_restrained || has_lost_worker);
 
-    let (deletions, copy_expiry) = cleanup::sweep(snapshot, memory, scheduler.grant(origin.uid()));
+    let sweep = cleanup::sweep(snapshot, memory, scheduler.grant(origin.uid()));
     let (expired, origin_expiry) = retire::expire(snapshot, origin);
-    let wake_at = [course.wake_at, copy_expiry, origin_expiry].into_iter().flatten().min();
+    let wake_at = [course.wake_at, sweep.wake_at, origin_expiry].into_iter().flatten().min();
+    let renew_at = course.renew_at;
 
     let mut steps = Vec::from_iter(status::sync(snapshot, origin, memory));
     steps.append(&mut course.steps);
-    steps.extend(deletions);
+    steps.extend(sweep.deletions);
 
     let mut roster = slots::roster(snapshot, &mut memory.pods);
     let is_running = course.report.as_ref().is_some_and(|report| report.reason == Reason::Running);
@@ -68,33 +81,9 @@ fn tend(
         roster.as_mut().and_then(|roster| roster.trouble.take()).filter(|_| is_running);
     let obstacle = obstacle(&steps, memory).filter(|_| origin.ending().is_none());
     course.report = obstacle.or(pod_trouble).or(course.report);
-    steps.extend(dispatch::write(snapshot, origin, memory, course, roster));
+    steps.extend(dispatch::write(snapshot, origin, memory, course, roster, sweep.keeps_copy));
     steps.extend(expired);
-    (steps, wake_at)
-}
-
-/// Tells the scheduler what an origin holds: a place on its worker, and room for its pods.
-fn account(snapshot: &Snapshot, scheduler: &mut Scheduler) {
-    let origin = snapshot.origin.as_ref().filter(|origin| origin.ending().is_none());
-    let attempt = snapshot.open_attempt();
-    let (Some(origin), Some(worker)) =
-        (origin, attempt.and_then(|attempt| snapshot.worker_of(attempt)))
-    else {
-        return scheduler.vacate(&snapshot.origin_uid);
-    };
-    let copy =
-        attempt.and_then(|attempt| snapshot.copy_of(attempt)).filter(|copy| copy.was_released());
-    let is_stopped = copy.is_some_and(|copy| copy.state() != State::Released);
-    if origin.is_suspended() && is_stopped && !snapshot.has_live_pods(&worker.name) {
-        return scheduler.occupy(origin.uid(), &worker.name, None);
-    }
-    let demand = (worker.spec.capacity_check && !is_stopped)
-        .then(|| Demand::of(snapshot, origin, worker, copy));
-    scheduler.occupy(
-        origin.uid(),
-        &worker.name,
-        Some(demand.as_ref().map_or(&[], Demand::current)),
-    );
+    Plan { steps, wake_at, renew_at, is_status_behind: false }
 }
 
 /// A step that keeps failing is what the job really waits for.

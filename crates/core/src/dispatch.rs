@@ -7,18 +7,22 @@ use jobferry_api::{
     Attempt, Dispatch, DispatchSpec, DispatchStatus, OriginRef, Outcome, Reason, keys,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use crate::{
     Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Tally, Target,
-    attempt::{Change, Course},
+    attempt::{Change, Course, pin},
+    json,
+    report::Report,
     slots::Roster,
+    status::deadline,
     time::after,
 };
 
 const QUICK_JOB: Duration = Duration::from_secs(5);
 const KEPT_ATTEMPTS: usize = 10;
+const LONGEST_EVENT: usize = 1000;
 
 /// One origin has one Dispatch name, so creating the Dispatch takes the lock on the origin.
 pub fn name(origin_name: &str, origin_uid: &str) -> String {
@@ -34,9 +38,10 @@ pub(crate) fn write(
     memory: &Memory,
     Course { report, change, mut confirm, .. }: Course,
     roster: Option<Roster>,
+    keeps_copy: bool,
 ) -> Option<Step> {
     let old = snapshot.dispatch.as_deref();
-    if old.is_none() && report.is_none() {
+    if old.is_none() && report.is_none() && change.is_none() {
         return None;
     }
     let mut new = old.cloned().unwrap_or_else(|| blank(origin));
@@ -46,12 +51,14 @@ pub(crate) fn write(
     let mut patience = Duration::from_secs(1);
     let mut not_before = first_listing(origin, status.attempts.last(), roster.as_ref());
 
-    if let Some(Roster { pods, totals, has_started, .. }) = roster {
+    if let Some(Roster { pods, totals, has_started, uses_claims, .. }) = roster {
         (status.pods, status.pod_totals) = (pods, totals);
         if let Some(attempt) = status.attempts.last_mut().filter(|_| has_started) {
             attempt.started_at.get_or_insert(Time(snapshot.now));
+            attempt.used_claims |= uses_claims;
         }
     }
+    status.copy_kept |= keeps_copy;
     if let Some(report) = report.filter(|report| report.is_news_to(status)) {
         if report.is_trouble() && status.reason != report.reason.as_str() {
             let (reason, message) = (report.reason.as_str(), report.message.clone());
@@ -60,15 +67,22 @@ pub(crate) fn write(
         let ends_pod_trouble =
             matches!(Reason::parse(&status.reason), Some(Reason::PodStuck | Reason::PodRefused));
         let report = if ends_pod_trouble { report.once_it_lasts() } else { report };
-        (patience, not_before) = (report.patience, Timestamp::MIN);
-        (status.reason, status.message) = (report.reason.to_string(), report.message);
+        // A job that is over at once goes from Starting to its result.
+        let has_begun =
+            status.reason == Reason::Starting.as_str() && report.reason == Reason::Running;
+        (patience, not_before) =
+            (if has_begun { patience } else { report.patience }, Timestamp::MIN);
+        (status.reason, status.message) = (report.reason.to_string(), report.text());
     }
     if change.is_some() {
         (patience, not_before) = (Duration::ZERO, Timestamp::MIN);
     }
     let is_urgent = matches!(change, Some(Change::Lease(_)));
     match change {
-        Some(Change::Open(attempt)) => notice = Some(open(status, *attempt)),
+        Some(Change::Open(attempt, remark)) => {
+            notice = Some(open(status, origin, *attempt, &remark))
+        }
+        Some(Change::Restore(record)) => *status = *record,
         Some(Change::Lease(lease)) => {
             if let Some(attempt) = status.attempts.last_mut() {
                 attempt.lease = Some(lease);
@@ -81,22 +95,34 @@ pub(crate) fn write(
         None => {}
     }
     let tally = Tally::of(snapshot, origin, memory, status);
-    let held = new.open_attempt().is_some();
+    let is_pinned = origin.ending().is_none() && pin::home(snapshot, origin).is_some();
+    let held = new.open_attempt().is_some() || is_pinned;
     set_finalizer(&mut new, held);
+    if old == Some(&new) {
+        return None;
+    }
+    // With the finalizer, this keeps an origin that is deleted in the foreground until its pods go.
+    for owner in new.metadata.owner_references.iter_mut().flatten() {
+        owner.block_owner_deletion = Some(true);
+    }
 
     if old.is_none() && memory.has_seen_dispatch {
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }
-    (old != Some(&new)).then(|| Step {
-        notice,
-        tally,
-        patience,
-        not_before,
-        is_urgent,
-        confirm,
-        ..store(&new)
-    })
+    Some(Step { notice, tally, patience, not_before, is_urgent, confirm, ..store(&new) })
+}
+
+/// For a Dispatch whose origin is on its way out.
+pub(crate) fn say(dispatch: &Dispatch, report: Report) -> Option<Step> {
+    let mut new = dispatch.clone();
+    let status = new.status.as_mut().filter(|status| report.is_news_to(status))?;
+    (status.reason, status.message) = (report.reason.to_string(), report.message);
+    Some(Step { patience: report.patience, ..store(&new) })
+}
+
+pub(crate) fn is_held(dispatch: &Dispatch) -> bool {
+    dispatch.finalizers().iter().any(|finalizer| finalizer == keys::ATTEMPT_FINALIZER)
 }
 
 /// A job that is over quickly lists its pods in the write that ends its attempt, at no extra cost.
@@ -124,12 +150,28 @@ pub(crate) fn discard(dispatch: &Dispatch) -> Option<Step> {
     Some(step.confirmed(Confirm::Manager))
 }
 
-fn open(status: &mut DispatchStatus, attempt: Attempt) -> Notice {
-    let message = format!("Placed on {} (attempt {}).", attempt.cluster, attempt.number);
+fn open(status: &mut DispatchStatus, origin: &Origin, attempt: Attempt, remark: &str) -> Notice {
+    let message = format!("Placed on {} (attempt {}).{remark}", attempt.cluster, attempt.number);
     status.cluster = Some(attempt.cluster.clone());
     status.attempts.push(attempt);
-    status.attempts.drain(..status.attempts.len().saturating_sub(KEPT_ATTEMPTS));
-    Notice { warning: false, reason: "Placed", message }
+    trim(&mut status.attempts, origin);
+    Notice { warning: false, reason: "Placed", message: json::shorten(message, LONGEST_EVENT) }
+}
+
+/// Drops the oldest attempts that no rule reads. The rules read seven at most.
+fn trim(attempts: &mut Vec<Attempt>, origin: &Origin) {
+    let deadline = origin.object.data.pointer(deadline::PATH);
+    let read =
+        [pin::last_run(attempts), deadline.and(deadline::first_since_resumed(attempts, origin))];
+    let read = read.map(|attempt| attempt.map(|attempt| attempt.number));
+    let mut excess = attempts.len().saturating_sub(KEPT_ATTEMPTS);
+    attempts.retain(|attempt| {
+        let is_read =
+            read.contains(&Some(attempt.number)) || attempt.ended_as(Outcome::StartTimeout);
+        let stays = is_read || excess == 0;
+        excess -= usize::from(!stays);
+        stays
+    });
 }
 
 fn close(status: &mut DispatchStatus, outcome: Outcome, now: Time) -> Option<Notice> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
 use kube::{ResourceExt, core::ApiResource};
 
-use crate::{Inventory, Labels, SharedRoom};
+use crate::{Inventory, Labels, SharedRoom, Target};
 
 /// A WorkerCluster, and what the controller knows of the cluster behind it.
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub struct Worker {
     pub blindness: Option<String>,
     /// Those of `spec.namespaces` in which the account has lost its role.
     pub barred_from: Vec<String>,
+    /// Namespaces that `spec.namespaces` no longer has, and that are watched until their copies go.
+    pub former_namespaces: Vec<String>,
 }
 
 /// Whether a worker can take jobs of a kind.
@@ -55,6 +57,7 @@ impl Worker {
             room: None,
             blindness: None,
             barred_from: Vec::new(),
+            former_namespaces: Vec::new(),
         }
     }
 
@@ -62,6 +65,20 @@ impl Worker {
         let served = &self.spec.namespaces;
         (served.is_empty() || served.iter().any(|name| name == namespace))
             && !self.barred_from.iter().any(|name| name == namespace)
+    }
+
+    /// Whether what is in the namespace can be seen, given a connection.
+    pub fn watches_namespace(&self, namespace: &str) -> bool {
+        let has = |names: &[String]| names.iter().any(|name| name == namespace);
+        self.serves_namespace(namespace)
+            || (has(&self.former_namespaces) && !has(&self.barred_from))
+    }
+
+    /// Whether a copy at `target` would be seen. If not, its absence says nothing.
+    pub(crate) fn shows(&self, target: &Target) -> bool {
+        self.link.is_ready()
+            && self.watches_namespace(target.namespace.as_deref().unwrap_or_default())
+            && self.kinds.get(&target.resource) == Some(&Serving::Yes)
     }
 
     pub(crate) fn sheds_work(&self) -> bool {
@@ -94,6 +111,7 @@ impl PartialEq for Worker {
             && (&self.link, &self.kinds, &self.blindness)
                 == (&other.link, &other.kinds, &other.blindness)
             && (self.is_leaving, &self.barred_from) == (other.is_leaving, &other.barred_from)
+            && self.former_namespaces == other.former_namespaces
     }
 }
 

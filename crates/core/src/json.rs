@@ -34,6 +34,11 @@ pub(crate) fn condition<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> 
     items(&status["conditions"]).iter().find(|c| c["type"] == kind && c["status"] == "True")
 }
 
+/// Unlike `Value::pointer`, it allocates nothing.
+pub(crate) fn at<'a>(root: &'a Value, path: &str) -> Option<&'a Value> {
+    Pointer::parse(path).ok()?.resolve(root).ok()
+}
+
 /// Sets a field, creating the objects on the way to it.
 pub(crate) fn set(root: &mut Value, path: &str, value: Value) {
     if let Ok(path) = Pointer::parse(path) {
@@ -51,6 +56,11 @@ pub(crate) fn unset(root: &mut Value, path: &str) {
 /// The path to `key` below `parent`, escaped.
 pub(crate) fn child(parent: &str, key: &str) -> String {
     format!("{parent}/{}", jsonptr::Token::new(key).encoded())
+}
+
+/// A path as people write it, such as `spec.template`.
+pub(crate) fn dotted(path: &str) -> String {
+    pointer(path).tokens().map(|token| token.decoded().into_owned()).collect::<Vec<_>>().join(".")
 }
 
 pub(crate) fn add(path: &str, value: impl Into<Value>) -> PatchOperation {

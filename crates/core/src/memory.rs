@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jobferry_api::{Dispatch, DispatchStatus};
 
 use crate::{
-    Copy, Failure, Pod, PodRefusal, Snapshot, Step, attempt::failover, json, pacing::Pacer,
-    slots::PodMemory,
+    Copy, Failure, Pod, PodRefusal, Purpose, Snapshot, Step, attempt::failover, json,
+    pacing::Pacer, slots::PodMemory,
 };
 
 /// What the controller remembers of one origin between decisions. Losing it breaks no promise.
@@ -13,6 +14,12 @@ pub struct Memory {
     pub(crate) pacer: Pacer,
     /// The last state of a deleted copy, which may hold progress or a result not yet delivered.
     pub(crate) departed: Option<Copy>,
+    /// The last state of a Dispatch that someone has deleted.
+    pub(crate) deleted_record: Option<Box<DispatchStatus>>,
+    /// The origin is being deleted in the foreground.
+    pub(crate) is_terminating: bool,
+    /// The workers that have dropped fields of the copy.
+    pub(crate) dropped: Vec<Dropped>,
     pub(crate) pods: PodMemory,
     pub(crate) has_seen_dispatch: bool,
     /// The cluster that may hold a copy, until that has been seen to be gone.
@@ -23,7 +30,20 @@ pub struct Memory {
     origin_fingerprint: u64,
 }
 
+#[derive(Debug)]
+pub(crate) struct Dropped {
+    pub worker: String,
+    pub fields: Vec<String>,
+    /// The worker may have been upgraded by then.
+    pub retry_at: Timestamp,
+}
+
 impl Memory {
+    pub fn dispatch_departed(&mut self, dispatch: &Dispatch) {
+        let record = dispatch.status.clone().filter(|status| !status.attempts.is_empty());
+        self.deleted_record = record.map(Box::new).or(self.deleted_record.take());
+    }
+
     pub fn copy_departed(&mut self, copy: Copy) {
         if copy.was_released() {
             self.departed = Some(copy);
@@ -35,13 +55,12 @@ impl Memory {
     }
 
     pub fn pod_refused(&mut self, refusal: PodRefusal) {
-        let order = |refusal: &PodRefusal| (refusal.attempt, refusal.at);
-        if self.pods.refusal.as_ref().is_none_or(|known| order(known) <= order(&refusal)) {
-            self.pods.refusal = Some(refusal);
-        }
+        self.pods.refusals.hear(refusal);
     }
 
     pub fn step_ended(&mut self, step: &Step, result: Result<(), Failure>, now: Timestamp) {
+        // A create that fails may have met a Dispatch that is gone again before the cache shows it.
+        self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch && result.is_err();
         match result {
             Ok(()) => self.pacer.succeeded(step, now),
             Err(failure) => self.pacer.failed(step, failure, now),
@@ -55,6 +74,11 @@ impl Memory {
 
     pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
         self.has_seen_dispatch |= snapshot.dispatch.is_some();
+        self.is_terminating |= snapshot.is_terminating;
+        self.deleted_record
+            .take_if(|_| snapshot.origin.is_none() || !snapshot.attempts().is_empty());
+        self.dropped.retain(|dropped| dropped.retry_at > snapshot.now);
+        self.pods.refusals.observe(snapshot);
         let open = snapshot.open_attempt();
         if snapshot.dispatch.is_some() {
             self.unswept_cluster = open.map(|attempt| attempt.cluster_uid.clone());
@@ -75,7 +99,8 @@ impl Memory {
         if std::mem::replace(&mut self.is_in_mass_outage, is_mass_outage) && !is_mass_outage {
             self.mass_outage_ended = Some(snapshot.now);
         }
-        self.departed.take_if(|copy| open.is_none_or(|attempt| attempt.copy_uid != copy.uid()));
+        let last = open.or(self.deleted_record.as_ref().and_then(|record| record.attempts.last()));
+        self.departed.take_if(|copy| last.is_none_or(|attempt| attempt.copy_uid != copy.uid()));
 
         let fingerprint = json::fingerprint(&snapshot.origin.as_ref().map(|origin| {
             let metadata = &origin.object.metadata;
@@ -83,6 +108,7 @@ impl Memory {
         }));
         if std::mem::replace(&mut self.origin_fingerprint, fingerprint) != fingerprint {
             self.pacer.forgive();
+            self.dropped.clear();
         }
     }
 }

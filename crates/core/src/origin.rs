@@ -14,18 +14,27 @@ const FIELD_MANAGER: &str = "jobferry";
 pub struct Origin {
     pub kind: Arc<Kind>,
     pub object: Arc<Object>,
-    /// Who else writes the status of a kind that has no `managedBy` to keep its operator away.
+    /// Who else writes the status. Some operators have no `managedBy`, and some ignore it.
     pub local_operator: Option<String>,
+    /// The fields that each writer has set, as in `managedFields`. Only a live read has them.
+    pub written_fields: Vec<Value>,
 }
 
 impl Origin {
     pub fn new(kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
         let writers = object.metadata.managed_fields.take().unwrap_or_default().into_iter();
-        let writers = writers.filter(|writer| writer.subresource.as_deref() == Some("status"));
-        let local_operator = (writers.filter_map(|writer| writer.manager))
-            .find(|writer| writer != FIELD_MANAGER && kind.spec.managed_by.is_none());
-        let lives = object.metadata.deletion_timestamp.is_none();
-        lives.then(|| Self { kind: kind.clone(), object: Arc::new(object), local_operator })
+        let (of_status, of_spec): (Vec<_>, Vec<_>) =
+            writers.partition(|writer| writer.subresource.as_deref() == Some("status"));
+        // Kueue writes the status of jobs that it does not run.
+        let local_operator = (of_status.into_iter().filter_map(|writer| writer.manager))
+            .find(|writer| writer != FIELD_MANAGER && !writer.contains("kueue") && !kind.is_job());
+        let written_fields = of_spec.into_iter().filter_map(|w| Some(w.fields_v1?.0)).collect();
+        object.metadata.deletion_timestamp.is_none().then(|| Self {
+            kind: kind.clone(),
+            object: Arc::new(object),
+            local_operator,
+            written_fields,
+        })
     }
 
     pub fn opts_in(&self) -> bool {

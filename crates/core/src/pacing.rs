@@ -39,7 +39,7 @@ pub(crate) struct Pacer {
     steps: HashMap<(Purpose, Site, Target), Standing>,
 }
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 impl Pacer {
     /// The steps that are due, and when the first of the others will be.
@@ -53,6 +53,8 @@ impl Pacer {
             Standing::Failed(setback) if is_launch(known.0) => {
                 now < after(setback.retry_at, LONGEST_BACKOFF)
             }
+            // A refused edit is why the copy is being stopped, so it must be known until that is done.
+            Standing::Failed(_) if steps.iter().any(|step| is_stop_of(step, &known.2)) => true,
             _ => steps.iter().any(|step| key(step) == *known),
         });
         if steps.is_empty() {
@@ -122,6 +124,14 @@ impl Pacer {
         }
     }
 
+    /// Whether the last such step was refused, and would be again.
+    pub(crate) fn is_refused(&self, purpose: Purpose, target: &Target) -> bool {
+        self.steps.iter().any(|((own_purpose, _, own_target), standing)| {
+            matches!(standing, Standing::Failed(setback) if setback.failure.class == FailureClass::Permanent)
+                && (*own_purpose, own_target) == (purpose, target)
+        })
+    }
+
     /// Why `worker` did not take the copy, while it is too soon to ask again.
     pub(crate) fn rebuff(&self, worker: &str, now: Timestamp) -> Option<(Purpose, &Setback)> {
         self.steps.iter().find_map(|((purpose, site, _), standing)| match (site, standing) {
@@ -144,6 +154,10 @@ impl Pacer {
             _ => true,
         });
     }
+}
+
+fn is_stop_of(step: &Step, copy: &Target) -> bool {
+    step.purpose == Purpose::StopCopy && step.target == *copy
 }
 
 fn is_launch(purpose: Purpose) -> bool {

@@ -1,22 +1,30 @@
 //! What jobferry keeps of a copy's pod, and why the pod is not running.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use jobferry_api::{PodSlot, keys};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::{Copy, Object, json};
+use crate::{Copy, Object, Owner, json, kueue};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 const LONGEST_MESSAGE: usize = 512;
+const MOST_WARNINGS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
     pub(crate) worker: String,
+    pub(crate) namespace: Box<str>,
+    pub(crate) owner: Option<Owner>,
     /// Lines of `key=value`, in a quarter of the memory that a map would take.
     labels: Box<str>,
-    /// The pod as a Dispatch lists it, without its slot.
+    /// The pod as a Dispatch lists it, without its slot and its termination message.
     pub(crate) entry: PodSlot,
+    /// A failed container's own words. They go into the Dispatch, and into no Event or log.
+    pub(crate) termination_message: Option<Box<str>>,
+    pub(crate) grace_seconds: Option<i64>,
     pub(crate) is_deleting: bool,
     /// One of its containers, an init container too, runs or has run.
     pub(crate) has_begun: bool,
@@ -24,14 +32,44 @@ pub struct Pod {
     pub(crate) is_uncounted: bool,
     /// It will not run, or not for long, until something changes.
     pub(crate) is_stuck: bool,
+    /// The scheduler has found no node for it, or may not look for one.
+    pub(crate) is_unschedulable: bool,
+    pub(crate) is_gated_by_kueue: bool,
+    pub(crate) mounts_claim: bool,
+    has_sandbox: bool,
+    has_restarted: bool,
+}
+
+/// A Warning Event about a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodWarning {
+    first_at: Option<Timestamp>,
+    reason: Box<str>,
+    message: Box<str>,
+}
+
+impl PodWarning {
+    /// `None` for one that only repeats the pod's status.
+    pub fn of(event: &Object) -> Option<Self> {
+        let (reason, message) = (event.data["reason"].as_str()?, text(&event.data["message"])?);
+        let is_repeat = ["BackOff", "FailedScheduling"].contains(&reason)
+            || ["Error: ImagePullBackOff", "Error: ErrImagePull"].contains(&&*message);
+        (!is_repeat).then(|| Self {
+            first_at: event.creation_timestamp().map(|time| time.0),
+            reason: reason.into(),
+            message: json::shorten(message.trim().into(), LONGEST_MESSAGE).into(),
+        })
+    }
 }
 
 impl Pod {
     pub fn trim(worker: &str, pod: &Object) -> Option<Self> {
         json::label(pod, keys::ORIGIN_UID)?;
-        let status = &pod.data["status"];
+        let (spec, status) = (&pod.data["spec"], &pod.data["status"]);
         let mut trimmed = Self {
             worker: worker.into(),
+            namespace: pod.metadata.namespace.as_deref().unwrap_or_default().into(),
+            owner: Owner::of(pod),
             labels: pod
                 .labels()
                 .iter()
@@ -43,11 +81,13 @@ impl Pod {
                 name: pod.metadata.name.clone(),
                 uid: pod.metadata.uid.clone(),
                 created_at: pod.metadata.creation_timestamp.clone(),
-                node: text(&pod.data["spec"]["nodeName"]),
+                node: text(&spec["nodeName"]),
                 phase: text(&status["phase"]).or(Some("Pending".into())),
                 ready: Some(json::condition(status, "Ready").is_some()),
                 ..PodSlot::default()
             },
+            termination_message: None,
+            grace_seconds: spec["terminationGracePeriodSeconds"].as_i64(),
             is_deleting: pod.metadata.deletion_timestamp.is_some(),
             is_uncounted: pod.finalizers().iter().any(|name| name == JOB_TRACKING),
             has_begun: status["phase"].as_str().is_some_and(|phase| phase != "Pending")
@@ -55,9 +95,56 @@ impl Pod {
                     .iter()
                     .any(|init| init["state"]["running"].is_object()),
             is_stuck: false,
+            is_unschedulable: false,
+            is_gated_by_kueue: json::items(&spec["schedulingGates"])
+                .iter()
+                .any(|gate| gate["name"] == kueue::POD_GATE),
+            mounts_claim: json::items(&spec["volumes"])
+                .iter()
+                .any(|volume| volume["persistentVolumeClaim"].is_object()),
+            has_sandbox: json::condition(status, "PodReadyToStartContainers").is_some(),
+            has_restarted: containers(status).any(|c| c["restartCount"].as_u64() > Some(0)),
         };
         trimmed.explain(status);
         Some(trimmed)
+    }
+
+    /// Adds the kubelet's Warning Events, which `find` gives by the pod's UID, to a pod in trouble.
+    pub fn with_warnings(self: Arc<Self>, find: impl FnOnce(&str) -> Vec<PodWarning>) -> Arc<Self> {
+        let is_well = self.entry.ready == Some(true) && !self.has_restarted;
+        if is_well || self.has_succeeded() || (self.is_deleting && self.may_run()) {
+            return self;
+        }
+        let mut warnings = find(self.entry.uid.as_deref().unwrap_or_default());
+        let is_over = |warning: &PodWarning| {
+            let is_about_setup =
+                ["Mount", "Volume", "SandBox"].iter().any(|word| warning.reason.contains(word));
+            is_about_setup && (self.has_sandbox || self.has_begun)
+        };
+        let known = self.entry.message.as_deref().unwrap_or_default();
+        warnings.retain(|warning| !is_over(warning) && !known.contains(&*warning.message));
+        warnings.sort_by(|a, b| (b.first_at, &a.message).cmp(&(a.first_at, &b.message)));
+        warnings.dedup_by(|a, b| a.message == b.message);
+        let Some(latest) = warnings.first() else { return self };
+
+        let mut pod = Self::clone(&self);
+        let blocks_start = !pod.has_begun && latest.reason.starts_with("Failed");
+        pod.is_stuck |= blocks_start;
+        pod.entry.reason.get_or_insert_with(|| latest.reason.to_string());
+        let quoted = warnings.iter().take(MOST_WARNINGS).map(|warning| &*warning.message);
+        let words: Vec<_> = self.entry.message.as_deref().into_iter().chain(quoted).collect();
+        pod.entry.message = Some(words.join("; "));
+        Arc::new(pod)
+    }
+
+    /// The pod as a Dispatch lists it, without its slot.
+    pub(crate) fn listing(&self) -> PodSlot {
+        let mut entry = self.entry.clone();
+        if let Some(last_words) = &self.termination_message {
+            let before = entry.message.map(|message| message + "; ").unwrap_or_default();
+            entry.message = Some(format!("{before}termination message: {last_words}"));
+        }
+        entry
     }
 
     pub fn origin_uid(&self) -> &str {
@@ -75,7 +162,16 @@ impl Pod {
     /// An earlier attempt may have left pods on the same worker.
     pub(crate) fn belongs_to(&self, copy: &Copy) -> bool {
         self.worker == copy.worker
-            && self.number(keys::ATTEMPT).is_none_or(|n| Some(n) == copy.attempt_number())
+            && self.attempt_number().is_none_or(|n| Some(n) == copy.attempt_number())
+    }
+
+    pub(crate) fn attempt_number(&self) -> Option<u32> {
+        self.number(keys::ATTEMPT)
+    }
+
+    /// Whether it runs or is about to, and is not on its way out.
+    pub(crate) fn is_active(&self) -> bool {
+        self.may_run() && !self.is_deleting
     }
 
     pub(crate) fn is_of(&self, pod_set: &str) -> bool {
@@ -100,13 +196,11 @@ impl Pod {
     }
 
     fn explain(&mut self, status: &Value) {
-        let lists = ["initContainerStatuses", "containerStatuses"];
-        let containers = || lists.iter().flat_map(|list| json::items(&status[list]));
+        let containers = || containers(status);
         let (cause, exit) = if !self.may_run() {
             let exits = containers().map(|container| &container["state"]["terminated"]);
             let exit =
                 exits.filter(|exit| exit.is_object()).min_by_key(|exit| exit["exitCode"] == 0);
-            // A container's own last words are not repeated, since they may be anything it knew.
             self.entry.reason = exit.and_then(|exit| text(&exit["reason"]));
             (Some(status).filter(|status| status["reason"].is_string()), exit)
         } else if self.is_deleting {
@@ -123,6 +217,7 @@ impl Pod {
                 conditions.find(|c| c["type"] == "PodScheduled" && c["status"] == "False");
             let cause = waiting.map(|container| &container["state"]["waiting"]).or(unscheduled);
             self.is_stuck = cause.is_some();
+            self.is_unschedulable = unscheduled.is_some() && status["nominatedNodeName"].is_null();
             (cause, waiting.map(|container| &container["lastState"]["terminated"]))
         };
         if let Some(cause) = cause {
@@ -131,7 +226,17 @@ impl Pod {
                 text(&cause["message"]).map(|text| json::shorten(text, LONGEST_MESSAGE));
         }
         self.entry.exit_code = exit.and_then(|exit| exit["exitCode"].as_i64()?.try_into().ok());
+        let failure = exit.filter(|exit| exit["exitCode"] != 0);
+        let last_words = failure.and_then(|exit| exit["message"].as_str()).map(str::trim);
+        self.termination_message = (last_words.filter(|words| !words.is_empty()))
+            .map(|words| json::shorten(words.into(), LONGEST_MESSAGE).into());
     }
+}
+
+fn containers(status: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"]
+        .iter()
+        .flat_map(|list| json::items(&status[list]))
 }
 
 pub(crate) fn has_ended(entry: &PodSlot) -> bool {
@@ -153,7 +258,7 @@ mod tests {
         let container = |state| json!({ "state": state });
         let exited = |code, reason| {
             container(
-                json!({ "terminated": { "exitCode": code, "reason": reason, "message": "hunter2" } }),
+                json!({ "terminated": { "exitCode": code, "reason": reason, "message": "disk full\n" } }),
             )
         };
         let waiting = |reason| container(json!({ "waiting": { "reason": reason } }));
@@ -205,7 +310,8 @@ mod tests {
                 (pod.entry.reason.as_deref(), pod.entry.exit_code, pod.is_stuck),
                 (reason, exit_code, is_stuck)
             );
-            assert_eq!(pod.entry.message, None);
+            let last_words = (exit_code > Some(0)).then_some("termination message: disk full");
+            assert_eq!(pod.listing().message.as_deref(), last_words);
         }
     }
 }

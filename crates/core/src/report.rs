@@ -13,6 +13,8 @@ const LONGEST_MESSAGE: usize = 2048;
 pub(crate) struct Report {
     pub reason: Reason,
     pub message: String,
+    /// A job's own words. They follow the message in the Dispatch, and go into no Event or log.
+    pub quote: String,
     pub patience: Duration,
 }
 
@@ -21,8 +23,19 @@ impl Report {
         Self {
             reason,
             message: json::shorten(message.into(), LONGEST_MESSAGE),
+            quote: String::new(),
             patience: Duration::ZERO,
         }
+    }
+
+    pub(crate) fn quoting(self, termination_message: Option<&str>) -> Self {
+        let quote = termination_message.map(|words| format!("; termination message: {words}"));
+        Self { quote: quote.unwrap_or_default(), ..self }
+    }
+
+    /// What the Dispatch says.
+    pub(crate) fn text(&self) -> String {
+        format!("{}{}", self.message, self.quote)
     }
 
     /// For a state that often passes before anyone could read about it.
@@ -40,14 +53,15 @@ impl Report {
         let is_count = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || c == '/');
         let words =
             |message: &str| message.split(' ').filter(|word| !is_count(word)).collect::<String>();
-        self.reason.as_str() != status.reason || words(&self.message) != words(&status.message)
+        self.reason.as_str() != status.reason || words(&self.text()) != words(&status.message)
     }
 
     pub(crate) fn is_trouble(&self) -> bool {
         use Reason::*;
         !matches!(
             self.reason,
-            Running
+            Starting
+                | Running
                 | Succeeded
                 | Suspended
                 | Withdrawing

@@ -3,7 +3,7 @@
 
 use jobferry_api::{Dispatch, Reason, keys};
 
-use crate::{Copy, Memory, Origin, Snapshot, copy::follow::Edits, json, report::Report};
+use crate::{Copy, Memory, Origin, Snapshot, copy::follow, json, report::Report};
 
 /// Why a new origin must not start: the same job is on a worker already, for another origin.
 pub(crate) fn brake(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {
@@ -45,5 +45,5 @@ fn is_predecessor(
         && !copy.is_deleting()
         && (copy.ending().is_none() || is_braked || !copy.is_of(&snapshot.installation))
         && json::annotation(&origin.object, keys::IGNORE_PREDECESSOR) != Some("true")
-        && Edits::between(origin, copy).has_same_templates()
+        && follow::has_same_templates(origin, copy)
 }

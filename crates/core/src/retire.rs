@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jobferry_api::Attempt;
 use serde_json::json;
 
-use crate::{Confirm, Origin, Purpose, Request, Site, Snapshot, Step, dispatch, json, time::after};
+use crate::{
+    Confirm, Memory, Origin, Purpose, Request, Site, Snapshot, Step, Target, Worker,
+    attempt::launch, dispatch, json, time::after,
+};
 
 /// Deletes a finished origin when its time is up, which its operator does not do for a job that
 /// someone else manages. Otherwise, when that will be.
@@ -33,18 +37,23 @@ fn expiry(snapshot: &Snapshot, origin: &Origin) -> Option<Timestamp> {
 }
 
 /// The next step for an origin that is gone or has opted out. Clean-up sees to its copy.
-pub(crate) fn let_go(snapshot: &Snapshot) -> Option<Step> {
+pub(crate) fn let_go(snapshot: &Snapshot, memory: &Memory) -> Option<Step> {
     let dispatch = snapshot.dispatch.as_ref()?;
     let leftovers =
         snapshot.copies.len() + snapshot.pods.iter().filter(|pod| pod.may_run()).count();
+    let is_unseen = |attempt: &Attempt| {
+        let worker = snapshot.worker_of(attempt);
+        worker.is_none_or(|worker| !worker.shows(&Target::origin_of(dispatch)))
+    };
+    let may_run = leftovers > 0 || snapshot.open_attempt().is_some_and(is_unseen);
+    let worker = snapshot.attempts().last().and_then(|attempt| snapshot.worker_of(attempt));
+    let is_awaited = |worker: &&Worker| leftovers > 0 || !worker.spec.abandoned;
+    if let Some(worker) = worker.filter(|_| memory.is_terminating && may_run).filter(is_awaited) {
+        return dispatch::say(dispatch, launch::awaiting_cleanup(&worker.name).once_it_lasts());
+    }
     if let Some(origin) = &snapshot.opted_out {
         // It could opt in again, so the record stays for as long as the copy may run.
-        let is_unseen = |attempt| {
-            snapshot.worker_of(attempt).is_none_or(|worker| {
-                !worker.link.is_ready() || !worker.serves_namespace(origin.namespace())
-            })
-        };
-        if leftovers > 0 || snapshot.open_attempt().is_some_and(is_unseen) {
+        if may_run {
             return None;
         }
         let claims_pods = origin.status().as_object().is_some_and(|status| !status.is_empty());

@@ -2,8 +2,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobferry_api::{Attempt, ClusterPool, ClusterPoolSpec, Dispatch, DispatchStatus};
+use kube::core::ApiResource;
+use serde_json::Value;
 
-use crate::{Admission, Copy, Inventory, Labels, Origin, Pod, Presence, Target, Worker};
+use crate::{
+    Admission, Copy, DryRun, Inventory, Labels, Object, Origin, Pod, Presence, Target, Worker,
+    Workloads,
+};
 
 /// Who this controller is.
 #[derive(Debug)]
@@ -26,7 +31,10 @@ pub struct Snapshot {
     pub opted_out: Option<Origin>,
     /// Likewise, the origin that has taken the name of one that is gone, with its Dispatch.
     pub successor: Option<(Origin, Option<Arc<Dispatch>>)>,
+    /// Likewise, whether the origin is being deleted in the foreground, and waits for its pods.
+    pub is_terminating: bool,
     pub admission: Admission,
+    pub workloads: Workloads,
     pub dispatch: Option<Arc<Dispatch>>,
     /// The labels of the origin's namespace, once that has been seen.
     pub namespace_labels: Option<Arc<Labels>>,
@@ -38,6 +46,8 @@ pub struct Snapshot {
     /// The origin's copies, and their pods, on every Ready worker.
     pub copies: Vec<Copy>,
     pub pods: Vec<Arc<Pod>>,
+    /// Whether the owners of some of `pods` are still being looked up.
+    pub has_unproved_pods: bool,
     /// For an origin that has never been placed: any manager's copies that have its name.
     pub namesakes: Vec<Copy>,
 }
@@ -66,7 +76,9 @@ impl Snapshot {
             origin: None,
             opted_out: None,
             successor: None,
+            is_terminating: false,
             admission: Admission::NoKueue,
+            workloads: Workloads::default(),
             dispatch: None,
             namespace_labels: None,
             pool: None,
@@ -74,6 +86,7 @@ impl Snapshot {
             workers,
             copies: Vec::new(),
             pods: Vec::new(),
+            has_unproved_pods: false,
             namesakes: Vec::new(),
         }
     }
@@ -114,10 +127,47 @@ impl Snapshot {
     }
 
     pub(crate) fn find_on(&self, worker: &Worker, target: &Target) -> Presence {
-        worker
-            .inventory
-            .as_ref()
-            .map_or(Presence::Unknown, |inventory| inventory.find(target, &self.origin_uid))
+        self.ask(worker, |inventory, uid| inventory.find(target, uid)).unwrap_or(Presence::Unknown)
+    }
+
+    pub(crate) fn read_on(&self, worker: &Worker, target: &Target) -> Presence {
+        self.ask(worker, |inventory, uid| inventory.read(target, uid)).unwrap_or(Presence::Unknown)
+    }
+
+    pub(crate) fn dependents_on(
+        &self,
+        worker: &Worker,
+        resource: &ApiResource,
+        owner_uid: &str,
+    ) -> Option<Vec<Arc<Object>>> {
+        self.ask(worker, |inventory, uid| inventory.dependents(resource, owner_uid, uid))
+            .unwrap_or(Some(Vec::new()))
+    }
+
+    pub(crate) fn dry_run_on(
+        &self,
+        worker: &Worker,
+        key: u64,
+        question: Option<(Target, Value)>,
+    ) -> DryRun {
+        self.ask(worker, |inventory, uid| inventory.dry_run(key, question, uid))
+            .unwrap_or(DryRun::Unasked)
+    }
+
+    pub(crate) fn ask<T>(
+        &self,
+        worker: &Worker,
+        question: impl FnOnce(&dyn Inventory, &str) -> T,
+    ) -> Option<T> {
+        Some(question(worker.inventory.as_deref()?, &self.origin_uid))
+    }
+
+    pub(crate) fn worker_named(&self, name: &str) -> Option<&Worker> {
+        self.workers.iter().find(|worker| worker.name == name)
+    }
+
+    pub(crate) fn pods_of<'a>(&'a self, copy: &'a Copy) -> impl Iterator<Item = &'a Pod> + Clone {
+        self.pods.iter().map(|pod| &**pod).filter(|pod| pod.belongs_to(copy))
     }
 
     pub(crate) fn has_live_pods(&self, worker: &str) -> bool {

@@ -141,7 +141,7 @@ impl Target {
         Self { resource, namespace: namespace.map(Into::into), name: name.into() }
     }
 
-    pub(crate) fn of(resource: &ApiResource, metadata: &ObjectMeta) -> Self {
+    pub fn of(resource: &ApiResource, metadata: &ObjectMeta) -> Self {
         Self {
             resource: resource.clone(),
             namespace: metadata.namespace.clone(),

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Dispatch, Readiness, WorkerCluster};
+use kube::core::ApiResource;
 use serde_json::{Value, json};
 
 use crate::*;
@@ -83,7 +84,12 @@ impl World {
 
     pub(crate) fn origin(mut self, patch: Value) -> Self {
         let origin = self.snapshot.origin.as_mut().unwrap();
-        origin.object = Arc::new(parse(merged(json!(origin.object), patch)));
+        let mut edited = json!(origin.object);
+        if patch["spec"].is_object() {
+            edited["metadata"]["generation"] =
+                json!(origin.object.metadata.generation.unwrap() + 1);
+        }
+        origin.object = Arc::new(parse(merged(edited, patch)));
         self
     }
 
@@ -177,8 +183,8 @@ impl World {
         let snapshot = &mut self.snapshot;
         let written = |old: Value| match &step.request {
             Request::Create(new) => {
-                let uid =
-                    format!("{}-{}", step.site, new["metadata"]["labels"]["jobferry.dev/attempt"]);
+                let attempt = new["metadata"]["labels"]["jobferry.dev/attempt"].as_str();
+                let uid = format!("{}-{}", step.site, attempt.unwrap_or_default());
                 merged(new.clone(), json!({ "metadata": { "uid": uid, "resourceVersion": "1" } }))
             }
             Request::Replace(new) => new.clone(),
@@ -212,6 +218,30 @@ impl World {
     }
 }
 
+/// A cluster that serves everything, and has this object wherever one is looked for.
+#[derive(Debug)]
+pub(crate) struct Holding(Arc<Object>);
+
+impl Holding {
+    pub(crate) fn object(object: Value) -> Arc<dyn Inventory> {
+        Arc::new(Self(parse(object)))
+    }
+}
+
+impl Inventory for Holding {
+    fn find(&self, _: &Target, _: &str) -> Presence {
+        Presence::Present(self.0.clone())
+    }
+
+    fn serves(&self, _: &ApiResource, _: &str) -> bool {
+        true
+    }
+
+    fn dependents(&self, _: &ApiResource, _: &str, _: &str) -> Option<Vec<Arc<Object>>> {
+        Some(vec![self.0.clone()])
+    }
+}
+
 /// A pod template.
 pub(crate) fn asking(cpu: u32) -> Value {
     json!({ "spec": { "containers": [{ "image": "x", "resources": { "requests": { "cpu": cpu } } }] } })
@@ -237,8 +267,13 @@ pub(crate) fn with_nodes(mut worker: Worker, nodes: &[Value]) -> Worker {
 
 /// Binds a pod to the worker's first node.
 pub(crate) fn occupy(worker: &Worker, cpu: u32, patch: Value) {
-    let pod =
-        merged(merged(asking(cpu), json!({ "metadata": {}, "spec": { "nodeName": "0" } })), patch);
+    let pod = merged(
+        merged(
+            asking(cpu),
+            json!({ "metadata": { "namespace": "ml" }, "spec": { "nodeName": "0" } }),
+        ),
+        patch,
+    );
     worker
         .room
         .as_ref()
@@ -254,10 +289,30 @@ pub(crate) fn worker(name: &str, patch: Value) -> Worker {
     worker
 }
 
-/// A running pod on `east`.
+pub(crate) fn unreachable(name: &str, since: i64) -> Worker {
+    let mut worker = worker(name, json!({}));
+    (worker.link, worker.unreachable_since) =
+        (Link::new(Readiness::Unreachable, ""), Some(at(since)));
+    worker
+}
+
+pub(crate) fn over_quota() -> PodRefusal {
+    let [api_version, kind, name, uid] = ["batch/v1", "Job", "job", "east-1"].map(Into::into);
+    let (maker, namespace) = (Owner { api_version, kind, name, uid }, "ml".into());
+    PodRefusal { attempt: 1, at: at(1), message: "over quota".into(), maker, namespace }
+}
+
+pub(crate) fn owner(kind: &str, name: &str, uid: &str) -> Value {
+    json!({ "apiVersion": "batch/v1", "kind": kind, "name": name, "uid": uid, "controller": true })
+}
+
+/// A running pod of the first copy on `east`.
 pub(crate) fn pod(patch: Value) -> Pod {
-    let metadata =
-        json!({ "name": "pod", "uid": "pod", "labels": { "jobferry.dev/origin-uid": "origin" } });
+    let metadata = json!({
+        "name": "pod", "namespace": "ml", "uid": "pod",
+        "labels": { "jobferry.dev/origin-uid": "origin" },
+        "ownerReferences": [owner("Job", "train", "east-1")],
+    });
     let pod = json!({ "metadata": metadata, "status": { "phase": "Running" } });
     Pod::trim("east", &parse(merged(pod, patch))).unwrap()
 }

@@ -1,5 +1,7 @@
 //! What is left on a worker that is being emptied, and when its WorkerCluster may go.
 
+use std::collections::BTreeSet;
+
 use jobferry_api::{Reason, Remaining, WorkerCluster, keys};
 use kube::ResourceExt;
 
@@ -23,6 +25,19 @@ pub fn remaining<'a>(
         }
         left
     })
+}
+
+/// The namespaces that have been taken out of `spec.namespaces`, and may still have copies there.
+pub fn former_namespaces<'a>(
+    cluster: &WorkerCluster,
+    dispatches: impl Iterator<Item = &'a Summary>,
+) -> Vec<String> {
+    let open = &cluster.spec.namespaces;
+    let was_here =
+        |job: &&Summary| job.clusters.iter().any(|uid| Some(&**uid) == cluster.cluster_uid());
+    let used: BTreeSet<_> =
+        dispatches.filter(was_here).map(|job| job.namespace.to_string()).collect();
+    used.into_iter().filter(|name| !open.is_empty() && !open.contains(name)).collect()
 }
 
 /// Adds the finalizer to a worker that can be given jobs, and removes it from a deleted one that

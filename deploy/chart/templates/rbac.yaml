@@ -63,6 +63,10 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs/status, rayclusters/status]
     verbs: [patch]
+  # A Dispatch holds up its origin's foreground deletion until the pods are gone.
+  - apiGroups: [batch, jobset.x-k8s.io, leaderworkerset.x-k8s.io, kubeflow.org, trainer.kubeflow.org, ray.io]
+    resources: ["*/finalizers"]
+    verbs: [update]
   # Their operators apply no TTL to a job that jobferry manages.
   - apiGroups: [jobset.x-k8s.io, kubeflow.org]
     resources: [jobsets, jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
@@ -148,3 +152,27 @@ rules:
   - apiGroups: [view.jobferry.dev]
     resources: [jobreviews]
     verbs: [create]
+---
+# Anyone's `jobferry` command can tell whether a controller runs, and since when none has.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-liveness
+  labels:
+    jobferry.dev/scope: users
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [jobferry]
+    verbs: [get]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.view.jobferry.dev]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobferry-liveness
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-liveness}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}]

@@ -1,42 +1,73 @@
-//! One controller: the real `core`, with caches that lag and links that may be cut.
+//! One controller: the real `core`, with caches that lag and links that may be cut. As in the real
+//! one, an origin is looked at only when something wakes it.
 
 use std::sync::{Arc, LazyLock};
 
-use jobferry_api::{ClusterPool, Readiness};
+use jiff::Timestamp;
+use jobferry_api::{ClusterPool, Readiness, WorkerCluster};
 use jobferry_core::*;
 use serde_json::{Value, json};
 
-use crate::world::{World, timestamp};
-
-static JOB: LazyLock<Arc<Kind>> =
-    LazyLock::new(|| Arc::new(Kind::builtin().unwrap().into_iter().find(Kind::is_job).unwrap()));
+use crate::{
+    clock::timestamp,
+    job::{Job, KINDS},
+};
 
 /// The origin, the Dispatch, and each worker's copy and pods.
 pub(crate) const STREAMS: usize = 6;
+
+static INSTALLATION: LazyLock<Arc<Installation>> = LazyLock::new(|| {
+    let [manager_id, cluster_uid, namespace] = ["manager", "manager", "ferry"].map(Into::into);
+    Arc::new(Installation { manager_id, cluster_uid, namespace })
+});
+/// Room for one job and a half.
+static NODE: LazyLock<Arc<Node>> = LazyLock::new(|| {
+    let status = json!({ "allocatable": { "cpu": 3, "pods": 110 }, "conditions": [{ "type": "Ready", "status": "True" }] });
+    Arc::new(Node::trim(&parse(json!({ "metadata": { "name": "node" }, "status": status }))))
+});
+static CLUSTERS: LazyLock<[WorkerCluster; 2]> = LazyLock::new(|| {
+    ["east", "west"].map(|name| {
+        parse(json!({ "metadata": { "name": name }, "spec": { "kubeconfigSecret": { "name": name } }, "status": { "clusterUID": name } }))
+    })
+});
+
+/// All that a controller can see, or be cut off from.
+pub(crate) struct World {
+    pub now: i64,
+    pub pool: Arc<ClusterPool>,
+    pub is_draining: [bool; 2],
+    pub jobs: Vec<Job>,
+}
 
 pub(crate) struct Controller {
     pub is_cut: [bool; 2],
     /// When it noticed.
     unreachable_since: [Option<i64>; 2],
-    seen: [usize; STREAMS],
-    memory: Memory,
+    tasks: Vec<Task>,
     scheduler: Scheduler,
     workers: Arc<[Worker]>,
-    pool: Arc<ClusterPool>,
+    rooms: [SharedRoom; 2],
 }
 
-fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
+#[derive(Default)]
+struct Task {
+    seen: [usize; STREAMS],
+    memory: Memory,
+    wake_at: Option<Timestamp>,
+}
+
+pub(crate) fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
-fn latest(world: &World) -> [usize; STREAMS] {
-    let [east, west] = &world.workers;
+fn latest(job: &Job) -> [usize; STREAMS] {
+    let [east, west] = &job.workers;
     let pods = |worker: &crate::worker::Worker| worker.pod_history.len() - 1;
     [
-        world.origin.latest(),
-        world.dispatch.latest(),
-        east.job.latest(),
-        west.job.latest(),
+        job.origin.latest(),
+        job.dispatch.latest(),
+        east.copy.latest(),
+        west.copy.latest(),
         pods(east),
         pods(west),
     ]
@@ -45,19 +76,20 @@ fn latest(world: &World) -> [usize; STREAMS] {
 impl Controller {
     /// It knows nothing but what it lists now.
     pub(crate) fn start(world: &World, is_cut: [bool; 2]) -> Self {
-        let pool = ClusterPool::new(
-            "default",
-            parse(json!({ "failover": { "mode": world.mode, "after": "10s" } })),
-        );
+        let room = |()| {
+            let mut room = Room::default();
+            room.change_node(None, Some(&NODE));
+            Arc::new(room.into())
+        };
         let mut controller = Self {
             is_cut,
             unreachable_since: [None; 2],
-            seen: latest(world),
-            memory: Memory::default(),
+            tasks: world.jobs.iter().map(|_| Task::default()).collect(),
             scheduler: Scheduler::default(),
             workers: [].into(),
-            pool: Arc::new(pool),
+            rooms: [(); 2].map(room),
         };
+        (0..STREAMS).for_each(|stream| controller.list(world, stream));
         controller.probe(world);
         controller.scheduler.open();
         controller
@@ -65,105 +97,175 @@ impl Controller {
 
     /// Finds out which workers it can reach, and which are draining.
     pub(crate) fn probe(&mut self, world: &World) {
-        let workers = world.workers.iter().enumerate().map(|(n, truth)| {
+        let is_known = |(n, worker): (usize, &Worker)| {
+            (!worker.link.is_ready(), worker.spec.draining)
+                == (self.is_cut[n], world.is_draining[n])
+        };
+        if !self.workers.is_empty() && self.workers.iter().enumerate().all(is_known) {
+            return;
+        }
+        let workers = [0, 1].map(|n| {
             if self.is_cut[n] {
                 self.unreachable_since[n].get_or_insert(world.now);
             } else if self.unreachable_since[n].take().is_some() {
-                (self.seen[2 + n], self.seen[4 + n]) = (latest(world)[2 + n], latest(world)[4 + n]);
+                [2 + n, 4 + n].into_iter().for_each(|stream| self.list(world, stream));
             }
-            let spec = json!({ "kubeconfigSecret": { "name": "x" }, "capacityCheck": false, "draining": truth.is_draining });
-            let cluster = json!({ "metadata": { "name": truth.name }, "spec": spec, "status": { "clusterUID": truth.name } });
-            let readiness = if self.is_cut[n] { Readiness::Unreachable } else { Readiness::Connected };
-            let mut worker = Worker::new(&parse(cluster), Link::new(readiness, ""));
-            worker.kinds.insert(JOB.resource.clone(), Serving::Yes);
+            let readiness =
+                if self.is_cut[n] { Readiness::Unreachable } else { Readiness::Connected };
+            let mut worker = Worker::new(&CLUSTERS[n], Link::new(readiness, ""));
+            worker.spec.draining = world.is_draining[n];
+            worker.kinds = KINDS.iter().map(|kind| (kind.resource.clone(), Serving::Yes)).collect();
             worker.unreachable_since = self.unreachable_since[n].map(timestamp);
+            worker.room = (!self.is_cut[n]).then(|| self.rooms[n].clone());
             worker
         });
-        self.workers = workers.collect();
+        self.workers = workers.into();
         self.scheduler.set_fleet(&self.workers);
+        self.tasks.iter_mut().for_each(Task::wake);
     }
 
-    /// A watch delivers up to `events` more.
-    pub(crate) fn hear(&mut self, world: &World, stream: usize, events: usize) {
-        if stream >= 2 && self.is_cut[stream % 2] {
+    /// A watch delivers up to `events` more about one origin.
+    pub(crate) fn hear(&mut self, world: &World, origin: usize, stream: usize, events: usize) {
+        let (job, from) = (&world.jobs[origin], self.tasks[origin].seen[stream]);
+        let to = latest(job)[stream].min(from.saturating_add(events));
+        if from == to || (stream >= 2 && self.is_cut[stream % 2]) {
             return;
         }
-        let (from, to) = (
-            self.seen[stream],
-            latest(world)[stream].min(self.seen[stream].saturating_add(events)),
-        );
-        self.seen[stream] = to;
-        if let Some(worker) = stream.checked_sub(2).and_then(|n| world.workers.get(n)) {
-            for pair in worker.job.history[from..=to].windows(2).filter(|pair| pair[1].is_none()) {
-                self.memory.copy_departed(copy(worker.name, pair[0].clone().unwrap()));
+        self.advance(job, origin, stream, to);
+        if let Some(worker) = stream.checked_sub(2).and_then(|n| job.workers.get(n)) {
+            for pair in worker.copy.history[from..=to].windows(2).filter(|pair| pair[1].is_none()) {
+                let departed = copy(job, stream - 2, pair[0].clone().unwrap());
+                self.tasks[origin].memory.copy_departed(departed);
             }
         }
+    }
+
+    pub(crate) fn hear_all(&mut self, world: &World) {
+        for origin in 0..world.jobs.len() {
+            (0..STREAMS).for_each(|stream| self.hear(world, origin, stream, usize::MAX));
+        }
+    }
+
+    /// Unlike a watch, a list does not tell what has come and gone.
+    fn list(&mut self, world: &World, stream: usize) {
+        for (origin, job) in world.jobs.iter().enumerate() {
+            self.advance(job, origin, stream, latest(job)[stream]);
+        }
+    }
+
+    fn advance(&mut self, job: &Job, origin: usize, stream: usize, to: usize) {
+        let from = std::mem::replace(&mut self.tasks[origin].seen[stream], to);
+        self.tasks[origin].wake();
+        if let Some(n) = stream.checked_sub(4) {
+            let (history, mut room) = (&job.workers[n].pod_history, self.rooms[n].lock());
+            history[from].iter().for_each(|pod| room.change_occupant(pod.1.as_ref(), None));
+            history[to].iter().for_each(|pod| room.change_occupant(None, pod.1.as_ref()));
+        }
+    }
+
+    /// The origins that have been woken.
+    pub(crate) fn due(&mut self, world: &World) -> Vec<usize> {
+        if self.scheduler.has_waiting() {
+            self.scheduler.pass();
+        }
+        for uid in self.scheduler.take_woken() {
+            self.tasks[world.jobs.iter().position(|job| *job.uid == *uid).unwrap()].wake();
+        }
+        let now = timestamp(world.now);
+        (0..self.tasks.len())
+            .filter(|n| self.tasks[*n].wake_at.is_some_and(|at| at <= now))
+            .collect()
     }
 
     /// The steps that are due, confirmed as the executor confirms them.
-    pub(crate) fn plan(&mut self, world: &World) -> Vec<Step> {
-        let cached = self.snapshot(world, self.seen);
-        let mut steps = decide(&cached, &mut self.memory, &mut self.scheduler).steps;
+    pub(crate) fn plan(&mut self, world: &World, origin: usize) -> Vec<Step> {
+        let job = &world.jobs[origin];
+        let (mut seen, latest) = (self.tasks[origin].seen, latest(job));
+        let cached = self.snapshot(world, job, seen);
+        let plan = decide(&cached, &mut self.tasks[origin].memory, &mut self.scheduler);
+        let mut steps = plan.steps;
+        self.tasks[origin].wake_at =
+            if steps.is_empty() { plan.wake_at } else { Some(Timestamp::MIN) };
         let confirm = steps.iter().map(|step| step.confirm).max().unwrap_or_default();
         if confirm == Confirm::No {
             return steps;
         }
-        let (mut seen, latest) = (self.seen, latest(world));
         seen[..2].copy_from_slice(&latest[..2]);
-        let live = self.snapshot(world, seen);
-        let worker = live
-            .open_attempt()
-            .and_then(|attempt| live.worker_of(attempt))
-            .filter(|worker| worker.link.is_ready());
-        let position =
-            worker.and_then(|worker| world.worker_at(&Site::Worker(worker.name.clone())));
-        if let Some(n) = position.filter(|_| confirm == Confirm::ManagerAndWorker) {
+        let attempt =
+            job.dispatch.history[seen[1]].as_ref().and_then(|dispatch| dispatch.open_attempt());
+        let worker =
+            attempt.and_then(|attempt| job.worker_at(&Site::Worker(attempt.cluster.clone())));
+        let is_read =
+            |n: &usize| confirm == Confirm::ManagerAndWorker && self.workers[*n].link.is_ready();
+        if let Some(n) = worker.filter(is_read) {
             let is_premature =
-                world.workers[n].job.current.is_null() && seen[2 + n] != latest[2 + n];
+                job.workers[n].copy.current.is_null() && seen[2 + n] != latest[2 + n];
             if self.is_cut[n] || is_premature {
                 steps.retain(|step| step.confirm == Confirm::No);
                 return steps;
             }
             (seen[2 + n], seen[4 + n]) = (latest[2 + n], latest[4 + n]);
         }
-        steps = decide(&self.snapshot(world, seen), &mut self.memory, &mut self.scheduler).steps;
-        steps.retain(|step| step.confirm <= confirm);
+        if seen != self.tasks[origin].seen {
+            let live = self.snapshot(world, job, seen);
+            steps = decide(&live, &mut self.tasks[origin].memory, &mut self.scheduler).steps;
+            steps.retain(|step| step.confirm <= confirm);
+        }
         steps
     }
 
-    pub(crate) fn note(&mut self, world: &World, step: &Step, result: Result<(), FailureClass>) {
+    pub(crate) fn note(
+        &mut self,
+        now: i64,
+        origin: usize,
+        step: &Step,
+        result: Result<(), FailureClass>,
+    ) {
         let result = result.map_err(|class| Failure { class, message: String::new() });
-        self.memory.step_ended(step, result, timestamp(world.now));
+        self.tasks[origin].memory.step_ended(step, result, timestamp(now));
     }
 
-    fn snapshot(&self, world: &World, seen: [usize; STREAMS]) -> Snapshot {
+    pub(crate) fn has_waiting(&self) -> bool {
+        self.scheduler.has_waiting()
+    }
+
+    fn snapshot(&self, world: &World, job: &Job, seen: [usize; STREAMS]) -> Snapshot {
         let ready =
-            || world.workers.iter().enumerate().filter(|(n, _)| self.workers[*n].link.is_ready());
-        let origin = world.origin.history[seen[0]].as_ref();
-        let installation = Installation {
-            manager_id: "manager".into(),
-            cluster_uid: "manager".into(),
-            namespace: "ferry".into(),
-        };
-        Snapshot {
-            origin: origin.and_then(|object| Origin::new(&JOB, (**object).clone())),
-            dispatch: world.dispatch.history[seen[1]].as_ref().map(|object| parse(json!(object))),
+            || job.workers.iter().enumerate().filter(|(n, _)| self.workers[*n].link.is_ready());
+        let origin = job.origin.history[seen[0]].clone().map(|object| Origin {
+            kind: job.kind.clone(),
+            object,
+            local_operator: None,
+            written_fields: Vec::new(),
+        });
+        let pods = ready().flat_map(|(n, worker)| &worker.pod_history[seen[4 + n]]);
+        let mut snapshot = Snapshot {
+            origin,
+            dispatch: job.dispatch.history[seen[1]].clone(),
             namespace_labels: Some(Arc::default()),
-            pool: Some(Ok(self.pool.clone())),
+            pool: Some(Ok(world.pool.clone())),
             copies: ready()
-                .filter_map(|(n, w)| Some(copy(w.name, w.job.history[seen[2 + n]].clone()?)))
+                .filter_map(|(n, w)| Some(copy(job, n, w.copy.history[seen[2 + n]].clone()?)))
                 .collect(),
-            pods: ready().flat_map(|(n, w)| w.pod_history[seen[4 + n]].clone()).collect(),
+            pods: pods.map(|pod| pod.0.clone()).collect(),
             ..Snapshot::new(
                 timestamp(world.now),
-                installation.into(),
-                "origin",
+                INSTALLATION.clone(),
+                &job.uid,
                 self.workers.clone(),
             )
-        }
+        };
+        snapshot.drop_lookalikes();
+        snapshot
     }
 }
 
-fn copy(worker: &str, object: Arc<Object>) -> Copy {
-    Copy { worker: worker.into(), kind: JOB.clone(), object }
+impl Task {
+    fn wake(&mut self) {
+        self.wake_at = Some(Timestamp::MIN);
+    }
+}
+
+fn copy(job: &Job, worker: usize, object: Arc<Object>) -> Copy {
+    Copy { worker: job.workers[worker].traits.name.into(), kind: job.kind.clone(), object }
 }

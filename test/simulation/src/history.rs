@@ -1,90 +1,137 @@
 //! One history: random events with faults, then fair turns without.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
-use jobferry_core::{FailureClass, Purpose, Step};
+use jobferry_api::ClusterPool;
+use jobferry_core::{FailureClass, Purpose, Site, Step};
 use serde_json::{Value, json};
 
 use crate::{
-    controller::{Controller, STREAMS},
-    world::World,
+    controller::{Controller, STREAMS, World, parse},
+    job::{Job, KINDS},
+    worker::{Phase, WorkerTraits},
 };
 
-const EVENTS: usize = 400;
-const TURNS_TO_SETTLE: usize = 200;
+const MOST_EVENTS: usize = 360;
+const TURNS_TO_SETTLE: usize = 300;
 
 struct History {
     seed: u64,
+    mode: &'static str,
     random: Rng,
     world: World,
-    controllers: [Controller; 2],
+    controllers: Vec<Controller>,
     /// Requests whose senders have given up on them, and that will still arrive.
-    late: Vec<Step>,
-    log: Vec<String>,
+    late: Vec<(usize, Step)>,
+    log: Vec<(i64, usize, Entry)>,
 }
 
-/// Panics if a promise is broken. Returns how the attempts ended.
+enum Entry {
+    Edit(Value),
+    Write(&'static str, Purpose, Site, Result<(), FailureClass>),
+}
+
+/// Panics if a promise is broken. Returns what it has seen of each origin, such as its outcomes.
 pub fn run(seed: u64) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
-    let mode = random.choice(["Never", "Fenced", "Fenced", "Timeout"]).unwrap();
-    let world = World::new(mode, [(); 2].map(|()| random.choice([0, -3600, 3600]).unwrap()));
-    let controllers = [(); 2].map(|()| Controller::start(&world, [false; 2]));
+    let mode = random.choice(["Never", "Fenced", "Fenced", "Timeout", "Timeout"]).unwrap();
+    let workers = ["east", "west"].map(|name| WorkerTraits {
+        name,
+        skew: random.choice([0, -3600, 3600]).unwrap(),
+        // Longer than the origin's, and than the margin that jobferry adds.
+        grace: random.choice([7, 12]).unwrap(),
+    });
+    let origins = random.choice([1, 1, 2, 3]).unwrap();
+    let jobs = (0..origins).map(|n| Job::new(n, &KINDS[usize::from(random.u8(..4) == 0)], workers));
+    let pool = parse(json!({ "failover": { "mode": mode, "after": "10s" } }));
+    let pool = Arc::new(ClusterPool::new("default", pool));
+    let world = World { now: 0, pool, is_draining: [false; 2], jobs: jobs.collect() };
+    let leaders = random.choice([1, 1, 2]).unwrap();
+    let controllers = (0..leaders).map(|_| Controller::start(&world, [false; 2])).collect();
+
+    let events = random.usize(..MOST_EVENTS);
     let mut history =
-        History { seed, random, world, controllers, late: Vec::new(), log: Vec::new() };
-    for _ in 0..EVENTS {
+        History { seed, mode, random, world, controllers, late: Vec::new(), log: Vec::new() };
+    for _ in 0..events {
         history.happen();
-        history.world.check_pods();
     }
     history.settle();
-    history.world.ended.values().map(|(outcome, _)| outcome.clone()).collect()
+    history.world.jobs.iter_mut().flat_map(|job| std::mem::take(&mut job.sights)).collect()
 }
 
 impl History {
     fn happen(&mut self) {
         let Self { random, world, controllers, .. } = self;
-        let (c, w) = (random.usize(..2), random.usize(..2));
-        match random.u32(..1000) {
-            0..250 => self.round(c, true),
-            250..500 => controllers[c].hear(world, random.usize(..STREAMS), random.usize(1..4)),
-            500..620 => {
-                (0..STREAMS).for_each(|stream| controllers[c].hear(world, stream, usize::MAX))
+        let (c, w, o) = (
+            random.usize(..controllers.len()),
+            random.usize(..2),
+            random.usize(..world.jobs.len()),
+        );
+        let (event, job) = (random.u32(..1000), &mut world.jobs[o]);
+        match event {
+            0..250 => {
+                if let Some(origin) = random.choice(controllers[c].due(world)) {
+                    self.round(c, origin, true);
+                }
             }
-            620..750 => world.workers[w].sync(world.now),
-            750..770 => world.succeeded.extend(world.workers[w].end_pod(random.usize(..))),
-            770..890 => world.tick(),
-            890..930 => controllers[c].probe(world),
-            930..950 => self.deliver_late(),
-            950..958 => controllers[c] = Controller::start(world, controllers[c].is_cut),
-            958..962 => controllers[c].is_cut[w] ^= true,
-            962..974 => {
+            250..450 => controllers[c].hear(world, o, random.usize(..STREAMS), random.usize(1..4)),
+            450..550 => controllers[c].hear_all(world),
+            550..680 => self.sync(w),
+            680..710 => {
+                job.succeeded.extend(job.workers[w].end_pod(random.usize(..), Phase::Succeeded))
+            }
+            710..722 => drop(job.workers[w].end_pod(random.usize(..), Phase::Failed)),
+            722..870 => self.tick(),
+            870..920 => controllers[c].probe(world),
+            920..940 => self.deliver_late(),
+            940..948 => controllers[c] = Controller::start(world, controllers[c].is_cut),
+            948..952 => controllers[c].is_cut[w] ^= true,
+            952..968 => {
                 let is_cut = !controllers[c].is_cut[w];
                 controllers.iter_mut().for_each(|controller| controller.is_cut[w] = is_cut);
             }
-            974..980 => world.workers[w].is_draining ^= true,
-            _ => self.edit(w),
+            968..976 => world.is_draining[w] ^= true,
+            _ => self.edit(o, w),
         }
     }
 
-    fn edit(&mut self, w: usize) {
-        let (origin, random) = (&mut self.world.origin, &mut self.random);
-        let is_suspended = origin.current["spec"]["suspend"] == true;
-        let is_editable = is_suspended && origin.current["status"]["startTime"].is_null();
+    fn sync(&mut self, w: usize) {
+        for job in &mut self.world.jobs {
+            job.workers[w].sync(self.world.now);
+            job.check_pods(self.mode);
+        }
+    }
+
+    fn tick(&mut self) {
+        self.world.now += 1;
+        let workers = self.world.jobs.iter_mut().flat_map(|job| &mut job.workers);
+        workers.for_each(|worker| worker.tick(self.world.now));
+    }
+
+    fn edit(&mut self, o: usize, w: usize) {
+        let (job, random) = (&mut self.world.jobs[o], &mut self.random);
+        let is_suspended = job.origin.current["spec"]["suspend"] == true;
+        let is_editable = is_suspended && job.origin.current["status"]["startTime"].is_null();
         let spec = match random.u32(..40) {
-            0 => return origin.put(Value::Null),
-            1..4 => return self.world.workers[w].job.put(Value::Null),
-            4..10 => json!({ "parallelism": random.u32(1..3) }),
+            0..2 => return job.origin.put(Value::Null),
+            2..5 => return job.workers[w].copy.put(Value::Null),
+            5..10 if job.kind.is_job() => json!({ "parallelism": random.u32(1..3) }),
             10..20 if is_editable => {
-                json!({ "suspend": false, "template": { "spec": { "hostname": random.u32(..).to_string() } } })
+                let mut edit = job.template_edit(random.u32(..));
+                edit["suspend"] = false.into();
+                edit
             }
             10..28 => json!({ "suspend": false }),
             _ => json!({ "suspend": !is_suspended }),
         };
-        self.log.push(format!("{}s: the user sets {spec}", self.world.now));
-        origin.merge(&json!({ "spec": spec }));
+        job.origin.merge(&json!({ "spec": spec }));
+        self.log.push((self.world.now, o, Entry::Edit(spec)));
     }
 
-    fn round(&mut self, c: usize, with_faults: bool) {
-        for step in self.controllers[c].plan(&self.world) {
-            let worker = self.world.worker_at(&step.site);
+    fn round(&mut self, c: usize, o: usize, with_faults: bool) {
+        for step in self.controllers[c].plan(&self.world, o) {
+            let worker = self.world.jobs[o].worker_at(&step.site);
             let fate = match worker {
                 Some(w) if self.controllers[c].is_cut[w] => self.random.u32(..2),
                 _ if with_faults => self.random.u32(..20),
@@ -93,92 +140,109 @@ impl History {
             let result = match fate {
                 0 => Err(FailureClass::Passing),
                 1 => {
-                    self.late.push(step.clone());
+                    self.late.push((o, step.clone()));
                     Err(FailureClass::Passing)
                 }
-                2 => self.apply(&step, "unanswered").and(Err(FailureClass::Passing)),
-                _ => self.apply(&step, ["first", "second"][c]),
+                2 => self.apply(o, &step, "unanswered").and(Err(FailureClass::Passing)),
+                _ => self.apply(o, &step, ["first", "second"][c]),
             };
             // The answer usually reaches the cache before the watch does.
             if result.is_ok() && fate > 4 {
                 let stream =
                     worker.map_or(usize::from(step.purpose != Purpose::WriteStatus), |w| 2 + w);
-                self.controllers[c].hear(&self.world, stream, usize::MAX);
+                self.controllers[c].hear(&self.world, o, stream, usize::MAX);
             }
-            self.controllers[c].note(&self.world, &step, result);
+            self.controllers[c].note(self.world.now, o, &step, result);
         }
     }
 
     fn deliver_late(&mut self) {
         if !self.late.is_empty() {
-            let step = self.late.swap_remove(self.random.usize(..self.late.len()));
-            let _ = self.apply(&step, "late");
+            let (o, step) = self.late.swap_remove(self.random.usize(..self.late.len()));
+            let _ = self.apply(o, &step, "late");
         }
     }
 
-    fn apply(&mut self, step: &Step, how: &str) -> Result<(), FailureClass> {
-        self.log.push(format!("{}s: {how}: {:?} on {}", self.world.now, step.purpose, step.site));
-        let result = self.world.apply(step);
-        self.log.extend(result.err().map(|class| format!("  {class:?}")));
+    fn apply(&mut self, o: usize, step: &Step, how: &'static str) -> Result<(), FailureClass> {
+        let result = self.world.jobs[o].apply(step, self.world.now);
+        self.log.push((
+            self.world.now,
+            o,
+            Entry::Write(how, step.purpose, step.site.clone(), result),
+        ));
         result
     }
 
     fn settle(&mut self) {
-        self.log.push("the faults stop".into());
-        self.world.origin.merge(&json!({ "spec": { "suspend": false } }));
-        self.world.workers.iter_mut().for_each(|worker| worker.is_draining = false);
+        self.log.push((self.world.now, 0, Entry::Edit("the faults stop".into())));
+        for job in self.world.jobs.iter_mut().filter(|_| self.random.bool()) {
+            job.origin.merge(&json!({ "spec": { "suspend": false } }));
+        }
+        self.world.is_draining = [false; 2];
+        // Two leaders are a fault too. They break no promise, but each may undo the other's placements.
+        let leader = self.controllers.swap_remove(self.random.usize(..self.controllers.len()));
+        self.controllers = vec![leader];
         for controller in &mut self.controllers {
             controller.is_cut = [false; 2];
             controller.probe(&self.world);
         }
-        let mut quiet_turns = 0;
+        let (mut quiet_turns, mut business) = (0, None);
         for turn in 0..TURNS_TO_SETTLE {
             let logged = self.log.len();
             self.take_turn(turn);
-            let is_quiet = self.log.len() == logged
-                && self.late.is_empty()
-                && self.world.unfinished_business().is_none();
+            let is_queued = self.controllers.iter().any(Controller::has_waiting);
+            business = (self.world.jobs.iter().find_map(Job::unfinished_business))
+                .or(is_queued.then_some("a job that needs no worker keeps its place in the queue"));
+            let is_quiet = self.log.len() == logged && self.late.is_empty() && business.is_none();
             quiet_turns = if is_quiet { quiet_turns + 1 } else { 0 };
-            if quiet_turns == 4 {
+            if quiet_turns == 8 {
                 return;
             }
         }
-        panic!(
-            "{}",
-            self.world.unfinished_business().unwrap_or("promise 9: the writes do not stop")
-        );
+        panic!("{}", business.unwrap_or("promise 9: the writes do not stop"));
     }
 
     fn take_turn(&mut self, turn: usize) {
         self.deliver_late();
-        for n in 0..2 {
-            (0..STREAMS)
-                .for_each(|stream| self.controllers[n].hear(&self.world, stream, usize::MAX));
-            self.round(n, false);
-            self.world.workers[n].sync(self.world.now);
-            self.world.check_pods();
-            self.world.succeeded.extend(self.world.workers[n].end_pod(turn));
+        for c in 0..self.controllers.len() {
+            self.controllers[c].hear_all(&self.world);
+            for o in self.controllers[c].due(&self.world) {
+                self.round(c, o, false);
+            }
         }
-        self.world.tick();
+        // Pods that should not run never end by themselves, so jobferry has to stop them.
+        for job in self.world.jobs.iter_mut().filter(|job| !job.has_unwanted_pods()) {
+            for worker in [0, 1, 0, 1] {
+                job.succeeded.extend(job.workers[worker].end_pod(turn, Phase::Succeeded));
+            }
+        }
+        (0..2).for_each(|w| self.sync(w));
+        self.tick();
     }
 }
 
 impl Drop for History {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            let World { mode, origin, dispatch, workers: [east, west], .. } = &self.world;
+        if !std::thread::panicking() {
+            return;
+        }
+        for (now, origin, entry) in &self.log {
+            match entry {
+                Entry::Edit(spec) => eprintln!("{now}s, job-{origin}: the user sets {spec}"),
+                Entry::Write(how, purpose, site, result) => {
+                    eprintln!("{now}s, job-{origin}: {how}: {purpose:?} on {site}: {result:?}")
+                }
+            }
+        }
+        for Job { origin, dispatch, workers: [east, west], .. } in &self.world.jobs {
             eprintln!(
-                "{}\n{}\n{}\n{}\n{}",
-                self.log.join("\n"),
-                origin.current,
-                dispatch.current,
-                east.job.current,
-                west.job.current
-            );
-            eprintln!(
-                "In mode {mode}. Repeat it with FIRST_SEED={} HISTORIES=1 make simulate",
-                self.seed
+                "{}\n{}\n{}\n{}\n",
+                origin.current, dispatch.current, east.copy.current, west.copy.current
             );
         }
+        eprintln!(
+            "In mode {}. Repeat it with FIRST_SEED={} HISTORIES=1 make simulate",
+            self.mode, self.seed
+        );
     }
 }

@@ -1,15 +1,18 @@
 //! Drives the real `core` through seeded histories of crashes, stale caches, lost and late requests,
-//! partitions, two leaders and user edits. The promises are checked at each step, and everything
-//! must settle once the faults stop. `HISTORIES` and `FIRST_SEED` choose the seeds.
+//! partitions, two leaders, pod failures and user edits. The promises are checked at each step, and
+//! everything must settle once the faults stop. `HISTORIES` and `FIRST_SEED` choose the seeds.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "this is a test")]
 
+mod clock;
 mod controller;
 mod history;
+mod job;
+mod operators;
+mod promises;
 mod store;
 mod validation;
 mod worker;
-mod world;
 
 pub use history::run;
 pub use validation::validate_status;
@@ -19,27 +22,31 @@ fn every_history_keeps_the_promises_and_settles() {
     let number =
         |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let (first, count) = (number("FIRST_SEED", 0), number("HISTORIES", 2000));
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let share = |offset| (first + offset as u64..first + count).step_by(threads);
-        let shares: Vec<_> = (0..threads)
-            .map(|offset| scope.spawn(move || share(offset).flat_map(run).collect::<Vec<_>>()))
-            .collect();
-        shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
+    let threads = number("THREADS", std::thread::available_parallelism().unwrap().get() as u64);
+    let seen = std::sync::Mutex::new(std::collections::BTreeMap::<_, u64>::new());
+    std::thread::scope(|scope| {
+        for offset in 0..threads {
+            let (seeds, seen) = ((first + offset..first + count).step_by(threads as usize), &seen);
+            scope.spawn(move || {
+                seeds.flat_map(run).for_each(|it| *seen.lock().unwrap().entry(it).or_default() += 1)
+            });
+        }
     });
 
     // Histories that never got far would prove nothing.
-    for outcome in [
+    let seen = seen.into_inner().unwrap();
+    println!("{seen:#?}");
+    let outcomes = [
         "Succeeded",
+        "Failed",
         "Suspended",
         "Drained",
         "CopyDeleted",
         "WorkerLost",
         "LeaseLapsed",
         "Superseded",
-    ] {
-        let seen = outcomes.iter().filter(|seen| seen.as_str() == outcome).count();
-        println!("{seen} attempts ended as {outcome}");
-        assert!(seen > 0 || count < 2000, "no attempt ended as {outcome}");
+    ];
+    for sight in outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]) {
+        assert!(seen.contains_key(sight) || count < 2000, "no history has shown {sight}");
     }
 }

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use jobferry_core::{FailureClass, Object, Request};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) struct Store {
+use crate::clock::time;
+
+pub(crate) struct Store<T = Object> {
     name: String,
     /// Null while there is no object.
     pub current: Value,
-    pub history: Vec<Option<Arc<Object>>>,
+    pub history: Vec<Option<Arc<T>>>,
 }
 
-impl Store {
+impl<T: DeserializeOwned> Store<T> {
     pub(crate) fn new(name: &str) -> Self {
         Self { name: name.into(), current: Value::Null, history: vec![None] }
     }
@@ -27,9 +29,12 @@ impl Store {
             return;
         }
         if !object.is_null() {
+            let edits = u64::from(object["spec"] != self.current["spec"]);
+            let generation = self.current["metadata"]["generation"].as_u64().unwrap_or(0) + edits;
+            object["metadata"]["generation"] = generation.into();
             object["metadata"]["resourceVersion"] = self.history.len().to_string().into();
         }
-        self.history.push(Option::deserialize(&object).unwrap());
+        self.history.push(serde::Deserialize::deserialize(&object).unwrap());
         self.current = object;
     }
 
@@ -43,7 +48,7 @@ impl Store {
     }
 
     /// The object as `request` would leave it.
-    pub(crate) fn outcome(&self, request: &Request, now: Value) -> Result<Value, FailureClass> {
+    pub(crate) fn outcome(&self, request: &Request, now: i64) -> Result<Value, FailureClass> {
         let mut new = self.current.clone();
         match request {
             Request::Create(object) if new.is_null() => {
@@ -54,7 +59,7 @@ impl Store {
                 }
                 return Ok(new);
             }
-            Request::Create(object) if object["kind"] == "Job" => {
+            Request::Create(object) if object["kind"] != "Dispatch" => {
                 return Err(FailureClass::NameTaken);
             }
             Request::Create(_) => return Err(FailureClass::Stale),
@@ -67,7 +72,7 @@ impl Store {
                 return Err(FailureClass::Stale);
             }
             Request::Delete { foreground, .. } => {
-                new["metadata"]["deletionTimestamp"] = now;
+                new["metadata"]["deletionTimestamp"] = time(now);
                 if *foreground {
                     new["metadata"]["finalizers"] = ["foregroundDeletion"].as_slice().into();
                 }

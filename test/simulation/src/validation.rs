@@ -11,7 +11,7 @@ pub(crate) fn holds(status: &Value, kind: &str) -> bool {
 }
 
 pub(crate) fn is_finished(status: &Value) -> bool {
-    holds(status, "Complete") || holds(status, "Failed")
+    ["Complete", "Completed", "Failed"].iter().any(|kind| holds(status, kind))
 }
 
 pub(crate) fn count(status: &Value, field: &str) -> u64 {

@@ -1,192 +1,197 @@
-//! A worker: its Job controller, garbage collector and kubelet. Its pods never fail by themselves.
+//! One origin's share of a worker: its copy and pods, the garbage collector and the kubelet.
 
 use std::sync::Arc;
 
+use jobferry_core::Occupant;
 use serde_json::{Value, json};
 
-use crate::{
-    store::Store,
-    validation::{count, holds, indexes, is_finished},
-    world::{COMPLETIONS, GRACE, time},
-};
+use crate::{clock::time, store::Store, validation::is_finished};
 
-pub(crate) struct Worker {
+#[derive(Clone, Copy)]
+pub(crate) struct WorkerTraits {
     pub name: &'static str,
     /// How far its clock is ahead, in seconds.
     pub skew: i64,
-    pub is_draining: bool,
-    pub job: Store,
-    pub pods: Vec<Pod>,
-    pub pod_history: Vec<Vec<Arc<jobferry_core::Pod>>>,
-    published: Vec<Pod>,
-    started_at: i64,
+    /// What a webhook makes of every pod's termination grace.
+    pub grace: i64,
 }
 
-#[derive(Clone, PartialEq)]
+pub(crate) struct Worker {
+    pub traits: WorkerTraits,
+    pub copy: Store,
+    pub pods: Vec<Pod>,
+    pub pod_history: Vec<Vec<SeenPod>>,
+    /// The pods that have failed by the job's own doing.
+    pub own_failures: u64,
+    pub started_at: i64,
+    /// The copy's and the pods' versions that its operator has acted on.
+    synced: (usize, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Running,
+    Succeeded,
+    Failed,
+}
+
 pub(crate) struct Pod {
     pub index: u64,
     pub attempt: u64,
-    pub has_succeeded: bool,
+    /// What its copy had counted when it was made.
+    pub failures_before: u64,
+    pub phase: Phase,
     pub deleted_at: Option<i64>,
-    uid: String,
-    job_uid: Value,
-    labels: Value,
-    is_counted: bool,
+    pub is_counted: bool,
+    pub copy_uid: Value,
+    object: Value,
+    published: Option<(PodState, SeenPod)>,
 }
 
+/// Its phase, when it was deleted, and whether it has been counted.
+type PodState = (Phase, Option<i64>, bool);
+
+/// A pod as the controller's two watches keep it.
+pub(crate) type SeenPod = Arc<(Arc<jobferry_core::Pod>, Option<Occupant>)>;
+
 impl Worker {
-    pub(crate) fn new(name: &'static str, skew: i64) -> Self {
-        let (job, pod_history) = (Store::new(name), vec![Vec::new()]);
+    pub(crate) fn new(traits: WorkerTraits, origin: &str) -> Self {
         Self {
-            name,
-            skew,
-            is_draining: false,
-            job,
+            traits,
+            copy: Store::new(&format!("{origin}-{}", traits.name)),
             pods: Vec::new(),
-            pod_history,
-            published: Vec::new(),
+            pod_history: vec![Vec::new()],
+            own_failures: 0,
             started_at: 0,
+            synced: (0, 0),
         }
     }
 
     /// What happens in time, however slow all else is: deadlines and grace periods.
     pub(crate) fn tick(&mut self, now: i64) {
-        if self.is_past_deadline(now) {
+        if self.is_past_deadline(now) && !is_finished(&self.copy.current["status"]) {
+            self.synced = (0, 0);
             self.sync(now);
         }
-        self.pods.retain(|pod| pod.deleted_at.is_none_or(|at| now < at + GRACE));
+        self.pods.retain(|pod| pod.deleted_at.is_none_or(|at| now < at + self.traits.grace));
         self.publish();
     }
 
-    /// A running pod succeeds, or a deleted one ends early. Returns the index that succeeded.
-    pub(crate) fn end_pod(&mut self, choice: usize) -> Option<u64> {
-        let position = choice.checked_rem(self.pods.len())?;
+    /// A running pod ends in `phase`, or a deleted one ends early. Returns the index that succeeded.
+    pub(crate) fn end_pod(&mut self, choice: usize, phase: Phase) -> Option<u64> {
+        let running: Vec<_> =
+            (0..self.pods.len()).filter(|n| self.pods[*n].phase == Phase::Running).collect();
+        let position = running[choice.checked_rem(running.len())?];
         let pod = &mut self.pods[position];
-        let succeeded = pod.deleted_at.is_none().then_some(pod.index);
-        pod.has_succeeded = true;
-        if succeeded.is_none() {
-            self.pods.remove(position);
+        let ended = pod.deleted_at.is_none().then_some(pod.index);
+        pod.phase = phase;
+        match ended {
+            Some(_) => self.own_failures += u64::from(phase == Phase::Failed),
+            None => drop(self.pods.remove(position)),
         }
         self.publish();
-        succeeded
+        ended.filter(|_| phase == Phase::Succeeded)
     }
 
     pub(crate) fn sync(&mut self, now: i64) {
-        let job = self.job.current.clone();
-        let is_deleting = job["metadata"]["deletionTimestamp"].is_string();
-        for pod in
-            self.pods.iter_mut().filter(|pod| is_deleting || pod.job_uid != job["metadata"]["uid"])
-        {
-            pod.deleted_at.get_or_insert(now);
+        let versions = (self.copy.latest(), self.pod_history.len());
+        if std::mem::replace(&mut self.synced, versions) == versions {
+            return;
         }
+        let copy = self.copy.current.clone();
+        let is_deleting = copy["metadata"]["deletionTimestamp"].is_string();
+        for pod in &mut self.pods {
+            if is_deleting || pod.copy_uid != copy["metadata"]["uid"] {
+                pod.deleted_at.get_or_insert(now);
+            }
+        }
+        self.pods.retain(|pod| pod.deleted_at.is_none() || pod.phase == Phase::Running);
         if is_deleting && self.pods.is_empty() {
-            self.job.put(Value::Null);
-        } else if !is_deleting && !job.is_null() && !is_finished(&job["status"]) {
-            let status = self.run(&job, now);
-            self.job.merge(&json!({ "status": status }));
+            self.copy.put(Value::Null);
+        } else if !is_deleting && !copy.is_null() && !is_finished(&copy["status"]) {
+            let status = self.operate(&copy, now);
+            let mut copy = copy;
+            json_patch::merge(&mut copy["status"], &status);
+            self.copy.put(copy);
         }
         self.publish();
     }
 
-    fn run(&mut self, job: &Value, now: i64) -> Value {
-        let (spec, old, uid) = (&job["spec"], &job["status"], &job["metadata"]["uid"]);
-        let clock = time(now + self.skew);
-        let mut done = indexes(&old["completedIndexes"]).unwrap();
-        for pod in self.pods.iter_mut().filter(|pod| pod.job_uid == *uid && pod.has_succeeded) {
-            pod.is_counted = true;
-            done.insert(pod.index);
-        }
-        let mut status = json!({ "succeeded": done.len(), "completedIndexes": Vec::from_iter(done.iter().map(u64::to_string)).join(",") });
-        let is_failing =
-            holds(old, "FailureTarget") || (self.is_past_deadline(now) && done.len() < COMPLETIONS);
-        let is_mine = |pod: &&mut Pod| pod.job_uid == *uid && !pod.has_succeeded;
-
-        let mut kinds = Vec::new();
-        if is_failing || spec["suspend"] == true {
-            let killed = self
-                .pods
-                .iter_mut()
-                .filter(is_mine)
-                .filter_map(|pod| pod.deleted_at.is_none().then(|| pod.deleted_at = Some(now)));
-            let killed = killed.count() as u64;
-            status["failed"] = (count(old, "failed") + if is_failing { killed } else { 0 }).into();
-            kinds.push(if is_failing { "FailureTarget" } else { "Suspended" });
-        } else {
-            if old["startTime"].is_null() {
-                (status["startTime"], self.started_at) = (clock.clone(), now);
-            }
-            for index in (0..COMPLETIONS as u64).filter(|index| !done.contains(index)) {
-                let running: Vec<_> =
-                    self.pods.iter_mut().filter(is_mine).map(|pod| pod.index).collect();
-                if (running.len() as u64) < count(spec, "parallelism") && !running.contains(&index)
-                {
-                    let labels = spec["template"]["metadata"]["labels"].clone();
-                    let attempt = labels["jobferry.dev/attempt"].as_str().unwrap().parse().unwrap();
-                    let (uid, job_uid) = (format!("{uid}-{index}-{now}"), uid.clone());
-                    self.pods.push(Pod {
-                        index,
-                        attempt,
-                        has_succeeded: false,
-                        deleted_at: None,
-                        uid,
-                        job_uid,
-                        labels,
-                        is_counted: false,
-                    });
-                }
-            }
-        }
-
-        let left: Vec<_> =
-            self.pods.iter_mut().filter(is_mine).map(|pod| pod.deleted_at.is_some()).collect();
-        let terminating = left.iter().filter(|is_deleted| **is_deleted).count();
-        for (field, pods) in [
-            ("active", left.len() - terminating),
-            ("ready", left.len() - terminating),
-            ("terminating", terminating),
-        ] {
-            status[field] = pods.into();
-        }
-        if is_failing && left.is_empty() {
-            kinds.push("Failed");
-        } else if !is_failing && done.len() == COMPLETIONS {
-            kinds.extend(["SuccessCriteriaMet", "Complete"]);
-            status["completionTime"] = clock.clone();
-        }
-        let conditions = kinds.iter().map(|kind| {
-            let known = old["conditions"].as_array().and_then(|all| all.iter().find(|c| c["type"] == *kind));
-            // The reason does not give a lapse away.
-            known.cloned().unwrap_or_else(|| json!({ "type": kind, "status": "True", "reason": "Any", "lastTransitionTime": clock }))
+    pub(crate) fn create_pod(
+        &mut self,
+        copy: &Value,
+        template: &Value,
+        index: u64,
+        failures_before: u64,
+    ) {
+        let (metadata, mut object) = (&copy["metadata"], template.clone());
+        let uid =
+            format!("{}-{index}-{}", metadata["uid"].as_str().unwrap(), self.pod_history.len());
+        let owner = json!({ "apiVersion": copy["apiVersion"], "kind": copy["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true });
+        let made = json!({
+            "metadata": { "name": uid, "uid": uid, "namespace": "ml", "ownerReferences": [owner], "annotations": null },
+            "spec": { "nodeName": "node", "terminationGracePeriodSeconds": self.traits.grace },
         });
-        status["conditions"] = conditions.collect();
-        status
+        json_patch::merge(&mut object, &made);
+        self.pods.push(Pod {
+            index,
+            attempt: object["metadata"]["labels"]["jobferry.dev/attempt"]
+                .as_str()
+                .unwrap()
+                .parse()
+                .unwrap(),
+            failures_before,
+            phase: Phase::Running,
+            deleted_at: None,
+            is_counted: false,
+            copy_uid: metadata["uid"].clone(),
+            object,
+            published: None,
+        });
     }
 
-    fn is_past_deadline(&self, now: i64) -> bool {
-        let job = &self.job.current;
-        let deadline = job["spec"]["activeDeadlineSeconds"].as_i64();
-        job["spec"]["suspend"] == false
-            && job["status"]["startTime"].is_string()
-            && deadline.is_some_and(|seconds| now >= self.started_at + seconds)
+    pub(crate) fn is_past_deadline(&self, now: i64) -> bool {
+        let copy = &self.copy.current;
+        let deadline = copy["spec"]["activeDeadlineSeconds"].as_i64();
+        deadline.is_some_and(|seconds| now >= self.started_at + seconds)
+            && copy["spec"]["suspend"] == false
+            && copy["status"]["startTime"].is_string()
     }
 
     fn publish(&mut self) {
-        if self.pods == self.published {
-            return;
+        let is_current =
+            |pod: &Pod| pod.published.as_ref().is_some_and(|(state, _)| *state == pod.state());
+        if !self.pods.iter().all(is_current)
+            || self.pod_history.last().map(Vec::len) != Some(self.pods.len())
+        {
+            self.pod_history
+                .push(self.pods.iter_mut().map(|pod| pod.as_seen(self.traits.name)).collect());
         }
-        self.published.clone_from(&self.pods);
-        let trimmed = self.pods.iter().map(|pod| {
-            let is_tracked = !pod.is_counted && pod.deleted_at.is_none();
-            let metadata = json!({
-                "name": pod.uid,
-                "uid": pod.uid,
-                "labels": pod.labels,
-                "deletionTimestamp": pod.deleted_at.map(time),
-                "finalizers": is_tracked.then_some(["batch.kubernetes.io/job-tracking"]),
-            });
-            let object = json!({ "metadata": metadata, "status": { "phase": if pod.has_succeeded { "Succeeded" } else { "Running" } } });
-            Arc::new(jobferry_core::Pod::trim(self.name, &serde_json::from_value(object).unwrap()).unwrap())
-        });
-        self.pod_history.push(trimmed.collect());
+    }
+}
+
+impl Pod {
+    fn state(&self) -> PodState {
+        (self.phase, self.deleted_at, self.is_counted)
+    }
+
+    fn as_seen(&mut self, worker: &str) -> SeenPod {
+        if let Some((_, seen)) = self.published.as_ref().filter(|(state, _)| *state == self.state())
+        {
+            return seen.clone();
+        }
+        let (mut object, is_tracked) =
+            (self.object.clone(), !self.is_counted && self.deleted_at.is_none());
+        object["metadata"]["deletionTimestamp"] = self.deleted_at.map(time).into();
+        object["metadata"]["finalizers"] =
+            json!(is_tracked.then_some(["batch.kubernetes.io/job-tracking"]));
+        object["status"] = json!({ "phase": format!("{:?}", self.phase) });
+        let object = serde_json::from_value(object).unwrap();
+        let occupant = (self.phase == Phase::Running).then(|| Occupant::trim(&object, "manager"));
+        let seen = Arc::new((
+            Arc::new(jobferry_core::Pod::trim(worker, &object).unwrap()),
+            occupant.flatten(),
+        ));
+        self.published.insert((self.state(), seen)).1.clone()
     }
 }

@@ -1,15 +1,22 @@
 //! A job as it is named on the command line.
 
-use std::str::FromStr;
+use std::{
+    str::FromStr,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use jobferry_api::{Dispatch, OriginRef};
 use kube::{ResourceExt, api::ListParams};
 
+use super::undispatched;
 use crate::{
     cluster::{Cluster, object_name},
     failure::Exit,
 };
+
+pub(super) const TAKEN_UP_WITHIN: Duration = Duration::from_secs(10);
+pub(super) const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 const SHORT_NAMES: [(&str, &str); 2] = [("js", "jobset"), ("lws", "leaderworkerset")];
 
@@ -30,12 +37,29 @@ impl FromStr for JobRef {
 }
 
 impl JobRef {
+    /// A job that has just been created may have no Dispatch yet, which is then waited for.
     pub(super) async fn find(&self, manager: &Cluster) -> Result<Dispatch> {
         let (namespace, name) = (&manager.namespace, &self.name);
-        let named = ListParams::default().fields(&format!("spec.origin.name={name}"));
-        let found = manager.within::<Dispatch>(namespace).list(&named).await;
-        let mut found = found.context("cannot look for the job")?.items;
-        found.retain(|dispatch| self.is_of_kind(&dispatch.spec.origin));
+        let mut found = self.dispatches(manager).await?;
+        if found.iter().all(|dispatch| dispatch.metadata.deletion_timestamp.is_some()) {
+            let named = ListParams::default().fields(&format!("metadata.name={name}"));
+            let mut awaited = undispatched::find(manager, Some(namespace), &named).await;
+            awaited.retain(|dispatch| self.is_of_kind(&dispatch.spec.origin));
+            let deadline = Instant::now() + TAKEN_UP_WITHIN;
+            loop {
+                awaited
+                    .retain(|job| found.iter().all(|d| d.spec.origin.uid != job.spec.origin.uid));
+                if awaited.is_empty()
+                    || manager.liveness.complaint().is_some()
+                    || Instant::now() > deadline
+                {
+                    break;
+                }
+                tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+                found = self.dispatches(manager).await?;
+            }
+            found.extend(awaited);
+        }
         // The Dispatch of a deleted job may linger beside its namesake's.
         found.sort_by_key(|d| (d.metadata.deletion_timestamp.is_none(), d.creation_timestamp()));
 
@@ -52,6 +76,13 @@ impl JobRef {
                 .because(format!("say whether you mean {kind}/{name} or {other}/{name}"))),
             None => Ok(newest),
         }
+    }
+
+    async fn dispatches(&self, manager: &Cluster) -> Result<Vec<Dispatch>> {
+        let named = ListParams::default().fields(&format!("spec.origin.name={}", self.name));
+        let found = manager.within::<Dispatch>(&manager.namespace).list(&named).await;
+        let found = found.context("cannot look for the job")?.into_iter();
+        Ok(found.filter(|dispatch| self.is_of_kind(&dispatch.spec.origin)).collect())
     }
 
     /// Takes `job`, `jobs` and `job.batch` alike.

@@ -12,10 +12,15 @@ use kube::{Api, ResourceExt, api::ListParams};
 use kube_runtime::{WatchStreamExt, watcher, watcher::Event};
 use serde_json::json;
 
-use super::{job_ref::JobRef, state::State};
+use super::{
+    job_ref::{JobRef, TAKEN_UP_WITHIN},
+    state::State,
+    undispatched,
+};
 use crate::{
     cluster::{Access, Cluster, PATIENCE},
     failure::{self, Exit},
+    liveness::Liveness,
     output::{self, Cell, Format, Output, Table},
 };
 
@@ -47,12 +52,9 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
             let fields = format!("metadata.name={}", dispatch.name_any());
             (vec![dispatch], fields)
         }
-        None => (
-            api.list(&ListParams::default()).await.context("cannot list the jobs")?.items,
-            String::new(),
-        ),
+        None => (list(&manager, &api, args.all_namespaces).await?, String::new()),
     };
-    let seen = dispatches.iter().map(|d| (d.uid(), gist(d, &args))).collect();
+    let seen = dispatches.iter().map(|d| (d.spec.origin.uid.clone(), gist(d, &args))).collect();
     keep_selected(&manager, &args, &mut dispatches).await?;
     dispatches.iter_mut().for_each(|dispatch| dispatch.metadata.managed_fields = None);
     dispatches.sort_by_cached_key(|d| (d.namespace(), d.spec.origin.name.clone()));
@@ -63,7 +65,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
         table.render(dispatches.iter().map(|d| row(d, args.all_namespaces, wide, Timestamp::now())))
     })?;
     if args.watch {
-        let shown = dispatches.iter().map(ResourceExt::uid).collect();
+        let shown = dispatches.iter().map(|d| d.spec.origin.uid.clone()).collect();
         return print_changes(&manager, &args, api, &fields, Listed { seen, shown, table }).await;
     }
     if dispatches.is_empty() {
@@ -75,11 +77,33 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Where a watch goes on from. Dispatches are known by their UIDs.
+async fn list(
+    manager: &Cluster,
+    api: &Api<Dispatch>,
+    is_everywhere: bool,
+) -> Result<Vec<Dispatch>> {
+    let all = ListParams::default();
+    let mut dispatches = api.list(&all).await.context("cannot list the jobs")?.items;
+    if manager.liveness != Liveness::Running {
+        let known: HashSet<_> = dispatches.iter().map(|d| d.spec.origin.uid.clone()).collect();
+        let is_overdue = |Time(at)| at < Timestamp::now() - TAKEN_UP_WITHIN;
+        let namespace = (!is_everywhere).then_some(&*manager.namespace);
+        dispatches.extend(undispatched::find(manager, namespace, &all).await.into_iter().filter(
+            |job| {
+                !known.contains(&job.spec.origin.uid)
+                    && (manager.liveness != Liveness::Unknown
+                        || job.creation_timestamp().is_some_and(is_overdue))
+            },
+        ));
+    }
+    Ok(dispatches)
+}
+
+/// Where a watch goes on from. Jobs are known by their UIDs.
 struct Listed {
     /// The gist of each, selected or not.
-    seen: HashMap<Option<String>, String>,
-    shown: HashSet<Option<String>>,
+    seen: HashMap<String, String>,
+    shown: HashSet<String>,
     table: Table,
 }
 
@@ -109,7 +133,7 @@ async fn print_changes(
             }
         };
         dispatch.metadata.managed_fields = None;
-        let (uid, gist) = (dispatch.uid(), gist(&dispatch, args));
+        let (uid, gist) = (dispatch.spec.origin.uid.clone(), gist(&dispatch, args));
         if seen.insert(uid.clone(), gist.clone()) == Some(gist) {
             continue;
         }
@@ -151,9 +175,10 @@ async fn keep_selected(
         dispatches.iter().map(|dispatch| Target::origin_of(dispatch).resource).collect();
     let mut selected = BTreeSet::new();
     for resource in resources {
+        let client = jobferry_controller::salvaging(manager.client.clone());
         let api: Api<Object> = match args.all_namespaces {
-            true => Api::all_with(manager.client.clone(), &resource),
-            false => Api::namespaced_with(manager.client.clone(), &manager.namespace, &resource),
+            true => Api::all_with(client, &resource),
+            false => Api::namespaced_with(client, &manager.namespace, &resource),
         };
         let jobs =
             api.list_metadata(&params).await.context("cannot select jobs by their labels")?;

@@ -6,6 +6,7 @@ mod job_ref;
 pub(crate) mod jobs;
 pub(crate) mod logs;
 mod state;
+mod undispatched;
 
 #[cfg(test)]
 fn sample_dispatches() -> (Vec<jobferry_api::Dispatch>, jiff::Timestamp) {

@@ -33,7 +33,7 @@ impl State {
             Some(WorkerUnavailable) => Self::Unknown,
             Some(PodStuck | PodRefused) => Self::Stuck,
             Some(CopyRefused | WorkerError) if is_unstarted => Self::Stuck,
-            Some(QueuedOnWorker | AwaitingCleanup) => Self::Waiting,
+            Some(Starting | QueuedOnWorker | AwaitingCleanup) => Self::Waiting,
             _ if open.is_some() => Self::Running,
             _ => Self::Waiting,
         }

@@ -7,7 +7,8 @@ use jobferry_api::{
     roles,
     view::{Finding, Grade, List},
 };
-use jobferry_core::{Serving, Worker};
+use jobferry_core::{Serving, Worker, offers};
+use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{
@@ -18,6 +19,8 @@ use crate::{failure::CallError, worker::Remote};
 
 /// In seconds, with room for a failed try.
 const RENEWAL_TAKES: i64 = 120;
+/// Jobs run without these permissions, on guesses where the controller could have asked.
+const DISPENSABLE: [&str; 3] = ["create pods", "trainingruntimes", "/finalizers"];
 
 pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
     let (fleet, namespace) = (views.fleet(), &views.shared.installation.namespace);
@@ -27,10 +30,14 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         Finding::new(None, "controller", Grade::Ok, env!("CARGO_PKG_VERSION")),
         permitted(None, lacking, "Upgrade the chart, or apply config/rbac/manager.yaml."),
     ];
+    items.extend(unsent_secrets(&views).await);
     let of_workers =
         fleet.workers.iter().map(async |worker| match fleet.remotes.get(&worker.name) {
             Some(remote) => {
-                vec![access(worker, remote).await, kinds(worker), credentials(worker, remote)]
+                let always =
+                    [access(worker, remote).await, kinds(worker), credentials(worker, remote)];
+                let faults = [missing_kueue(worker, remote).await, out_of_reach(&views, worker)];
+                always.into_iter().chain(faults.into_iter().flatten()).collect()
             }
             None => {
                 let message = format!("The controller is not connected. {}", worker.link.message);
@@ -56,11 +63,74 @@ fn permitted(
     let (result, message) = match lacking {
         Ok(lacking) if lacking.is_empty() => (Grade::Ok, "all that the controller needs".into()),
         Ok(lacking) => {
-            (Grade::Failed, format!("The controller may not {}. {remedy}", lacking.join(", ")))
+            let is_needed =
+                |access: &String| !DISPENSABLE.iter().any(|words| access.contains(words));
+            let result = if lacking.iter().any(is_needed) { Grade::Failed } else { Grade::Warning };
+            (result, format!("The controller may not {}. {remedy}", lacking.join(", ")))
         }
         Err(error) => (Grade::Failed, format!("They could not be asked for: {error}")),
     };
     Finding::new(worker, "permissions", result, message)
+}
+
+async fn unsent_secrets(views: &Views) -> Option<Finding> {
+    let manager = &views.manager;
+    let pools = manager.pools.keys().into_iter().filter_map(|name| manager.pools.get(&name)?.ok());
+    let pools: Vec<_> = pools.filter(|pool| pool.spec.propagate.secrets).collect();
+    if pools.is_empty() || permissions::may_list_secrets(manager.server(), None).await {
+        return None;
+    }
+    let (fleet, installation) = (views.fleet(), &views.shared.installation);
+    let offered = manager.namespaces.keys().into_iter().filter(|name| {
+        let labels = manager.namespaces.get(name).unwrap_or_default();
+        let offers = |pool| {
+            fleet.workers.iter().any(|w| offers(installation, pool, w, Some((name, &labels))))
+        };
+        pools.iter().any(|pool| offers(pool))
+    });
+    let closed = offered.collect::<Vec<_>>().into_iter().map(async |name| {
+        (!permissions::may_list_secrets(manager.server(), Some(&name)).await).then_some(name)
+    });
+    let closed: Vec<_> = join_all(closed).await.into_iter().flatten().collect();
+    let pools: Vec<_> = pools.iter().map(|pool| pool.name_any()).collect();
+    let message = format!(
+        "propagate.secrets of the pool {} has no effect in {}, where the controller may not read \
+         Secrets. Set the chart's propagateSecrets, or apply config/rbac/optional/secrets.yaml.",
+        pools.join(", "),
+        closed.join(", "),
+    );
+    (!closed.is_empty()).then(|| Finding::new(None, "settings", Grade::Warning, message))
+}
+
+async fn missing_kueue(worker: &Worker, remote: &Remote) -> Option<Finding> {
+    worker.spec.kueue.as_ref()?;
+    let served = remote.watcher.server.discover().await.ok()?;
+    let message = "It has kueue.queueName and no Kueue, so its jobs wait. Install Kueue there, or remove the field.";
+    (!served.has_group("kueue.x-k8s.io"))
+        .then(|| Finding::new(Some(&worker.name), "settings", Grade::Failed, message))
+}
+
+/// The copies in namespaces where the account has lost its role.
+fn out_of_reach(views: &Views, worker: &Worker) -> Option<Finding> {
+    if worker.barred_from.is_empty() {
+        return None;
+    }
+    let dispatches = views.manager.summaries().into_iter().filter_map(|packed| packed.unpack());
+    let copies = dispatches.filter_map(|dispatch| {
+        let (namespace, origin) = (dispatch.namespace()?, &dispatch.spec.origin);
+        let is_here = Some(&dispatch.attempts().last()?.cluster_uid) == worker.cluster_uid.as_ref();
+        (is_here && worker.barred_from.contains(&namespace))
+            .then(|| format!("{} {namespace}/{}", origin.kind, origin.name))
+    });
+    let mut copies: Vec<_> = copies.collect();
+    copies.sort();
+    let message = format!(
+        "The controller can no longer reach the copies of {}. Restore its role in their namespace \
+         until they are gone, or delete them there.",
+        copies.join(", ")
+    );
+    (!copies.is_empty())
+        .then(|| Finding::new(Some(&worker.name), "copies", Grade::Warning, message))
 }
 
 fn kinds(worker: &Worker) -> Finding {

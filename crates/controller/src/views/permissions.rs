@@ -47,14 +47,26 @@ pub(super) async fn lacking(
         access.group.as_deref().is_none_or(|group| group.is_empty() || served.has_group(group))
     });
 
-    let reviews = Target::typed::<SelfSubjectAccessReview>(None, "");
     let answers = try_join_all(wanted.iter().map(async |access| {
-        let review = Request::Create(json!({ "spec": { "resourceAttributes": access } }));
-        let review = server.write(&reviews, &review).await?;
-        let is_allowed = review.is_some_and(|review| review.data["status"]["allowed"] == true);
-        Ok::<_, CallError>((!is_allowed).then(|| words(access)))
+        Ok::<_, CallError>((!is_allowed(server, access).await?).then(|| words(access)))
     }));
     Ok(answers.await?.into_iter().flatten().collect())
+}
+
+pub(super) async fn may_list_secrets(server: &Server, namespace: Option<&str>) -> bool {
+    let access = ResourceAttributes {
+        verb: Some("list".into()),
+        resource: Some("secrets".into()),
+        namespace: namespace.map(Into::into),
+        ..ResourceAttributes::default()
+    };
+    is_allowed(server, &access).await.unwrap_or(false)
+}
+
+async fn is_allowed(server: &Server, access: &ResourceAttributes) -> Result<bool, CallError> {
+    let review = Request::Create(json!({ "spec": { "resourceAttributes": access } }));
+    let review = server.write(&Target::typed::<SelfSubjectAccessReview>(None, ""), &review).await?;
+    Ok(review.is_some_and(|review| review.data["status"]["allowed"] == true))
 }
 
 fn spell_out(role: &Manifest, rule: &PolicyRule, reach: Reach) -> Vec<ResourceAttributes> {
@@ -65,7 +77,7 @@ fn spell_out(role: &Manifest, rule: &PolicyRule, reach: Reach) -> Vec<ResourceAt
             "nodes" if !reach.reads_nodes => vec![],
             _ if reach.namespaces.is_empty() => vec![None],
             "namespaces" => vec![],
-            "priorityclasses" | "runtimeclasses" => vec![None],
+            "clustertrainingruntimes" | "priorityclasses" | "runtimeclasses" => vec![None],
             _ => reach.namespaces.iter().cloned().map(Some).collect(),
         };
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));

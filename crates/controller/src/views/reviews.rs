@@ -81,17 +81,27 @@ struct WithCompanions {
     companions: Vec<(String, String)>,
 }
 
-impl Inventory for WithCompanions {
-    fn find(&self, target: &Target, origin_uid: &str) -> Presence {
+impl WithCompanions {
+    fn or_coming(&self, target: &Target, found: Presence) -> Presence {
         let is_coming = self
             .companions
             .iter()
             .any(|(kind, name)| (kind, name) == (&target.resource.kind, &target.name));
-        match self.manager.find(target, origin_uid) {
+        match found {
             Presence::Absent if is_coming => Presence::Present(Arc::new(
                 Object::new(&target.name, &target.resource).data(json!({})),
             )),
             found => found,
         }
+    }
+}
+
+impl Inventory for WithCompanions {
+    fn find(&self, target: &Target, origin_uid: &str) -> Presence {
+        self.or_coming(target, self.manager.find(target, origin_uid))
+    }
+
+    fn read(&self, target: &Target, origin_uid: &str) -> Presence {
+        self.or_coming(target, self.manager.read(target, origin_uid))
     }
 }

@@ -8,6 +8,8 @@ use kube::{
     config::{Kubeconfig, KubeconfigError},
 };
 
+use crate::kubeconfig::{read_kubeconfig, trim_token_file};
+
 /// What a kubeconfig may use only with an administrator's consent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Feature {
@@ -24,17 +26,7 @@ pub(crate) enum Feature {
 }
 
 pub(super) fn load(bytes: &[u8], allowed: &[Feature]) -> Result<Config, Link> {
-    let unreadable = || invalid("it is not YAML or JSON of a kubeconfig's form");
-    let text = std::str::from_utf8(bytes).map_err(|_| invalid("it is not UTF-8 text"))?;
-    let mut kubeconfig = Kubeconfig::from_yaml(text).map_err(|_| unreadable())?;
-
-    let current = kubeconfig.current_context.as_ref();
-    let context = kubeconfig.contexts.iter().find(|context| Some(&context.name) == current);
-    let context = (context.and_then(|context| context.context.clone()))
-        .ok_or_else(|| invalid("its current-context is not set, or names no context"))?;
-    kubeconfig.clusters.retain(|cluster| cluster.name == context.cluster);
-    kubeconfig.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
-
+    let kubeconfig = read_kubeconfig(bytes).map_err(|fault| invalid(&fault))?;
     if let Some(feature) = features(&kubeconfig).find(|feature| !allowed.contains(feature)) {
         let flag = clap::ValueEnum::to_possible_value(&feature).unwrap_or_default();
         let message = format!(
@@ -47,10 +39,6 @@ pub(super) fn load(bytes: &[u8], allowed: &[Feature]) -> Result<Config, Link> {
 
     let mut config = Config::try_from(kubeconfig).map_err(|error| {
         invalid(match error {
-            KubeconfigError::LoadClusterOfContext(_) => "its context names no known cluster",
-            KubeconfigError::MissingClusterUrl | KubeconfigError::ParseClusterUrl(_) => {
-                "its server is missing, or is not a URL"
-            }
             KubeconfigError::ParseProxyUrl(_) => "its proxy-url is not a URL",
             _ => "its certificates cannot be read",
         })
@@ -65,6 +53,7 @@ pub(super) fn load(bytes: &[u8], allowed: &[Feature]) -> Result<Config, Link> {
     user.client_certificate_data = given.client_certificate_data;
     user.client_key_data = given.client_key_data;
     (user.exec, user.auth_provider) = (given.exec, given.auth_provider);
+    trim_token_file(&mut config);
     Ok(config)
 }
 
@@ -138,12 +127,12 @@ mod tests {
         let good = kubeconfig("", "token: hunter2");
         for (text, cause) in [
             ("users: [hunter2".into(), "not YAML"),
-            ("users: hunter2".into(), "not YAML"),
+            ("current-context: c\ncontexts: hunter2".into(), "contexts is not a list"),
             (String::new(), "current-context"),
             (good.replace("current-context: c", "current-context: hunter2"), "current-context"),
             (good.replace("cluster: k", "cluster: hunter2"), "no known cluster"),
             (good.replace("https://", "http://"), "https://"),
-            (kubeconfig("certificate-authority-data: hunter2", ""), "certificates"),
+            (kubeconfig("certificate-authority-data: hunter2", ""), "certificate-authority-data"),
         ] {
             let Link { readiness, message } = load(text.as_bytes(), &[]).unwrap_err();
             assert_eq!(readiness, Readiness::KubeconfigInvalid);

@@ -4,10 +4,10 @@ mod capacity;
 pub(crate) mod kubeconfig;
 mod link;
 mod plugin;
-mod refusals;
 mod remote;
 mod session;
 mod token;
+mod warnings;
 
 pub(crate) use remote::{Remote, address};
 pub(crate) use session::{Session, SessionState, Terms};

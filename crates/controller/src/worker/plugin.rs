@@ -10,6 +10,7 @@ use kube::config::AuthInfo;
 use serde_json::{Value, json};
 
 use super::kubeconfig::invalid;
+use crate::kubeconfig::fits_a_header;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -43,6 +44,11 @@ pub(super) async fn resolve(user: &mut AuthInfo) -> Result<Option<Timestamp>, Li
     })?;
 
     let field = |name: &str| answer["status"][name].as_str();
+    if field("token").is_some_and(|token| !fits_a_header(token)) {
+        return Err(invalid(
+            "its credential plugin's token has a line break or a control character",
+        ));
+    }
     user.token = field("token").map(Into::into);
     user.client_certificate_data =
         field("clientCertificateData").map(|pem| BASE64_STANDARD.encode(pem));

@@ -8,16 +8,12 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
-use super::{
-    Lifetime, Terms,
-    capacity::Capacity,
-    refusals::{self, Complaint},
-};
+use super::{Lifetime, Terms, capacity::Capacity, warnings::Warnings};
 use crate::{
     cache::{Cache, WriteThrough},
     discovery::Served,
     health::Health,
-    lookups::{Depth, Lookups},
+    lookups::{Lookups, Side},
     packed::PackedCopy,
     packer::Packer,
     queue::News,
@@ -35,7 +31,7 @@ pub(crate) struct Remote {
     pub lookups: Arc<Lookups>,
     pub lifetime: Lifetime,
     capacity: Option<Capacity>,
-    refusals: Watch<Complaint>,
+    pub warnings: Warnings,
     shared: Arc<Shared>,
 }
 
@@ -46,9 +42,10 @@ impl Remote {
         lifetime: Lifetime,
         shared: &Arc<Shared>,
     ) -> Self {
-        let watcher = Watcher { confined_to: terms.namespaces.clone(), ..Watcher::new(server) };
+        let confined_to = [&terms.namespaces[..], &terms.former_namespaces].concat();
+        let watcher = Watcher { confined_to, ..Watcher::new(server) };
         let pods = pods(watcher.server.name.clone(), shared.clone());
-        let lookups = Lookups::new(&watcher, Depth::Names, shared);
+        let lookups = Lookups::new(&watcher, Side::Worker, shared);
         lookups.prepare(&ApiResource::erase::<core::Namespace>(&()));
         Self {
             copies: WatchSet::default(),
@@ -57,7 +54,7 @@ impl Remote {
             lookups,
             lifetime,
             capacity: terms.checks_capacity.then(|| Capacity::watch(&watcher, shared)),
-            refusals: refusals::watch(&watcher, shared),
+            warnings: Warnings::watch(&watcher, shared),
             shared: shared.clone(),
             watcher,
         }
@@ -100,7 +97,7 @@ impl Remote {
     pub(super) fn health(&self, has_started: bool) -> Health {
         let is_starting = self.copies.is_starting()
             || self.lookups.is_starting()
-            || self.refusals.health() == Health::Starting
+            || self.warnings.health() == Health::Starting
             || self.capacity.as_ref().is_some_and(|capacity| capacity.health() == Health::Starting);
         let jobs = self.copies.healths().into_iter().find(|(kind, _)| kind.is_job());
         let jobs = jobs.map_or(Health::Starting, |(_, health)| health);
@@ -166,7 +163,7 @@ pub(crate) fn address(target: &Target) -> String {
     )
 }
 
-/// Other managers' copies are kept under no origin, and found only by name.
+/// Other managers' copies, and clones of ours, are kept under no origin, and found only by name.
 fn copies(
     worker: Arc<str>,
     kind: Arc<Kind>,
@@ -177,7 +174,8 @@ fn copies(
     Cache::new(
         move |object| {
             let copy = Copy::new(&worker, &kind, object)?;
-            let origin_uid = if copy.is_of(&installation) { copy.origin_uid()? } else { "" };
+            let is_ours = copy.is_of(&installation) && copy.is_genuine();
+            let origin_uid = if is_ours { copy.origin_uid()? } else { "" };
             Some((
                 origin_uid.into(),
                 PackedCopy::new(&packer, &worker, &address(&copy.target()), copy)?,

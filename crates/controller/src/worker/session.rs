@@ -20,6 +20,7 @@ use super::{
 use crate::{
     discovery::{DISCOVERY_INTERVAL, Served},
     failure::CallError,
+    restart,
     server::{CALL_DEADLINE, Server},
     shared::Shared,
 };
@@ -55,6 +56,8 @@ pub(crate) struct Terms {
     pub kubeconfig: Vec<u8>,
     pub checks_capacity: bool,
     pub namespaces: Vec<String>,
+    /// No longer among `namespaces`, but they had copies when the session was opened.
+    pub former_namespaces: Vec<String>,
 }
 
 pub(crate) struct Session {
@@ -72,7 +75,9 @@ impl Session {
             state: state.clone(),
             shared: shared.clone(),
         };
-        let task = AbortOnDropHandle::new(tokio::spawn(keeper.run()));
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            restart::on_panic(|| keeper.run(), || keeper.publish(Link::connecting().into())).await
+        }));
         Self { terms, state, _task: task }
     }
 
@@ -94,7 +99,7 @@ struct Keeper {
 }
 
 impl Keeper {
-    async fn run(self) {
+    async fn run(&self) {
         let mut next = self.credentials().await;
         loop {
             next = match next {
@@ -186,6 +191,7 @@ impl Keeper {
                 Ok(()) = wanted.changed() => {}
                 () = tokio::time::sleep_until(next_discovery) => {
                     let changed = remote.watcher.server.discover().await.ok().filter(|now| *now != served);
+                    remote.lookups.prune();
                     has_news = changed.is_some();
                     served = changed.unwrap_or(served);
                     next_discovery = Instant::now() + DISCOVERY_INTERVAL;

@@ -85,7 +85,7 @@ async fn renew(
     shared: &Shared,
 ) -> Result<(), CallError> {
     let new = worker.request_token(account, life).await?;
-    let kubeconfig = String::from_utf8_lossy(&terms.kubeconfig).replace(old, &new);
+    let kubeconfig = encoding_rs::UTF_8.decode(&terms.kubeconfig).0.replace(old, &new);
     let path = format!("/data/{}", terms.secret.key);
     // The test leaves alone a kubeconfig that someone has replaced meanwhile.
     let patch = json!([

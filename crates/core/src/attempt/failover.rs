@@ -37,7 +37,9 @@ fn stricter(origin: &Origin, mode: FailoverMode) -> FailoverMode {
 
 /// When most of a pool vanishes at once, the fault is probably on the manager's side.
 pub(crate) fn is_mass_outage(snapshot: &Snapshot, origin: &Origin) -> bool {
-    let members = access::members(snapshot, origin);
+    let mut members = access::members(snapshot, origin);
+    // These were never there, or are known to be gone.
+    members.retain(|worker| !worker.spec.abandoned && worker.cluster_uid.is_some());
     let lost = members.iter().filter(|worker| worker.unreachable_since.is_some()).count();
     lost > 1 && lost * 2 > members.len()
 }
@@ -101,7 +103,7 @@ fn due(
     let terms = terms.ok_or("Its failover mode is Never")?;
     let since =
         worker.unreachable_since.ok_or("Only a worker that is unreachable is failed over")?;
-    if pin::uses_data(origin) {
+    if pin::uses_data(snapshot, origin) {
         return Err("It is pinned there by its data");
     }
     if is_mass_outage(snapshot, origin) {

@@ -1,15 +1,15 @@
 //! Beginning an attempt: an inert copy first, then the record that names it.
 
-use jobferry_api::{Attempt, Outcome, Reason};
+use jobferry_api::{Attempt, Dispatch, Outcome, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Change, Course, failover, run};
+use super::{Change, Course, failover, recover};
 use crate::{
     Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
-    copy::{build, follow::Edits},
-    limits, ownership,
+    copy::{build, dropped, follow::Edits},
+    dispatch, limits, ownership,
     placement::{self, Placement},
-    propagate,
+    propagate::{self, Supplies},
     report::Report,
     restore,
     status::{self, deadline, job},
@@ -21,7 +21,15 @@ pub(super) fn next(
     memory: &Memory,
     scheduler: &mut Scheduler,
 ) -> Course {
-    if is_decided(snapshot, origin) || is_dispatch_leaving(snapshot) {
+    if is_dispatch_leaving(snapshot) {
+        return Course::default();
+    }
+    if let Some(course) = recover::course(snapshot, origin, memory) {
+        // A restored origin may have its status too, and the brake says more.
+        let brake = restore::brake(snapshot, origin).filter(|_| course.change.is_none());
+        return Course { report: brake.or(course.report), is_restrained: true, ..course };
+    }
+    if is_decided(snapshot, origin) {
         return Course::default();
     }
     if let Some(refusal) = refusal(snapshot, origin) {
@@ -44,10 +52,9 @@ pub(super) fn next(
 
 /// Why no worker is asked at all.
 pub(crate) fn refusal(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {
-    let unmet = || origin.kind.unmet_requirement(&origin.object.data);
     ownership::rival(snapshot, origin)
-        .or_else(|| unmet().map(|remedy| Report::new(Reason::Unsupported, remedy)))
-        .or_else(|| limits::excess(origin).map(|excess| Report::new(Reason::TooLarge, excess)))
+        .or_else(|| limits::refusal(origin))
+        .or_else(|| ownership::unadmitted(snapshot, origin))
         .or_else(|| failover::requested(origin).err())
         .or_else(|| restore::brake(snapshot, origin))
 }
@@ -66,8 +73,11 @@ fn is_decided(snapshot: &Snapshot, origin: &Origin) -> bool {
         || status::wanted_success(snapshot, origin).is_some()
 }
 
+/// One that is being deleted cannot gain the finalizer that an attempt needs.
 fn is_dispatch_leaving(snapshot: &Snapshot) -> bool {
-    snapshot.dispatch.as_ref().is_some_and(|d| d.metadata.deletion_timestamp.is_some())
+    let is_leaving =
+        |d: &&Dispatch| d.metadata.deletion_timestamp.is_some() && !dispatch::is_held(d);
+    snapshot.dispatch.as_deref().filter(is_leaving).is_some()
 }
 
 /// What an earlier attempt has left that might still run.
@@ -78,7 +88,7 @@ fn leftover(snapshot: &Snapshot) -> Option<Report> {
     Some(awaiting_cleanup(worker))
 }
 
-pub(super) fn awaiting_cleanup(worker: &str) -> Report {
+pub(crate) fn awaiting_cleanup(worker: &str) -> Report {
     let message = format!("Waiting for the last copy and its pods to be gone from {worker}.");
     Report::new(Reason::AwaitingCleanup, message)
 }
@@ -120,7 +130,28 @@ fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Step {
 }
 
 fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) -> Course {
-    let attempt = Attempt {
+    match dropped::fields(snapshot, origin, worker, copy) {
+        None => return Course::default(),
+        Some(fields) if fields.is_empty() => {}
+        Some(fields) => {
+            let dropped = Some((worker.name.clone(), fields));
+            return Course { dropped, ..Course::default() }.waking_at(Some(snapshot.now));
+        }
+    }
+    let supplies = Supplies::on(snapshot, origin, worker);
+    let caveats = supplies.and_then(|supplies| supplies.caveats_on(worker)).unwrap_or_default();
+    let report = Report::new(Reason::Starting, format!("Starting on {}.{caveats}", worker.name));
+    let change = Change::Open(attempt(snapshot, origin, worker, copy).into(), caveats.to_string());
+    Course { change: Some(change), ..Course::saying(report) }
+}
+
+pub(super) fn attempt(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    worker: &Worker,
+    copy: &Copy,
+) -> Attempt {
+    Attempt {
         number: snapshot.next_attempt_number(),
         cluster: worker.name.clone(),
         cluster_uid: worker.cluster_uid.clone().unwrap_or_default(),
@@ -129,11 +160,8 @@ fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) ->
         failover: failover::terms(snapshot, origin),
         lease: None,
         started_at: None,
+        used_claims: false,
         ended_at: None,
         outcome: None,
-    };
-    Course {
-        change: Some(Change::Open(attempt.into())),
-        ..Course::saying(run::running(&worker.name))
     }
 }

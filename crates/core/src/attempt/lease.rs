@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jobferry_api::{Attempt, FailoverMode, Lease, Outcome};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::Value;
 
 use super::{Change, Course, run::Stay};
 use crate::{
@@ -24,7 +25,7 @@ use crate::{
 const STOP_RENEWING_BEFORE: i64 = 2;
 /// For the worker's Job controller and kubelets to act, and for two controllers' clocks to differ.
 const MARGIN: Duration = Duration::from_secs(5);
-const DEFAULT_GRACE_SECONDS: u64 = 30;
+const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 /// Kueue could restart a copy, and with it the deadline.
 pub(crate) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
@@ -54,10 +55,11 @@ pub(super) fn renew(stay: &Stay) -> Course {
         start_time: Time(start),
         observed_at: Time(snapshot.now),
         armed: false,
+        grace_seconds: None,
     };
     let mut lease = match attempt.lease.clone() {
         Some(lease) if lease.start_time == observed.start_time => lease,
-        Some(lease) => Lease { seconds: lease.seconds, ..observed },
+        Some(Lease { seconds, grace_seconds, .. }) => Lease { seconds, grace_seconds, ..observed },
         None => observed,
     };
     let period = i64::try_from(length.as_secs() / 4).unwrap_or(i64::MAX).max(1);
@@ -65,8 +67,14 @@ pub(super) fn renew(stay: &Stay) -> Course {
         lease.seconds = wanted;
     }
     let (own, current) = (deadline::left(snapshot, origin), deadline::of(copy));
+    // A webhook may have changed the copy, or its pods. So only a pod tells how long one lasts.
+    let of_pods =
+        snapshot.pods_of(copy).map(|pod| pod.grace_seconds.unwrap_or(DEFAULT_GRACE_SECONDS));
+    let seen = of_pods.max().map(|longest| longest.max(grace_seconds(&copy.object.data)));
+    lease.grace_seconds = lease.grace_seconds.max(seen);
     lease.armed = !copy.is_suspended()
-        && (lease.armed || current.is_some_and(|current| current <= lease.seconds));
+        && lease.grace_seconds.is_some()
+        && current.is_some_and(|current| current <= lease.seconds);
     if attempt.lease.as_ref() != Some(&lease) {
         return Course { change: Some(Change::Lease(lease)), ..Course::default() };
     }
@@ -83,7 +91,13 @@ pub(super) fn renew(stay: &Stay) -> Course {
         copy.step(Purpose::RenewLease, Request::Patch(patch)).confirmed(confirm)
     });
     let ends = plus(attempt.placed_at.0, lease.seconds.saturating_add(period - 1));
-    Course::doing(step).waking_at(ends.checked_sub(length).ok())
+    let renew_at = ends.checked_sub(length).ok();
+    Course { renew_at, ..Course::doing(step).waking_at(renew_at) }
+}
+
+fn grace_seconds(job: &Value) -> i64 {
+    let seconds = job["spec"]["template"]["spec"]["terminationGracePeriodSeconds"].as_i64();
+    seconds.unwrap_or(DEFAULT_GRACE_SECONDS)
 }
 
 /// Someone on the worker has suspended the copy, and could resume it while we are cut off.
@@ -122,7 +136,7 @@ pub(crate) fn has_lapsed(snapshot: &Snapshot, copy: &Copy) -> bool {
 /// When the copy's pods must have ended, whatever became of the renewals. `None` without a fence.
 pub(super) fn fenced_at(origin: &Origin, attempt: &Attempt) -> Option<Timestamp> {
     let lease = attempt.lease.as_ref().filter(|lease| lease.armed)?;
-    let grace = origin.spec()["template"]["spec"]["terminationGracePeriodSeconds"].as_u64();
-    let grace = Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS));
-    Some(after(plus(lease.observed_at.0, lease.seconds), grace.saturating_add(MARGIN)))
+    // An earlier release recorded no grace period.
+    let grace = lease.grace_seconds.unwrap_or_else(|| grace_seconds(&origin.object.data));
+    Some(after(plus(lease.observed_at.0, lease.seconds.saturating_add(grace)), MARGIN))
 }

@@ -1,11 +1,13 @@
 //! The life of an attempt: create inert, record, release; then finish or withdraw.
 
+mod edit;
 pub(crate) mod failover;
 mod gate;
 pub(crate) mod launch;
 pub(crate) mod lease;
 mod pause;
 pub(crate) mod pin;
+pub(crate) mod recover;
 mod run;
 mod seed;
 pub(crate) mod start;
@@ -14,10 +16,10 @@ mod tests;
 pub(crate) mod withdraw;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, Lease, Outcome, Progress, Reason};
+use jobferry_api::{Attempt, DispatchStatus, Lease, Outcome, Progress, Reason};
 
 use crate::{
-    Confirm, Memory, Origin, Scheduler, Snapshot, Step, json, kind::Ending, report::Report,
+    Confirm, Copy, Memory, Origin, Scheduler, Snapshot, Step, json, kind::Ending, report::Report,
 };
 
 /// What should happen next to an origin's attempts.
@@ -31,14 +33,26 @@ pub(crate) struct Course {
     pub confirm: Confirm,
     /// Whether the origin keeps its place in the scheduler's queue, or the room that it was granted.
     pub seeks_worker: bool,
+    /// Whether it waits for something that a change in the fleet or in its namespace could allow.
+    pub is_restrained: bool,
+    /// A worker, and the fields that it has dropped from the inert copy.
+    pub dropped: Option<(String, Vec<String>)>,
     pub wake_at: Option<Timestamp>,
+    /// When the lease is next due.
+    pub renew_at: Option<Timestamp>,
 }
 
 /// A change to the record of attempts.
 pub(crate) enum Change {
-    Open(Box<Attempt>),
+    /// With what its Event should add.
+    Open(Box<Attempt>, String),
+    /// Writes a deleted record again.
+    Restore(Box<DispatchStatus>),
     Lease(Lease),
-    Close { outcome: Outcome, progress: Option<Progress> },
+    Close {
+        outcome: Outcome,
+        progress: Option<Progress>,
+    },
 }
 
 impl Course {
@@ -51,8 +65,8 @@ impl Course {
     }
 
     fn confirmed(mut self, confirm: Confirm) -> Self {
-        self.steps.iter_mut().for_each(|step| step.confirm = confirm);
-        Self { confirm, ..self }
+        self.steps.iter_mut().for_each(|step| step.confirm = step.confirm.max(confirm));
+        Self { confirm: self.confirm.max(confirm), ..self }
     }
 
     fn doing(steps: impl IntoIterator<Item = Step>) -> Self {
@@ -92,12 +106,22 @@ fn conclude(
     let report = Report::new(reason, epitaph(origin, ending));
     let Some(attempt) = open else { return Course::saying(report) };
 
-    let copy = snapshot.copy_of(attempt).or(memory.departed.as_ref());
-    let (outcome, confirm) = match copy {
-        Some(copy) if copy.result(snapshot) != Some(ending) => {
-            (Outcome::Superseded, Confirm::ManagerAndWorker)
+    let has_the_result = |copy: &Copy| copy.result(snapshot) == Some(ending);
+    let worker = snapshot.worker_of(attempt);
+    let (outcome, confirm) = match snapshot.copy_of(attempt).or(memory.departed.as_ref()) {
+        Some(copy) if has_the_result(copy) => (outcome, Confirm::No),
+        Some(_) => (Outcome::Superseded, Confirm::ManagerAndWorker),
+        None if snapshot.copies.iter().any(has_the_result) => {
+            (Outcome::Superseded, Confirm::Manager)
         }
-        _ => (outcome, Confirm::No),
+        None if worker.is_some_and(|worker| worker.shows(&origin.target())) => {
+            (outcome, Confirm::ManagerAndWorker)
+        }
+        // The result may be another copy's, while this one runs on.
+        None if worker.is_some_and(|worker| !worker.spec.abandoned) => {
+            return Course::saying(report);
+        }
+        None => (Outcome::WorkerLost, Confirm::Manager),
     };
     let change = Change::Close { outcome, progress: None };
     Course { change: Some(change), confirm, ..Course::saying(report) }

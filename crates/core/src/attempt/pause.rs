@@ -8,9 +8,11 @@ use crate::{Confirm, copy::State};
 /// Stops the copy's pods for `cause`. If that is an edit, the copy then starts again with it.
 pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
     let worker = &stay.worker.name;
-    let steps = Vec::from_iter(stay.gate.stop(State::Paused));
+    let steps = Vec::from_iter(stay.gate.stop(State::Paused, stay.edits.catching_up()));
     if !steps.is_empty() || !stay.copy.is_shut() || stay.snapshot.has_live_pods(worker) {
-        return Course { steps, ..Course::saying(withdraw::stopping(worker, cause)) };
+        let course = Course { steps, ..Course::saying(withdraw::stopping(worker, cause)) };
+        let is_doubtful = cause == Outcome::Edited && stay.copy.state() == State::Released;
+        return course.confirmed(if is_doubtful { stay.edits.confirm } else { Confirm::No });
     }
     if cause == Outcome::Suspended {
         return Course::saying(launch::suspended());

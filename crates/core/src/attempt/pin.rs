@@ -2,30 +2,24 @@
 
 use jobferry_api::{Attempt, Outcome, keys};
 
-use crate::{Origin, Snapshot, json};
+use crate::{Origin, Snapshot, data, json};
 
-/// The claims that a JobSet's and a LeaderWorkerSet's operators make.
-const CLAIM_TEMPLATES: [&str; 2] =
-    ["/spec/volumeClaimPolicies", "/spec/leaderWorkerTemplate/volumeClaimTemplates"];
-
-pub(super) fn uses_data(origin: &Origin) -> bool {
-    let job = &origin.object.data;
-    let sets = origin.kind.pod_sets(job);
-    let mut volumes = sets.iter().flat_map(|set| json::items(&set.template["spec"]["volumes"]));
-    let has_claims = volumes.any(|volume| volume["persistentVolumeClaim"].is_object())
-        || CLAIM_TEMPLATES
-            .iter()
-            .filter_map(|path| job.pointer(path))
-            .any(|list| !json::items(list).is_empty());
+pub(super) fn uses_data(snapshot: &Snapshot, origin: &Origin) -> bool {
+    let has_claims = data::has_claims(&origin.kind, &origin.object.data)
+        || snapshot.attempts().iter().any(|attempt| attempt.used_claims);
     has_claims && json::annotation(&origin.object, keys::PORTABLE) != Some("true")
 }
 
-/// The attempt whose worker has the origin's data. One that was lost may have started unseen.
+/// The attempt that last ran, or may have: one that was lost may have started unseen.
+pub(crate) fn last_run(attempts: &[Attempt]) -> Option<&Attempt> {
+    attempts.iter().rfind(|attempt| {
+        attempt.started_at.is_some() || attempt.used_claims || attempt.ended_as(Outcome::WorkerLost)
+    })
+}
+
+/// The attempt whose worker has the origin's data.
 pub(crate) fn home<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Option<&'a Attempt> {
-    let mut attempts = snapshot.attempts().iter();
-    let started = attempts
-        .rfind(|attempt| attempt.started_at.is_some() || attempt.ended_as(Outcome::WorkerLost));
-    started.filter(|_| uses_data(origin))
+    last_run(snapshot.attempts()).filter(|_| uses_data(snapshot, origin))
 }
 
 pub(crate) fn remedy() -> String {

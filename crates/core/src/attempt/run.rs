@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jobferry_api::{Attempt, Outcome, Reason};
+use kube::core::ApiResource;
 
-use super::{Course, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
+use super::{Course, edit, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
 use crate::{
     Confirm, Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker,
-    access,
     copy::{State, follow::Edits},
     ownership,
     placement::{self, Placement},
@@ -26,6 +26,8 @@ pub(super) struct Stay<'a> {
     pub copy: &'a Copy,
     pub gate: Gate<'a>,
     pub edits: Edits<'a>,
+    /// Why the copy may only shrink or stop, if the origin asks for more than that.
+    pub restraint: Option<Report>,
 }
 
 pub(super) fn tend(
@@ -36,13 +38,14 @@ pub(super) fn tend(
     attempt: &Attempt,
 ) -> Course {
     let is_lost = |worker: &&Worker| {
+        let is_looked_for = worker.kinds.contains_key(&origin.kind.resource);
         !worker.link.is_ready()
-            || (worker.spec.abandoned && !worker.serves_namespace(origin.namespace()))
+            || (worker.spec.abandoned && is_looked_for && !worker.shows(&origin.target()))
     };
     if let Some(lost) = snapshot.worker_of(attempt).filter(is_lost) {
         return failover::wait_or_leave(snapshot, origin, memory, scheduler, attempt, lost);
     }
-    let worker = match usable_worker(snapshot, origin, attempt) {
+    let worker = match usable_worker(snapshot, origin, memory, attempt) {
         Ok(worker) => worker,
         Err(report) => return Course { report, ..Course::default() },
     };
@@ -57,7 +60,8 @@ pub(super) fn tend(
         return withdraw::after_deletion(snapshot, origin, worker, copy, last_seen);
     };
     let (gate, edits) = (Gate::of(snapshot, origin, worker, copy), Edits::between(origin, copy));
-    let stay = Stay { snapshot, origin, attempt, worker, copy, gate, edits };
+    let restraint = edit::restraint(snapshot, origin, worker, copy, &edits);
+    let stay = Stay { snapshot, origin, attempt, worker, copy, gate, edits, restraint };
 
     let cause = match copy.state() {
         _ if !has_rival && status::wanted_success(snapshot, origin).is_some() => {
@@ -80,17 +84,26 @@ pub(super) fn tend(
         _ if worker.spec.abandoned && worker.is_leaving => {
             return withdraw::proceed(&stay, Outcome::Drained);
         }
+        _ if ownership::is_evicted(snapshot, origin, copy) => {
+            return withdraw::proceed(&stay, Outcome::Suspended).confirmed(Confirm::Manager);
+        }
         _ if origin.is_suspended() => Some(Outcome::Suspended),
-        _ if stay.edits.need_restart() || copy.is_outgrown_by(origin) => Some(Outcome::Edited),
+        _ if edit::needs_new_copy(&stay, memory) => {
+            return withdraw::proceed(&stay, Outcome::Edited).confirmed(Confirm::Manager);
+        }
+        _ if stay.edits.need_restart() && stay.restraint.is_none() => Some(Outcome::Edited),
+        _ if copy.is_outgrown_by(origin) => Some(Outcome::Edited),
         _ => None,
     };
     let stops_in_place = copy.was_released() && !origin.kind.is_job();
-    match cause {
+    let is_unwelcome = worker.sheds_work() || !worker.serves_namespace(origin.namespace());
+    let course = match cause {
         Some(cause) if stops_in_place => pause::proceed(&stay, cause),
         Some(cause) => withdraw::proceed(&stay, cause),
-        None if worker.sheds_work() => stay.drain(memory, scheduler),
+        None if is_unwelcome => stay.drain(memory, scheduler),
         None => stay.move_if_overdue(memory, scheduler),
-    }
+    };
+    Course { is_restrained: stay.restraint.is_some(), ..course }
 }
 
 impl Stay<'_> {
@@ -98,10 +111,14 @@ impl Stay<'_> {
     fn drain(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
         let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
         let stay = |reason, why: String| {
-            let message = format!("{} is draining, and the job stays there {why}", worker.name);
+            let state = match worker.sheds_work() {
+                true => "draining".into(),
+                false => format!("no longer open to the namespace {}", origin.namespace()),
+            };
+            let message = format!("{} is {state}, and the job stays there {why}", worker.name);
             Course { report: Some(Report::new(reason, message)), ..self.keep_running() }
         };
-        if pin::uses_data(origin)
+        if pin::uses_data(snapshot, origin)
             && (attempt.started_at.is_some() || start::has_started(snapshot, copy))
         {
             return stay(Reason::PinnedByData, format!("with its data: {}.", pin::remedy()));
@@ -122,9 +139,7 @@ impl Stay<'_> {
 
     fn move_if_overdue(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
         let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
-        let is_refused =
-            memory.pods.refusal.as_ref().is_some_and(|refusal| refusal.attempt == attempt.number);
-        let deadline = start::deadline(snapshot, attempt, copy, is_refused)
+        let deadline = start::deadline(snapshot, attempt, copy, memory.pods.refusals.any())
             .filter(|_| copy.state() != State::Paused);
         if deadline.is_none_or(|deadline| deadline > snapshot.now) {
             return self.keep_running().waking_at(deadline);
@@ -141,36 +156,44 @@ impl Stay<'_> {
     }
 
     fn keep_running(&self) -> Course {
-        let Self { worker, copy, .. } = *self;
+        let Self { snapshot, origin, worker, copy, .. } = *self;
         if copy.state() != State::Released {
             return self.release();
         }
-        let (mut steps, _) = self.deliver();
-        let changes = self.changes();
-        steps.extend(
-            (!changes.is_empty())
-                .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)))),
-        );
+        let supplies = Supplies::on(snapshot, origin, worker);
+        let (mut steps, _) = self.deliver(supplies.as_ref());
+        let changes =
+            if self.restraint.is_some() { self.edits.shrinking_patch() } else { self.changes() };
+        steps.extend((!changes.is_empty()).then(|| {
+            let step = copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)));
+            step.confirmed(self.edits.confirm)
+        }));
         steps.extend(self.gate.reactivate());
         let mut course = lease::renew(self);
         course.steps.extend(steps);
-        Course {
-            report: Some(self.gate.holdup().unwrap_or_else(|| running(&worker.name))),
-            ..course
-        }
+        let running = || {
+            let caveats = supplies.map_or(Some(Default::default()), |s| s.caveats_on(worker))?;
+            Some(Report::new(Reason::Running, format!("Running on {}.{caveats}", worker.name)))
+        };
+        let report = self.restraint.clone().or_else(|| self.gate.holdup()).or_else(running);
+        Course { report, ..course }
     }
 
     /// Releases an inert or paused copy, once it has all that it needs.
     pub(super) fn release(&self) -> Course {
-        let Self { snapshot, origin, copy, .. } = *self;
-        let (mut steps, is_delivered) = self.deliver();
+        let Self { snapshot, origin, worker, copy, .. } = *self;
+        if let Some(restraint) = &self.restraint {
+            return Course::saying(restraint.clone());
+        }
+        let (mut steps, is_delivered) =
+            self.deliver(Supplies::on(snapshot, origin, worker).as_ref());
         let mut changes = self.changes();
         if origin.kind.is_job() {
             steps.extend(seed::step(snapshot, origin, copy));
             changes.extend(deadline::patch(snapshot, origin));
         }
         if is_delivered && steps.is_empty() {
-            return Course::doing([self.gate.release(changes)]);
+            return Course::doing([self.gate.release(changes).confirmed(self.edits.confirm)]);
         }
         // A shared object's new owner wakes no one, or each of its users would wake all the others.
         Course::doing(steps).waking_at(Some(after(snapshot.now, Duration::from_secs(1))))
@@ -180,26 +203,16 @@ impl Stay<'_> {
         self.edits.patch(self.snapshot, self.worker, self.attempt.number)
     }
 
-    /// Only a pool that admits the namespace and includes the worker can have anything sent there.
-    fn deliver(&self) -> (Vec<Step>, bool) {
-        let Self { snapshot, origin, worker, copy, .. } = *self;
-        match access::pool_for(snapshot, origin, worker) {
-            Some(pool) => {
-                Supplies::for_origin(snapshot, origin, &pool.spec.propagate).deliver(worker, copy)
-            }
-            None => (Vec::new(), true),
-        }
+    fn deliver(&self, supplies: Option<&Supplies>) -> (Vec<Step>, bool) {
+        supplies.map_or((Vec::new(), true), |supplies| supplies.deliver(self.worker, self.copy))
     }
-}
-
-pub(super) fn running(worker: &str) -> Report {
-    Report::new(Reason::Running, format!("Running on {worker}."))
 }
 
 /// The attempt's worker, or else what to report while it is waited for.
 fn usable_worker<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
+    memory: &Memory,
     attempt: &Attempt,
 ) -> Result<&'a Worker, Option<Report>> {
     let unavailable =
@@ -210,7 +223,7 @@ fn usable_worker<'a>(
             "The job may still be running on {cluster}, but no WorkerCluster leads there any more. Create it again."
         ));
     };
-    if !worker.serves_namespace(origin.namespace()) {
+    if !worker.watches_namespace(origin.namespace()) {
         return unavailable(format!(
             "The job may still be running on {name}, which is no longer open to {}. Restore its role there, and its place in spec.namespaces.",
             origin.namespace()
@@ -220,6 +233,13 @@ fn usable_worker<'a>(
         None => Err(None),
         Some(Serving::Unwatchable(cause)) => {
             unavailable(format!("Waiting for {name}, where the controller {cause}"))
+        }
+        // A CRD that stops serving a version keeps its objects. One that is deleted deletes them first.
+        Some(Serving::NoCrd) if memory.departed.is_none() => {
+            let ApiResource { kind, api_version, .. } = &origin.kind.resource;
+            unavailable(format!(
+                "The job may still be running on {name}, which no longer serves {kind} in {api_version}. Serve it again, or mark the worker abandoned if the job is gone."
+            ))
         }
         Some(Serving::Yes | Serving::NoCrd) => Ok(worker),
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, Outcome};
+use jobferry_api::{Attempt, Outcome, Progress};
 
 use crate::{Copy, Pod, Snapshot, kind::PodSet, status::progress, time::after};
 
@@ -14,14 +14,14 @@ const MOST_TIMEOUTS: usize = 5;
 /// other job with all the pods of its first stage.
 pub(crate) fn has_started(snapshot: &Snapshot, copy: &Copy) -> bool {
     let sets = copy.kind.pod_sets(&copy.object.data);
-    let begun = || pods(snapshot, copy).filter(|pod| pod.has_begun);
+    let begun = || snapshot.pods_of(copy).filter(|pod| pod.has_begun);
     if !copy.was_released() {
         false
     } else if copy.kind.is_job() {
         // Pods may have come and gone unseen.
         let before = snapshot.record().and_then(|record| record.progress.as_ref());
-        begun().next().is_some()
-            || progress::read(copy.status()).succeeded > before.map_or(0, |p| p.succeeded)
+        let ended = |progress: &Progress| progress.succeeded.saturating_add(progress.failed);
+        begun().next().is_some() || ended(&progress::read(copy.status())) > before.map_or(0, ended)
     } else if copy.kind.spec.replicas.is_some() {
         let mut groups = HashMap::<_, u32>::new();
         let label = copy.kind.spec.slot_labels.group.as_deref().unwrap_or_default();
@@ -58,19 +58,15 @@ pub(super) fn deadline(
     let is_held_up = !copy.was_released()
         || copy.is_suspended()
         || is_refused
-        || pods(snapshot, copy).any(|pod| !pod.has_begun)
-        || (expects_pods && pods(snapshot, copy).next().is_none());
+        || snapshot.pods_of(copy).any(|pod| !pod.has_begun)
+        || (expects_pods && snapshot.pods_of(copy).next().is_none());
     let timeout = snapshot.pool_spec()?.start_timeout.length();
     // A gang's later pods get their own time.
     let waiting =
-        pods(snapshot, copy).filter(|pod| !pod.has_begun).filter_map(Pod::created_at).min();
+        snapshot.pods_of(copy).filter(|pod| !pod.has_begun).filter_map(Pod::created_at).min();
     let since = waiting
         .filter(|_| !copy.kind.is_job())
         .into_iter()
         .fold(attempt.placed_at.0, Timestamp::max);
     (is_held_up && !timeout.is_zero()).then(|| after(since, timeout))
-}
-
-fn pods<'a>(snapshot: &'a Snapshot, copy: &'a Copy) -> impl Iterator<Item = &'a Pod> {
-    snapshot.pods.iter().map(|pod| &**pod).filter(|pod| pod.belongs_to(copy))
 }

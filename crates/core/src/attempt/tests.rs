@@ -1,5 +1,5 @@
 use jobferry_api::Readiness;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Purpose::*, testing::*, *};
 
@@ -145,19 +145,17 @@ fn the_history_is_bounded_and_numbers_go_on() {
     assert_eq!(numbers, Vec::from_iter(3..=12));
 }
 
+fn first_pod() -> Value {
+    json!({ "metadata": { "labels": { "jobferry.dev/attempt": "1" } } })
+}
+
 fn fenced() -> World {
     let world =
         World::job().pool(json!({ "failover": { "mode": "Fenced", "after": "40s" } })).running();
     // The worker's clock is far ahead.
-    let world = world.copy(json!({ "status": { "startTime": time(9000) } })).at(12);
+    let world =
+        world.copy(json!({ "status": { "startTime": time(9000) } })).pod(first_pod()).at(12);
     world.taking(&[WriteStatus, WriteDispatch, RenewLease, WriteDispatch])
-}
-
-fn unreachable(name: &str, since: i64) -> Worker {
-    let mut worker = worker(name, json!({}));
-    (worker.link, worker.unreachable_since) =
-        (Link::new(Readiness::Unreachable, ""), Some(at(since)));
-    worker
 }
 
 fn has_failed_over(world: &mut World, seconds: i64) -> bool {
@@ -243,4 +241,68 @@ fn an_earlier_copys_success_waits_until_a_reachable_newer_copy_has_stopped() {
     assert!(completes(&mut world.copy(settled())));
 
     assert!(completes(&mut overtaken(unreachable("west", 10))));
+}
+
+#[test]
+fn abandoned_workers_do_not_make_an_outage_one_of_most_of_the_pool() {
+    let gone = |name| {
+        let mut worker = unreachable(name, 0);
+        worker.spec.abandoned = true;
+        worker
+    };
+    let world = World::job().pool(json!({ "failover": { "mode": "Timeout", "after": "60s" } }));
+    let workers =
+        [unreachable("east", 20), gone("north"), gone("south"), worker("west", json!({}))];
+    assert!(has_failed_over(&mut world.running().without_copy().workers(workers), 80));
+}
+
+#[test]
+fn a_fenced_job_waits_for_the_grace_period_that_its_pods_have_on_the_worker() {
+    let world = fenced().pod(json!({ "spec": { "terminationGracePeriodSeconds": 120 } }));
+    let world = world.taking(&[WriteDispatch]).without_copy();
+    let mut world = world.workers([unreachable("east", 13), worker("west", json!({}))]);
+    let fenced_at = 12 + 43 + 120 + 5;
+    assert!(!has_failed_over(&mut world, fenced_at - 1) && has_failed_over(&mut world, fenced_at));
+}
+
+#[test]
+fn a_job_that_something_on_its_worker_could_restart_is_not_fenced() {
+    let queued = json!({ "metadata": { "labels": { "kueue.x-k8s.io/queue-name": "team" } } });
+    for change in [json!({ "spec": { "suspend": true } }), queued] {
+        let world = fenced().copy(change).taking(&[WriteDispatch]).without_copy();
+        let mut world = world.workers([unreachable("east", 13), worker("west", json!({}))]);
+        assert!(!has_failed_over(&mut world, 9999));
+    }
+}
+
+#[test]
+fn a_job_stays_on_a_lost_worker_if_it_has_data_or_is_stricter_or_the_worker_still_answers() {
+    let timeout = || World::job().pool(json!({ "failover": { "mode": "Timeout", "after": "1s" } }));
+    let volumes = json!([{ "persistentVolumeClaim": { "claimName": "data" } }]);
+    let with_data = json!({ "spec": { "template": { "spec": { "volumes": volumes } } } });
+    let strict = json!({ "metadata": { "annotations": { "jobferry.dev/failover": "Never" } } });
+    let mut refusing = worker("east", json!({}));
+    refusing.link = Link::new(Readiness::Unauthorized, "");
+    for (edit, east, moves) in [
+        (json!({}), unreachable("east", 0), true),
+        (with_data, unreachable("east", 0), false),
+        (strict, unreachable("east", 0), false),
+        (json!({}), refusing, false),
+    ] {
+        let world = timeout().origin(edit).running().without_copy();
+        assert_eq!(
+            has_failed_over(&mut world.workers([east, worker("west", json!({}))]), 9999),
+            moves
+        );
+    }
+}
+
+#[test]
+fn a_refused_edit_is_remembered_while_the_copy_is_stopped_for_it() {
+    let mut world = World::job().running().origin(json!({ "spec": { "parallelism": 3 } }));
+    let update = world.step(UpdateCopy).unwrap();
+    let refusal = Failure { class: FailureClass::Permanent, message: "immutable".into() };
+    world.memory.step_ended(&update, Err(refusal), at(10));
+    world.memory.pacer.admit(vec![Step { purpose: StopCopy, ..update.clone() }], at(10));
+    assert!(world.memory.pacer.is_refused(UpdateCopy, &update.target));
 }

@@ -14,7 +14,7 @@ use crate::{
 
 pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
     let Stay { snapshot, origin, copy, .. } = *stay;
-    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(cause)));
+    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(cause), Vec::new()));
     if !steps.is_empty() || !has_stopped(snapshot, copy) {
         return Course { steps, ..Course::saying(stopping(&copy.worker, cause)) };
     }
@@ -24,7 +24,7 @@ pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
 /// Stops the copy because an earlier one has succeeded. The attempt stays open until the origin has
 /// that result. If the result is lost first, this ends as any other withdrawal.
 pub(super) fn make_way(stay: &Stay) -> Course {
-    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(Outcome::Contested)));
+    let steps = Vec::from_iter(stay.gate.stop(State::Stopped(Outcome::Contested), Vec::new()));
     Course { steps, ..Course::saying(stopping(&stay.copy.worker, Outcome::Superseded)) }
 }
 

@@ -1,10 +1,19 @@
 //! What a copy takes from its origin, and what stays in the manager.
 
+use std::collections::HashSet;
+
 use jobferry_api::{Addition, keys};
 use serde_json::{Value, json};
 
-use super::{State, annotation_path, follow, overrides};
-use crate::{Origin, Snapshot, Worker, json, kueue::ADMISSION_GATE};
+use super::{
+    State, address, annotation_path,
+    applied::{Applied, AppliedSpec},
+    overrides, trainjob,
+};
+use crate::{
+    Origin, Snapshot, Worker, json,
+    kueue::{ADMISSION_GATE, INERT_QUEUE, QUEUE_LABEL},
+};
 
 /// Labels and annotations that mean something only in the manager. On a worker, the tracking keys
 /// would have its GitOps tool prune the copy.
@@ -77,17 +86,22 @@ pub(crate) fn portable(origin: &Origin) -> Value {
 /// The copy for the origin's next attempt, made so that it cannot run.
 pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Value {
     let mut copy = portable(origin);
-    let applied = follow::Applied::of(&origin.kind, &copy);
-    json::set(&mut copy, &annotation_path(keys::APPLIED), applied.encode().into());
-    json::set(&mut copy, &annotation_path(keys::STATE), State::Inert.encode().into());
-    json::set(
-        &mut copy,
-        &annotation_path(keys::MANAGER_UID),
-        snapshot.installation.cluster_uid.as_str().into(),
-    );
+    let annotations = [
+        (keys::APPLIED, Applied::of(&origin.kind, &copy).encode()),
+        (keys::STATE, State::Inert.encode()),
+        (keys::MANAGER_UID, snapshot.installation.cluster_uid.clone()),
+        (keys::ORIGIN, address(&origin.object)),
+        (ADMISSION_GATE, keys::CONTROLLER.into()),
+    ];
+    let spec = AppliedSpec::of(origin, &copy).map(|spec| (keys::APPLIED_SPEC, spec.encode()));
+    for (key, value) in annotations.into_iter().chain(spec) {
+        json::set(&mut copy, &annotation_path(key), value.into());
+    }
     let (gate, shut) = origin.kind.gate(&origin.object.data, false);
     json::set(&mut copy, gate, shut);
-    json::set(&mut copy, &annotation_path(ADMISSION_GATE), keys::CONTROLLER.into());
+    if worker.spec.kueue.is_some() {
+        json::set(&mut copy, &json::child("/metadata/labels", QUEUE_LABEL), INERT_QUEUE.into());
+    }
     adapt(&mut copy, snapshot, origin, worker, snapshot.next_attempt_number());
     copy
 }
@@ -100,7 +114,9 @@ pub(crate) fn adapt(
     worker: &Worker,
     attempt: u32,
 ) {
+    let untolerant = trainjob::patch_each_job(snapshot, origin, worker, copy);
     overrides::apply(&worker.spec.overrides, &origin.kind, copy);
+    untolerant.iter().for_each(|path| json::unset(copy, path));
     let label = |holder: &mut Value, key, value: &str| {
         json::set(holder, &json::child("/metadata/labels", key), value.into());
     };
@@ -119,6 +135,25 @@ pub(crate) fn marks(snapshot: &Snapshot, attempt: u32) -> [(&'static str, String
         (keys::ORIGIN_UID, snapshot.origin_uid.clone()),
         (keys::ATTEMPT, attempt.to_string()),
     ]
+}
+
+/// A template as a pod that is valid by itself, to ask a worker about in a dry run.
+pub(crate) fn standalone(template: &Value) -> Value {
+    let mut template = json!({ "metadata": template["metadata"], "spec": template["spec"] });
+    drop_keys(&mut template, |key| is_manager_only(key) || GENERATED_LABELS.contains(&key));
+    drop_kueue_gates(&mut template);
+    // Operators add volumes for their claims.
+    let volumes = json::items(&template["spec"]["volumes"]).iter();
+    let volumes: HashSet<_> = volumes.map(|volume| volume["name"].clone()).collect();
+    for list in ["/spec/initContainers", "/spec/containers"] {
+        let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten() {
+            if let Some(mounts) = container.get_mut("volumeMounts").and_then(Value::as_array_mut) {
+                mounts.retain(|mount| volumes.contains(&mount["name"]));
+            }
+        }
+    }
+    template
 }
 
 fn is_manager_only(key: &str) -> bool {

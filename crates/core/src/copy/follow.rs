@@ -3,72 +3,91 @@
 //! A worker's webhooks may rewrite a copy, so a copy is never compared with its origin. The origin
 //! is compared with digests of what was last sent, and only what has changed since is sent again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jobferry_api::keys;
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-use super::{Copy, annotation_path, build};
-use crate::{Kind, Origin, Snapshot, Worker, attempt::lease, json, status::deadline};
+use super::{
+    Copy, address, annotation_path,
+    applied::{Applied, AppliedSpec, TEMPLATES, is_unchanged},
+    build, defaults,
+};
+use crate::{Confirm, Origin, Snapshot, Worker, attempt::lease, json, status::deadline};
 
-const TEMPLATES: &str = "templates";
-
-/// A digest of each label, annotation and top-level field of `spec`, by path, and one of all the
-/// pod templates.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Applied(BTreeMap<String, String>);
-
-impl Applied {
-    pub(crate) fn of(kind: &Kind, portable: &Value) -> Self {
-        let templates = kind.pod_sets(portable).into_iter().map(|set| set.template.clone());
-        let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
-        for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
-            for (key, value) in
-                portable.pointer(parent).and_then(Value::as_object).into_iter().flatten()
-            {
-                digests.insert(json::child(parent, key), json::digest(value));
-            }
-        }
-        Self(digests)
-    }
-
-    pub(crate) fn encode(&self) -> String {
-        serde_json::to_string(&self.0).unwrap_or_default()
-    }
-
-    fn on(copy: &Copy) -> Option<Self> {
-        serde_json::from_str(json::annotation(&copy.object, keys::APPLIED)?).ok().map(Self)
-    }
-}
-
-/// What has changed in an origin since it was last sent to a copy.
+/// What a person has changed in an origin since it was last sent to a copy.
 pub(crate) struct Edits<'a> {
     origin: &'a Origin,
     copy: &'a Copy,
     portable: Value,
-    current: Applied,
+    /// The paths in `portable` that are new defaults.
+    defaults: Vec<String>,
+    /// What it takes to know that the edits are not new defaults.
+    pub confirm: Confirm,
     changed: BTreeSet<String>,
+    /// Whether the copy's digests are the origin's.
+    is_recorded: bool,
 }
 
 impl<'a> Edits<'a> {
     pub(crate) fn between(origin: &'a Origin, copy: &'a Copy) -> Self {
-        let portable = build::portable(origin);
-        let current = Applied::of(&origin.kind, &portable);
+        Self::of(origin, copy, build::portable(origin))
+    }
+
+    fn of(origin: &'a Origin, copy: &'a Copy, portable: Value) -> Self {
+        let (sent, current) = (Applied::on(copy), Applied::of(&origin.kind, &portable));
+        let mut edits = Self {
+            origin,
+            copy,
+            portable,
+            defaults: Vec::new(),
+            confirm: Confirm::No,
+            changed: BTreeSet::new(),
+            is_recorded: sent.as_ref() == Some(&current),
+        };
         // If the digests were removed there is no telling. Assume no edit rather than restart.
-        let changed = Applied::on(copy).map_or_else(BTreeSet::new, |sent| {
-            let paths = sent.0.keys().chain(current.0.keys());
-            paths.filter(|path| sent.0.get(*path) != current.0.get(*path)).cloned().collect()
-        });
-        Self { origin, copy, portable, current, changed }
+        if let Some(sent) = sent.filter(|_| !edits.is_recorded) {
+            edits.changed = sent.differences(&current);
+            edits.overlook_defaults(&sent);
+        }
+        edits
+    }
+
+    fn overlook_defaults(&mut self, sent: &Applied) {
+        let Self { origin, copy, .. } = *self;
+        if !copy.was_released() {
+            return;
+        }
+        let spec = AppliedSpec::on(copy);
+        // A default raises no generation. An earlier release recorded none.
+        let generation = spec.as_ref().and_then(|spec| spec.generation).unwrap_or(1);
+        if origin.object.metadata.generation == Some(generation) {
+            self.changed.retain(|path| !is_in_spec(path));
+        } else if origin.kind.is_job() && origin.status()["startTime"].is_string() {
+            // No one can edit the template of a Job that has a startTime.
+            self.changed.retain(|path| path != TEMPLATES && path != "/spec/template");
+        } else if let Some(spec) = spec {
+            self.defaults = defaults::additions(&spec.digests, &self.portable["spec"]);
+            self.confirm = if self.defaults.is_empty() { Confirm::No } else { Confirm::Manager };
+            let job = &origin.object.data;
+            self.defaults.retain(|path| defaults::is_default(&origin.written_fields, job, path));
+            self.changed = sent.differences(&Applied::of(&origin.kind, &self.as_written()));
+        }
+    }
+
+    fn as_written(&self) -> Value {
+        let mut portable = self.portable.clone();
+        self.defaults.iter().for_each(|path| json::unset(&mut portable, path));
+        portable
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.changed.is_empty()
     }
 
-    pub(crate) fn has_same_templates(&self) -> bool {
-        Applied::on(self.copy).is_some() && !self.changed.contains(TEMPLATES)
+    pub(crate) fn change_spec(&self) -> bool {
+        self.changed.iter().any(|path| is_in_spec(path))
     }
 
     /// Whether a pod template has changed, and the copy's operator would not roll that out.
@@ -76,46 +95,194 @@ impl<'a> Edits<'a> {
         self.changed.contains(TEMPLATES) && !self.origin.kind.spec.follows_template_edits
     }
 
-    /// The patch that brings the copy up to date, and restores any of our labels that it has lost.
+    /// The counts of pods that are lower in the origin than in the copy: the path, and both numbers.
+    fn lowered(&self) -> Vec<(String, u64, u64)> {
+        let paths = self.origin.kind.count_paths(&self.portable).into_iter();
+        let counts = paths.filter_map(|path| {
+            let [new, old] =
+                [&self.portable, &self.copy.object.data].map(|job| job.pointer(&path)?.as_u64());
+            Some((path, new?, old?))
+        });
+        counts.filter(|(_, new, old)| new < old).collect()
+    }
+
+    /// Whether the edits do anything but make the job smaller.
+    pub(crate) fn ask_for_more(&self) -> bool {
+        let mut unshrunk = self.portable.clone();
+        for (path, _, old) in self.lowered() {
+            json::set(&mut unshrunk, &path, old.into());
+        }
+        !self.is_empty() && !Self::of(self.origin, self.copy, unshrunk).is_empty()
+    }
+
+    /// The patch that makes the job smaller and leaves the other edits to be sent later.
+    pub(crate) fn shrinking_patch(&self) -> Vec<PatchOperation> {
+        let (mut sent, mut spec) = (Applied::on(self.copy), AppliedSpec::on(self.copy));
+        let mut patch = Vec::new();
+        for (path, new, _) in self.lowered() {
+            patch.push(json::add(&path, new));
+            let digest = json::digest(&new.into());
+            let below_spec = path.strip_prefix("/spec").unwrap_or_default();
+            if let Some(known) = spec.as_mut().and_then(|spec| spec.digests.pointer_mut(below_spec))
+            {
+                *known = digest.as_str().into();
+            }
+            // Of a field that holds more than the count, the digest is not known any more.
+            let field = path.split('/').take(3).collect::<Vec<_>>().join("/");
+            let digest = if field == path { digest } else { String::new() };
+            sent.iter_mut().for_each(|sent| _ = sent.0.insert(field.clone(), digest.clone()));
+        }
+        if !patch.is_empty() {
+            patch.extend(recording(sent, spec));
+        }
+        patch
+    }
+
+    /// The patch that brings the copy up to date, and restores any of our marks that it has lost.
     pub(crate) fn patch(
         &self,
         snapshot: &Snapshot,
         worker: &Worker,
         attempt: u32,
     ) -> Vec<PatchOperation> {
+        let Self { origin, copy, .. } = *self;
         let mut patch = Vec::new();
-        if self.copy.object.metadata.labels.is_none() {
+        if copy.object.metadata.labels.is_none() {
             patch.push(json::add("/metadata/labels", serde_json::Map::new()));
         }
         for (key, value) in build::marks(snapshot, attempt) {
-            if json::label(&self.copy.object, key) != Some(&value) {
+            if json::label(&copy.object, key) != Some(&value) {
                 patch.push(json::add(&json::child("/metadata/labels", key), value));
             }
         }
-        if Applied::on(self.copy).as_ref() == Some(&self.current) {
+        if !copy.is_genuine() {
+            patch.push(json::add(&annotation_path(keys::ORIGIN), address(&copy.object)));
+        }
+        if self.is_recorded {
             return patch;
         }
-        let mut wanted = self.portable.clone();
-        build::adapt(&mut wanted, snapshot, self.origin, worker, attempt);
+        let written = self.as_written();
+        let mut wanted = written.clone();
+        build::adapt(&mut wanted, snapshot, origin, worker, attempt);
         // The field that suspends the copy may lie inside one that has changed.
-        if let Some(suspend) = &self.origin.kind.spec.suspend {
-            json::set(&mut wanted, suspend, self.copy.is_suspended().into());
+        if let Some(suspend) = &origin.kind.spec.suspend {
+            json::set(&mut wanted, suspend, copy.is_suspended().into());
         }
         let is_leased =
-            snapshot.open_attempt().is_some_and(|attempt| lease::applies(attempt, self.copy));
+            snapshot.open_attempt().is_some_and(|attempt| lease::applies(attempt, copy));
         let follows =
             |path: &&String| *path != TEMPLATES && !(is_leased && *path == deadline::PATH);
+        let sent = AppliedSpec::on(copy).map(|spec| spec.digests).unwrap_or_default();
         for path in self.changed.iter().filter(follows) {
             match wanted.pointer(path) {
-                Some(_) if path == deadline::PATH && self.origin.kind.is_job() => {
-                    patch.extend(deadline::patch(snapshot, self.origin));
+                Some(_) if path == deadline::PATH && origin.kind.is_job() => {
+                    patch.extend(deadline::patch(snapshot, origin));
                 }
-                Some(value) => patch.push(json::add(path, value.clone())),
-                // Removing a field that is not there is an error, and a webhook may have dropped it.
-                None => patch.extend([json::add(path, ""), json::remove(path)]),
+                Some(wanted) => {
+                    let sent = path.strip_prefix("/spec").and_then(|below| sent.pointer(below));
+                    let (written, held) = (written.pointer(path), copy.object.data.pointer(path));
+                    Field { sent, written, wanted, held }.patch(path, &mut patch);
+                }
+                None => patch.extend(removal(path)),
             }
         }
-        patch.push(json::add(&annotation_path(keys::APPLIED), self.current.encode()));
+        let applied = Applied::of(&origin.kind, &self.portable);
+        patch.extend(recording(Some(applied), AppliedSpec::of(origin, &self.portable)));
         patch
     }
+
+    /// Gives a copy that an earlier release made the digests that its next edit will need.
+    pub(crate) fn catching_up(&self) -> Vec<PatchOperation> {
+        let is_due = self.is_recorded && AppliedSpec::on(self.copy).is_none();
+        let spec = is_due.then(|| AppliedSpec::of(self.origin, &self.portable));
+        recording(None, spec.flatten()).collect()
+    }
+}
+
+/// Whether `copy`, which may be another origin's, was made from the same pod templates.
+pub(crate) fn has_same_templates(origin: &Origin, copy: &Copy) -> bool {
+    let current = Applied::of(&origin.kind, &build::portable(origin));
+    Applied::on(copy).is_some_and(|sent| !sent.differences(&current).contains(TEMPLATES))
+}
+
+fn is_in_spec(path: &str) -> bool {
+    path == TEMPLATES || path.starts_with("/spec/")
+}
+
+fn recording(
+    applied: Option<Applied>,
+    spec: Option<AppliedSpec>,
+) -> impl Iterator<Item = PatchOperation> {
+    let applied = applied.map(|applied| (keys::APPLIED, applied.encode()));
+    let spec = spec.map(|spec| (keys::APPLIED_SPEC, spec.encode()));
+    applied.into_iter().chain(spec).map(|(key, value)| json::add(&annotation_path(key), value))
+}
+
+/// Removing a field that is not there is an error, and a webhook may have dropped it.
+fn removal(path: &str) -> [PatchOperation; 2] {
+    [json::add(path, ""), json::remove(path)]
+}
+
+/// One field in its four forms.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    /// Its digests, as it was last sent.
+    sent: Option<&'a Value>,
+    /// In the origin.
+    written: Option<&'a Value>,
+    /// With the worker's overrides and our labels.
+    wanted: &'a Value,
+    /// In the copy, with the worker's defaults.
+    held: Option<&'a Value>,
+}
+
+impl Field<'_> {
+    /// Goes as deep as the four forms allow, so that what the worker has added stays.
+    fn patch(self, path: &str, patch: &mut Vec<PatchOperation>) {
+        use Value::{Array, Object};
+        match (self.sent, self.written, self.held) {
+            (Some(sent), Some(written), _) if is_unchanged(sent, written) => {}
+            (Some(Object(sent)), Some(Object(written)), Some(Object(held))) => {
+                for key in sent.keys().chain(written.keys()).collect::<BTreeSet<_>>() {
+                    let (sent, written, held) = (sent.get(key), written.get(key), held.get(key));
+                    let path = json::child(path, key);
+                    match self.wanted.get(key) {
+                        Some(wanted) => Field { sent, written, wanted, held }.patch(&path, patch),
+                        None => patch.extend(held.map(|_| json::remove(&path))),
+                    }
+                }
+            }
+            (Some(Array(sent)), Some(Array(written)), Some(Array(held)))
+                if let Some(places) = places(sent, written, json::items(self.wanted), held) =>
+            {
+                for (number, place) in places.into_iter().enumerate() {
+                    let (sent, written) = (sent.get(number), written.get(number));
+                    Field { sent, written, wanted: &self.wanted[number], held: held.get(place) }
+                        .patch(&format!("{path}/{place}"), patch);
+                }
+            }
+            _ => patch.push(json::add(path, self.wanted.clone())),
+        }
+    }
+}
+
+/// Where each item of a list is in the copy, if the list has kept its items. A webhook may have put
+/// others among them.
+fn places(
+    sent: &[Value],
+    written: &[Value],
+    wanted: &[Value],
+    held: &[Value],
+) -> Option<Vec<usize>> {
+    if sent.len() != written.len() || wanted.len() != written.len() {
+        return None;
+    }
+    let place = |(number, (sent, item)): (usize, (&Value, &Value))| match item.get("name") {
+        Some(name) if is_unchanged(&sent["name"], name) => {
+            held.iter().position(|held| held["name"] == *name)
+        }
+        Some(_) => None,
+        None => (held.len() == written.len()).then_some(number),
+    };
+    sent.iter().zip(written).enumerate().map(place).collect()
 }

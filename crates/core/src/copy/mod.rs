@@ -1,8 +1,12 @@
 //! The copy: how it is made from its origin, and the states that it goes through.
 
+mod applied;
 pub(crate) mod build;
+mod defaults;
+pub(crate) mod dropped;
 pub(crate) mod follow;
 pub(crate) mod overrides;
+pub(crate) mod trainjob;
 
 use std::sync::Arc;
 
@@ -82,6 +86,15 @@ impl Copy {
         json::label(&self.object, keys::MANAGER_ID) == Some(&installation.manager_id)
             && json::annotation(&self.object, keys::MANAGER_UID)
                 .is_none_or(|uid| uid == installation.cluster_uid)
+    }
+
+    /// False for a job that only has a copy's labels, and for a clone of a copy.
+    pub fn is_genuine(&self) -> bool {
+        match json::annotation(&self.object, keys::ORIGIN) {
+            Some(made_under) => made_under == address(&self.object),
+            // Copies that an earlier release made have no address.
+            None => json::annotation(&self.object, keys::STATE).is_some(),
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -181,6 +194,10 @@ impl Copy {
         changes.push(json::add(&annotation_path(keys::STATE), state.encode()));
         self.step(purpose, Request::Patch(self.guarded(changes)))
     }
+}
+
+fn address(job: &Object) -> String {
+    format!("{}/{}", job.namespace().unwrap_or_default(), job.name_any())
 }
 
 pub(crate) fn annotation_path(key: &str) -> String {

@@ -2,10 +2,16 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::shape::Shape;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+use serde_json::Value;
+
+use super::{
+    admission::{self, Question},
+    shape::Shape,
+};
 use crate::{
-    Copy, Origin, Snapshot, Worker, copy::overrides, kind::PodSet, propagate::runtime_class,
-    status::progress,
+    Copy, Origin, Presence, Snapshot, Target, Worker, copy::overrides, kind::PodSet,
+    propagate::runtime_class, status::progress,
 };
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -14,14 +20,29 @@ pub(crate) struct Demand {
     pub(super) stages: Vec<Vec<Batch>>,
     /// Whether some of the pods are of any use without the others.
     pub is_divisible: bool,
+    /// Whether the worker's scheduler would evict pods of negative priority for them.
+    pub(super) preempts: bool,
 }
 
 /// Pods of one template.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Batch {
-    pub(super) pod_set: String,
-    pub(super) shape: Arc<Shape>,
-    pub(super) count: u32,
+    pub pod_set: String,
+    pub shape: Arc<Shape>,
+    pub count: u32,
+    /// Those of them that only a node that is yet to be added could take.
+    pub unschedulable: u32,
+}
+
+impl Batch {
+    /// For a copy's pods, which are counted only in its own namespace.
+    pub(crate) fn within(self, namespace: &str) -> Self {
+        Self { pod_set: pod_set_in(namespace, &self.pod_set), ..self }
+    }
+}
+
+pub(super) fn pod_set_in(namespace: &str, pod_set: &str) -> String {
+    format!("{namespace}/{pod_set}")
 }
 
 impl Demand {
@@ -33,20 +54,31 @@ impl Demand {
         copy: Option<&Copy>,
     ) -> Self {
         let job = &copy.map_or(&origin.object, |copy| &copy.object).data;
-        let mut stages = BTreeMap::<_, Vec<_>>::new();
+        let (mut stages, mut preempts) = (BTreeMap::<_, Vec<_>>::new(), true);
         // A template with no containers is only a patch for one that we cannot see.
         for set in origin.kind.pod_sets(job).iter().filter(|set| set.has_containers()) {
             let mut template = set.template.clone();
             overrides::apply_to_template(&worker.spec.overrides, &mut template);
             runtime_class::apply(snapshot, worker, &mut template);
+            if let Some(written) = origin.object.data.pointer(&set.path) {
+                admission::apply(
+                    Question::of(origin, written).answer(snapshot, worker),
+                    &mut template,
+                );
+            }
+            preempts &= may_preempt(snapshot, &template["spec"]);
             let count = set.width().min(left_to_run(snapshot, origin, copy, set));
-            let batch =
-                Batch { pod_set: set.id(), shape: Arc::new(Shape::of(&template["spec"])), count };
+            let shape = Arc::new(Shape::of(&template["spec"]));
+            let batch = Batch { pod_set: set.id(), shape, count, unschedulable: 0 };
             if count > 0 {
                 stages.entry(set.stage).or_default().push(batch);
             }
         }
-        Self { stages: stages.into_values().collect(), is_divisible: origin.kind.is_job() }
+        Self {
+            stages: stages.into_values().collect(),
+            is_divisible: origin.kind.is_job(),
+            preempts,
+        }
     }
 
     /// Whether the origin's demand is the same on `worker` as on any other of which this holds.
@@ -62,6 +94,18 @@ impl Demand {
     pub(crate) fn current(&self) -> &[Batch] {
         self.stages.first().map_or(&[], Vec::as_slice)
     }
+}
+
+fn may_preempt(snapshot: &Snapshot, spec: &Value) -> bool {
+    let target =
+        spec["priorityClassName"].as_str().map(|name| Target::typed::<PriorityClass>(None, name));
+    let (priority, never_preempts) = match target.map(|target| snapshot.find_in_manager(&target)) {
+        Some(Presence::Present(class)) => {
+            (class.data["value"].as_i64(), class.data["preemptionPolicy"] == "Never")
+        }
+        _ => (spec["priority"].as_i64(), spec["preemptionPolicy"] == "Never"),
+    };
+    priority.unwrap_or(0) >= 0 && !never_preempts
 }
 
 fn left_to_run(snapshot: &Snapshot, origin: &Origin, copy: Option<&Copy>, set: &PodSet) -> u32 {

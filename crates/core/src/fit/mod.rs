@@ -1,5 +1,6 @@
 //! Whether pods fit on a worker's nodes, counted as kube-scheduler counts.
 
+pub(crate) mod admission;
 mod demand;
 mod node;
 mod quantity;

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::resources::Resources;
+use super::{demand::pod_set_in, resources::Resources};
 use crate::{Labels, Object, json};
 
 pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -102,6 +102,8 @@ pub(super) enum Tenure {
     Indefinite,
     /// One of our jobs, which will end.
     Passing,
+    /// Someone else's, of negative priority, as those are that keep nodes warm for an autoscaler.
+    Placeholder,
 }
 
 impl Occupant {
@@ -117,13 +119,18 @@ impl Occupant {
         let tenure = match pod.owner_references().first().map(|owner| owner.kind.as_str()) {
             Some("DaemonSet" | "Node") => Tenure::Permanent,
             _ if claim.is_some() && spec["restartPolicy"] != "Always" => Tenure::Passing,
+            _ if claim.is_none() && spec["priority"].as_i64().unwrap_or(0) < 0 => {
+                Tenure::Placeholder
+            }
             _ => Tenure::Indefinite,
         };
         Some(Self {
             node: spec["nodeName"].as_str()?.into(),
             requests: Resources::requested_by(spec),
             tenure,
-            claim: claim.map(|(origin, set)| Box::new((origin.into(), set.into()))),
+            claim: claim.map(|(origin, set)| {
+                Box::new((origin.into(), pod_set_in(&pod.namespace().unwrap_or_default(), set)))
+            }),
         })
     }
 }

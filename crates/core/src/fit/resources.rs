@@ -23,10 +23,12 @@ impl Resources {
         let (mut running, mut peak) = (Exact::new(), Exact::new());
         for init in json::items(&spec["initContainers"]) {
             // Each init container runs beside the sidecars that started before it.
-            let mut meanwhile = running.clone();
-            add(&mut meanwhile, requests(&init["resources"]));
+            let mut meanwhile = requests(&init["resources"]);
+            meanwhile
+                .iter_mut()
+                .for_each(|(name, amount)| *amount += running.get(name).unwrap_or(&0));
             if init["restartPolicy"] == "Always" {
-                running.clone_from(&meanwhile);
+                running.extend(meanwhile.clone());
             }
             raise(&mut peak, meanwhile);
         }
@@ -46,6 +48,12 @@ impl Resources {
         add(&mut running, exact(&spec["overhead"]));
         running.insert("pods", 1000);
         Self::rounded(running)
+    }
+
+    /// The names of devices, and of other resources that Kubernetes itself does not define.
+    pub(super) fn extended(&self) -> impl Iterator<Item = &str> {
+        let names = self.0.iter().map(|(name, _)| &**name);
+        names.filter(|name| name.contains('/') && !name.contains("kubernetes.io/"))
     }
 
     fn rounded(exact: Exact) -> Self {

@@ -30,9 +30,12 @@ pub struct Room {
     /// Pods that have been promised room and are not bound. Which nodes they get is the worker's
     /// decision, so they are packed anew after each change.
     unbound: BTreeMap<Arc<Shape>, u64>,
+    /// Pods that no node takes. They hold no room, except on nodes that could be added for them.
+    unschedulable: BTreeMap<Arc<Shape>, u64>,
     /// Both are derived when they are needed.
     layers: Option<Layers>,
-    available: Option<Plane>,
+    /// For pods that leave placeholders alone, and for those that evict them.
+    available: [Option<Plane>; 2],
     growth: u64,
 }
 
@@ -46,7 +49,7 @@ struct Claim {
 struct Layers {
     table: Table,
     /// By [`Tenure`]: what is left after the pods of that tenure and all longer ones.
-    left: [Plane; 3],
+    left: [Plane; 4],
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +63,7 @@ pub(crate) struct Shortfall {
     /// How many of the pods fit now.
     pub placed: u64,
     pub ever: Ever,
+    pub is_barred_from_devices: bool,
     pub words: String,
 }
 
@@ -99,7 +103,7 @@ impl Room {
                 self.edit_claim(key, |claim| claim.bound += change);
             }
         }
-        self.available = None;
+        self.available = Default::default();
         // Once all that was reserved is bound, our guess at its packing no longer stands in the way.
         let was_last_unbound =
             new.is_some_and(|pod| pod.claim.is_some()) && self.unbound.is_empty();
@@ -113,7 +117,9 @@ impl Room {
                 let total = &mut usage.entry(name.to_string()).or_default().allocatable;
                 *total = total.saturating_add(*amount);
             }
-            for ((_, requests), count) in self.occupants.get(&*node.name).into_iter().flatten() {
+            let occupants = self.occupants.get(&*node.name).into_iter().flatten();
+            for ((_, requests), count) in occupants.filter(|((t, _), _)| *t != Tenure::Placeholder)
+            {
                 for (name, amount) in &requests.0 {
                     let total = &mut usage.entry(name.to_string()).or_default().requested;
                     *total = total.saturating_add(amount.saturating_mul(*count));
@@ -146,13 +152,15 @@ impl Room {
                 claim.wanted = wanted.cloned()
             });
         }
-        self.available = None;
-        self.growth += u64::from(!old.is_empty());
+        self.available = Default::default();
+        let size = |batch: &Batch| (batch.shape.clone(), batch.count, batch.unschedulable);
+        self.growth += u64::from(!old.is_empty() && old.iter().map(size).ne(new.iter().map(size)));
     }
 
     /// `held_for` is an older job. The nodes that it could use are then out of bounds.
     pub(crate) fn fit(&mut self, demand: &Demand, held_for: Option<&Demand>) -> Fit {
-        let (Layers { table, left: [empty, drained, _] }, available) = self.derive();
+        let (Layers { table, left: [empty, drained, ..] }, available) =
+            self.derive(demand.preempts);
         let held = held_for.iter().flat_map(|older| older.stages.iter().flatten());
         let held: Vec<_> = held.map(|batch| table.survey(drained, &batch.shape)).collect();
 
@@ -163,7 +171,8 @@ impl Room {
                     (needs_promised, headroom) = (needs_promised | packed.0, headroom.min(packed.1))
                 }
                 Err(now) => {
-                    let placed = now.placed;
+                    let (placed, is_barred_from_devices) =
+                        (now.placed, now.survey.is_barred_from_devices);
                     let ever = demand
                         .stages
                         .iter()
@@ -176,6 +185,7 @@ impl Room {
                     return Fit::Short(Shortfall {
                         placed,
                         ever,
+                        is_barred_from_devices,
                         words: table.explain(miss.survey, miss.placed, miss.wanted),
                     });
                 }
@@ -186,37 +196,43 @@ impl Room {
 
     /// Whether the job, or with `in_part` one pod of it, would fit once our other jobs have ended.
     pub(crate) fn fits_when_drained(&mut self, demand: &Demand, in_part: bool) -> bool {
-        let (Layers { table, left: [_, drained, _] }, _) = self.derive();
+        let (Layers { table, left: [_, drained, ..] }, _) = self.derive(demand.preempts);
         let mut misses =
             demand.stages.iter().filter_map(|stage| pack_stage(table, drained, stage, &[]).err());
         misses.all(|miss| in_part && miss.placed > 0)
     }
 
     fn rebuild(&mut self) {
-        (self.layers, self.available) = (None, None);
+        (self.layers, self.available) = Default::default();
         self.growth += 1;
     }
 
     fn edit_claim(&mut self, key: &(String, String), edit: impl FnOnce(&mut Claim)) {
         let mut claim = self.claims.remove(key).unwrap_or_default();
-        let unbound = |claim: &Claim| {
-            let batch = claim.wanted.as_ref()?;
-            Some((batch.shape.clone(), u64::try_from(i64::from(batch.count) - claim.bound).ok()?))
-        };
-        if let Some((shape, count)) = unbound(&claim) {
-            self.unbound.entry(shape).and_modify(|total| *total -= count);
-        }
+        self.reserve(&claim, u64::saturating_sub);
         edit(&mut claim);
-        if let Some((shape, count)) = unbound(&claim) {
-            *self.unbound.entry(shape).or_default() += count;
-        }
-        self.unbound.retain(|_, total| *total > 0);
+        self.reserve(&claim, u64::saturating_add);
         if claim.wanted.is_some() || claim.bound != 0 {
             self.claims.insert(key.clone(), claim);
         }
     }
 
-    fn derive(&mut self) -> (&Layers, &Plane) {
+    /// Adds the claim's pods that are not bound to the totals, or takes them off.
+    fn reserve(&mut self, claim: &Claim, change: fn(u64, u64) -> u64) {
+        let Some(batch) = &claim.wanted else { return };
+        let waiting = u64::try_from(i64::from(batch.count) - claim.bound).unwrap_or(0);
+        let stuck = waiting.min(batch.unschedulable.into());
+        for (totals, count) in
+            [(&mut self.unbound, waiting - stuck), (&mut self.unschedulable, stuck)]
+        {
+            match change(totals.get(&batch.shape).copied().unwrap_or(0), count) {
+                0 => totals.remove(&batch.shape),
+                total => totals.insert(batch.shape.clone(), total),
+            };
+        }
+    }
+
+    fn derive(&mut self, preempts: bool) -> (&Layers, &Plane) {
         let layers = self.layers.get_or_insert_with(|| {
             let mut rows: Vec<_> = self.nodes.values().cloned().collect();
             for shape in &self.promised {
@@ -236,7 +252,7 @@ impl Room {
                 ));
             }
             let (table, allocatable) = Table::new(rows, self.nodes.len());
-            let mut left = [allocatable.clone(), allocatable.clone(), allocatable];
+            let mut left = [(); 4].map(|()| allocatable.clone());
             for (node, counts) in &self.occupants {
                 for ((tenure, requests), count) in counts {
                     left[*tenure as usize..]
@@ -246,8 +262,14 @@ impl Room {
             }
             Layers { table, left }
         });
-        let available = self.available.get_or_insert_with(|| {
-            let (table, mut plane) = (&layers.table, layers.left[Tenure::Passing as usize].clone());
+        let available = self.available[usize::from(preempts)].get_or_insert_with(|| {
+            let staying = if preempts { Tenure::Passing } else { Tenure::Placeholder };
+            let (table, mut plane) = (&layers.table, layers.left[staying as usize].clone());
+            for (shape, count) in self.unschedulable.iter().filter(|_| !self.promised.is_empty()) {
+                let mut survey = table.survey(&plane, shape);
+                table.keep_promised(&mut survey);
+                table.pack(&mut plane, shape, *count, &survey);
+            }
             for (shape, count, survey) in
                 choosiest_first(table, &plane, self.unbound.iter().map(|(s, n)| (&**s, *n)))
             {

@@ -30,6 +30,8 @@ pub(super) struct Survey {
     pub fitting: usize,
     /// The number of nodes that each cause rules out.
     causes: Vec<(String, usize)>,
+    /// Whether a taint keeps it from a node that has an extended resource that it asks for.
+    pub is_barred_from_devices: bool,
 }
 
 #[derive(Default)]
@@ -93,8 +95,15 @@ impl Table {
         let singles = || (0..self.rows.len()).map(|row| row..row + 1).collect();
         let mut allowed = if shape.names_nodes() { singles() } else { self.classes.clone() };
         let mut barred = [0; Bar::ALL.len()];
+        let mut is_barred_from_devices = false;
         allowed.retain(|rows| {
-            let bar = shape.bar(&self.rows[rows.start]);
+            let node = &self.rows[rows.start];
+            let bar = shape.bar(node);
+            is_barred_from_devices |= bar == Some(Bar::Taint)
+                && shape
+                    .requests
+                    .extended()
+                    .any(|name| node.allocatable.extended().any(|own| own == name));
             bar.inspect(|bar| barred[*bar as usize] += rows.len()).is_none()
         });
         let barred = Bar::ALL.iter().map(|(bar, words)| (*words, barred[*bar as usize]));
@@ -123,7 +132,12 @@ impl Table {
             }
         }
         let fitting = fits.iter().map(|fits| u32::from(*fits)).sum::<u32>() as usize;
-        Survey { fits, fitting, causes }
+        Survey { fits, fitting, causes, is_barred_from_devices }
+    }
+
+    /// Rules out the nodes that exist.
+    pub(super) fn keep_promised(&self, survey: &mut Survey) {
+        survey.fits[..self.real].fill(false);
     }
 
     /// Roughly how many pods of `shape` the real nodes in `survey` could take.

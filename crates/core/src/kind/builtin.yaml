@@ -90,10 +90,12 @@
   resource: jaxjobs
   podSets: [{template: /spec/jaxReplicaSpecs/*/template, size: /spec/jaxReplicaSpecs/*/replicas}]
 
+# This operator gives the TTL to its launcher Job and keeps the MPIJob, so that is left to the worker.
 - <<: *kubeflow
   version: v2beta1
   kind: MPIJob
   resource: mpijobs
+  ttlSecondsAfterFinished: null
   podSets: &mpi-pods
     - {template: /spec/mpiReplicaSpecs/*/template, size: /spec/mpiReplicaSpecs/*/replicas}
   slotLabels:
@@ -105,7 +107,8 @@
   resource: mpijobs
   podSets: *mpi-pods
 
-# The pod templates are in the worker's runtime, so a patch labels the pods of its `node` job.
+# The pod templates are in the worker's runtime, so a patch labels the pods. It names the `node` job,
+# and `trainjob.rs` adds the runtime's other jobs.
 - group: trainer.kubeflow.org
   version: v1alpha1
   kind: TrainJob
@@ -137,6 +140,9 @@
     - template: /spec/rayClusterSpec/headGroupSpec/template
     - template: /spec/rayClusterSpec/workerGroupSpecs/*/template
       groups: /spec/rayClusterSpec/workerGroupSpecs/*/replicas
+      minGroups: /spec/rayClusterSpec/workerGroupSpecs/*/minReplicas
+      maxGroups: /spec/rayClusterSpec/workerGroupSpecs/*/maxReplicas
+      suspend: /spec/rayClusterSpec/workerGroupSpecs/*/suspend
       size: /spec/rayClusterSpec/workerGroupSpecs/*/numOfHosts
     - template: /spec/submitterPodTemplate
   slotLabels: &ray-slots
@@ -156,6 +162,9 @@
       because: KubeRay cannot suspend a RayJob that uses an existing cluster
     - path: /spec/deletionStrategy
       because: the worker could delete the result before it is read
+    - path: /spec/submissionMode
+      not: InteractiveMode
+      because: it waits for you to submit to its Ray cluster, which is on a worker
 
 - group: ray.io
   version: v1
@@ -167,6 +176,10 @@
     - template: /spec/headGroupSpec/template
     - template: /spec/workerGroupSpecs/*/template
       groups: /spec/workerGroupSpecs/*/replicas
+      minGroups: /spec/workerGroupSpecs/*/minReplicas
+      maxGroups: /spec/workerGroupSpecs/*/maxReplicas
+      suspend: /spec/workerGroupSpecs/*/suspend
       size: /spec/workerGroupSpecs/*/numOfHosts
   slotLabels: *ray-slots
+  # A resumed cluster's state stays "suspended" until all its pods are ready.
   suspended: [{condition: RayClusterSuspended}, {path: /status/state, value: suspended}]

@@ -51,10 +51,15 @@ fn paths(spec: &JobKindSpec) -> Vec<(String, &str, &'static str, usize)> {
     for (n, set) in spec.pod_sets.iter().enumerate() {
         let wildcards = set.template.matches("/*").count();
         all.push((format!("podSets[{n}].template"), Some(&set.template), "object", wildcards));
-        for (name, path) in
-            [("groups", &set.groups), ("size", &set.size), ("indexes", &set.indexes)]
-        {
-            all.push((format!("podSets[{n}].{name}"), path.as_deref(), "integer", wildcards));
+        for (name, path, wanted) in [
+            ("groups", &set.groups, "integer"),
+            ("minGroups", &set.min_groups, "integer"),
+            ("maxGroups", &set.max_groups, "integer"),
+            ("suspend", &set.suspend, "boolean"),
+            ("size", &set.size, "integer"),
+            ("indexes", &set.indexes, "integer"),
+        ] {
+            all.push((format!("podSets[{n}].{name}"), path.as_deref(), wanted, wildcards));
         }
     }
     for (name, signs) in

@@ -1,21 +1,22 @@
 //! The one thing about a JobSet that its description cannot say: the order of its jobs.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::json;
 
-/// How many jobs must complete, one after the other, before the replicated job at `position` runs.
-pub(super) fn stage(jobset: &Value, position: usize) -> u32 {
-    let jobs = json::items(&jobset["spec"]["replicatedJobs"]);
-    let mut stages = Vec::new();
-    for job in jobs.iter().take(position + 1) {
+/// For each replicated job, how many must complete, one after the other, before it runs.
+pub(super) fn stages(jobset: &Value) -> Vec<u32> {
+    let mut by_name = HashMap::new();
+    let stages = json::items(&jobset["spec"]["replicatedJobs"]).iter().map(|job| {
         let after = json::items(&job["dependsOn"]).iter().filter_map(|dependency| {
-            let stage: u32 =
-                *stages.get(jobs.iter().position(|job| job["name"] == dependency["name"])?)?;
+            let stage: u32 = *by_name.get(&dependency["name"].as_str())?;
             Some(stage + u32::from(dependency["status"] == "Complete"))
         });
         let stage = after.max().unwrap_or(0);
-        stages.push(stage);
-    }
-    stages.pop().unwrap_or(0)
+        by_name.insert(job["name"].as_str(), stage);
+        stage
+    });
+    stages.collect()
 }

@@ -7,7 +7,7 @@ mod pod_sets;
 mod tests;
 
 pub use check::check_kind;
-use jobferry_api::{JobKindSpec, Sign};
+use jobferry_api::{JobKindSpec, Requirement, Sign};
 use kube::core::{ApiResource, GroupVersionKind};
 pub(crate) use pod_sets::PodSet;
 use serde_json::Value;
@@ -18,6 +18,8 @@ use crate::json;
 pub struct Kind {
     pub resource: ApiResource,
     pub(crate) spec: JobKindSpec,
+    /// The shipped role can read all that stands between a built-in kind's job and its pods.
+    pub(crate) is_builtin: bool,
 }
 
 /// How a job ended.
@@ -30,13 +32,14 @@ pub(crate) enum Ending {
 impl Kind {
     pub fn new(spec: JobKindSpec) -> Self {
         let kind = GroupVersionKind::gvk(&spec.group, &spec.version, &spec.kind);
-        Self { resource: ApiResource::from_gvk_with_plural(&kind, &spec.resource), spec }
+        let resource = ApiResource::from_gvk_with_plural(&kind, &spec.resource);
+        Self { resource, spec, is_builtin: false }
     }
 
     pub fn builtin() -> Result<Vec<Self>, String> {
         let specs: Vec<_> =
             serde_saphyr::from_str(include_str!("builtin.yaml")).map_err(|e| e.to_string())?;
-        Ok(specs.into_iter().map(Self::new).collect())
+        Ok(specs.into_iter().map(|spec| Self { is_builtin: true, ..Self::new(spec) }).collect())
     }
 
     /// Only a Job's progress can move with it. The other kinds are suspended in place.
@@ -49,7 +52,7 @@ impl Kind {
         match (&self.spec.suspend, self.spec.replicas.as_deref().unwrap_or_default()) {
             (Some(suspend), _) => (suspend, (!open).into()),
             (None, replicas) if open => {
-                (replicas, origin.pointer(replicas).cloned().unwrap_or(1.into()))
+                (replicas, json::at(origin, replicas).cloned().unwrap_or(1.into()))
             }
             (None, replicas) => (replicas, 0.into()),
         }
@@ -57,7 +60,7 @@ impl Kind {
 
     pub(crate) fn is_shut(&self, object: &Value) -> bool {
         let (path, shut) = self.gate(object, false);
-        object.pointer(path) == Some(&shut)
+        json::at(object, path) == Some(&shut)
     }
 
     pub(crate) fn is_suspended(&self, object: &Value) -> bool {
@@ -65,7 +68,29 @@ impl Kind {
     }
 
     pub(crate) fn shows_suspended(&self, object: &Value) -> bool {
-        shows(&self.spec.suspended, object)
+        let is_denied = |sign: &Sign| {
+            let mut conditions = json::items(&object["status"]["conditions"]).iter();
+            conditions
+                .any(|c| c["type"].as_str() == sign.condition.as_deref() && c["status"] == "False")
+        };
+        let signs = &self.spec.suspended;
+        shows(&signs[..signs.iter().position(is_denied).unwrap_or(signs.len())], object)
+    }
+
+    /// Removes the fields that still say "suspended" in a job that no longer is.
+    pub(crate) fn drop_signs_of_suspension(&self, object: &mut Value) {
+        for sign in &self.spec.suspended {
+            if let Some(path) =
+                sign.path.as_ref().filter(|path| text_at(object, path) == sign.value)
+            {
+                json::unset(object, path);
+            }
+        }
+    }
+
+    /// Whether its pod templates are in a runtime on the worker, and the job only patches them.
+    pub(crate) fn has_runtime(&self) -> bool {
+        self.resource.kind == "TrainJob"
     }
 
     pub(crate) fn can_end(&self) -> bool {
@@ -79,11 +104,15 @@ impl Kind {
 
     /// What to change in an origin that cannot be run as it is.
     pub(crate) fn unmet_requirement(&self, origin: &Value) -> Option<String> {
-        let unmet = self.spec.requirements.iter().find(|r| text_at(origin, &r.path) != r.value)?;
-        let (field, because) = (unmet.path[1..].replace('/', "."), &unmet.because);
-        Some(match &unmet.value {
-            Some(value) => format!("Set {field} to {value}: {because}."),
-            None => format!("Remove {field}: {because}."),
+        self.spec.requirements.iter().find_map(|Requirement { path, value, not, because }| {
+            let (field, found) = (json::dotted(path), text_at(origin, path));
+            match (value, not) {
+                (_, Some(not)) => (found.as_ref() == Some(not))
+                    .then(|| format!("Set {field} to another value than {not}: {because}.")),
+                _ if found == *value => None,
+                (Some(value), _) => Some(format!("Set {field} to {value}: {because}.")),
+                (None, _) => Some(format!("Remove {field}: {because}.")),
+            }
         })
     }
 }
@@ -97,7 +126,7 @@ fn shows(signs: &[Sign], object: &Value) -> bool {
 }
 
 fn text_at(object: &Value, path: &str) -> Option<String> {
-    match object.pointer(path)? {
+    match json::at(object, path)? {
         Value::Null => None,
         Value::Object(fields) if fields.is_empty() => None,
         Value::String(text) => Some(text.clone()),

@@ -1,5 +1,7 @@
 //! Finds a job's pod templates, and how many pods each makes.
 
+use std::collections::BTreeSet;
+
 use jobferry_api::{PodSetPaths, SpecPath};
 use serde_json::Value;
 
@@ -46,23 +48,26 @@ impl PodSet<'_> {
 
 impl Kind {
     pub(crate) fn pod_sets<'a>(&'a self, job: &'a Value) -> Vec<PodSet<'a>> {
+        let stages = if self.resource.kind == "JobSet" { jobset::stages(job) } else { Vec::new() };
+        let stages = &stages;
         let sets = self.spec.pod_sets.iter().flat_map(|paths| {
             matches(job, &paths.template).into_iter().map(move |(template, keys)| {
-                let count = |path: &Option<SpecPath>| {
-                    job.pointer(&bind(path.as_ref()?, &keys))?.as_u64()?.try_into().ok()
+                let field = |path: &Option<SpecPath>| json::at(job, &bind(path.as_ref()?, &keys));
+                let count = |path| field(path)?.as_u64()?.try_into().ok();
+                let groups = match field(&paths.suspend) {
+                    Some(Value::Bool(true)) => Some(0),
+                    _ => (count(&paths.groups).max(count(&paths.min_groups)))
+                        .map(|groups: u32| groups.min(count(&paths.max_groups).unwrap_or(groups))),
                 };
-                let position = keys
-                    .first()
-                    .and_then(|key| key.parse().ok())
-                    .filter(|_| self.resource.kind == "JobSet");
+                let stage = keys.first().and_then(|key| stages.get(key.parse::<usize>().ok()?));
                 PodSet {
                     path: bind(&paths.template, &keys),
                     template,
                     paths,
-                    groups: count(&paths.groups),
+                    groups,
                     size: count(&paths.size),
                     indexes: count(&paths.indexes),
-                    stage: position.map_or(0, |position| jobset::stage(job, position)),
+                    stage: stage.copied().unwrap_or(0),
                     is_led: false,
                 }
             })
@@ -75,6 +80,17 @@ impl Kind {
                 ..set
             })
             .collect()
+    }
+
+    /// The paths of the numbers that say how many pods `job` runs.
+    pub(crate) fn count_paths(&self, job: &Value) -> BTreeSet<String> {
+        let patterns = self.spec.pod_sets.iter().flat_map(|set| {
+            [&set.groups, &set.min_groups, &set.max_groups, &set.size, &set.indexes]
+        });
+        let paths = patterns.chain([&self.spec.replicas]).flatten().flat_map(|pattern| {
+            matches(job, pattern).into_iter().map(|(_, keys)| bind(pattern, &keys))
+        });
+        paths.collect()
     }
 
     /// Calls `edit` with each pod template of `job`, and its id.
@@ -91,9 +107,9 @@ impl Kind {
 /// Each value at `pattern`, with the keys that its wildcards stood for.
 fn matches<'a>(root: &'a Value, pattern: &str) -> Vec<(&'a Value, Vec<String>)> {
     let Some((head, tail)) = pattern.split_once("/*") else {
-        return root.pointer(pattern).map(|value| (value, Vec::new())).into_iter().collect();
+        return json::at(root, pattern).map(|value| (value, Vec::new())).into_iter().collect();
     };
-    let children: Vec<_> = match root.pointer(head) {
+    let children: Vec<_> = match json::at(root, head) {
         Some(Value::Array(items)) => {
             items.iter().enumerate().map(|(n, item)| (n.to_string(), item)).collect()
         }

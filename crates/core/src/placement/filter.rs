@@ -32,6 +32,7 @@ impl Filter<'_> {
         (self.closed(worker))
             .or_else(|| self.unable(worker))
             .or_else(|| self.lacking(worker))
+            .or_else(|| self.dropping(worker))
             .or_else(|| self.rebuffed(worker))
     }
 
@@ -82,6 +83,16 @@ impl Filter<'_> {
                 Objection { reason: Reason::MissingDependency, ..Objection::new(words) }
             }
         })
+    }
+
+    fn dropping(&self, worker: &Worker) -> Option<Objection> {
+        let dropped = self.memory.dropped.iter().find(|dropped| dropped.worker == worker.name)?;
+        let words = format!(
+            "could not keep {} (its Kubernetes or its CRD is older, or has the feature off)",
+            dropped.fields.join(", ")
+        );
+        let retry_at = Some(dropped.retry_at);
+        Some(Objection { reason: Reason::CopyRefused, retry_at, ..Objection::new(words) })
     }
 
     fn rebuffed(&self, worker: &Worker) -> Option<Objection> {

@@ -28,6 +28,17 @@ pub(super) struct Choice {
     pub demand: Arc<Demand>,
     /// The job has failed to start there before, so any other worker is better.
     pub is_last_resort: bool,
+    /// How many of the objects that the job names would not be as the manager has them.
+    pub flaws: usize,
+}
+
+/// The least is the best, whatever room the workers have.
+type Drawbacks = (bool, usize);
+
+impl Choice {
+    fn drawbacks(&self) -> Drawbacks {
+        (self.is_last_resort, self.flaws)
+    }
 }
 
 /// A job's place among all that wait. The least goes first.
@@ -84,7 +95,7 @@ impl Line {
         let held_for = |worker: &str| {
             holds.get(worker).filter(|hold| hold.rank < *rank).map(|hold| &*hold.demand)
         };
-        let mut best: Option<((bool, Merit), &Choice)> = None;
+        let mut best: Option<((Drawbacks, Merit), &Choice)> = None;
         for (option, known) in self.request.options.iter().zip(&mut self.misses) {
             let Some(berth) = berths.get(&option.worker) else { continue };
             let growth = berth.growth();
@@ -102,7 +113,7 @@ impl Line {
             }
             *known = verdict.as_ref().err().map(|miss| (miss.clone(), growth));
             if let Ok(merit) = verdict {
-                let merit = (option.is_last_resort, merit);
+                let merit = (option.drawbacks(), merit);
                 best = best.filter(|(best, _)| *best <= merit).or(Some((merit, option)));
             }
         }
@@ -127,7 +138,7 @@ impl Line {
                 let Err(Miss::Short(now)) = berth.consider(&option.demand, false, held_for) else {
                     return None;
                 };
-                let share = (!option.is_last_resort, now.placed, berth.priority());
+                let share = (Reverse(option.drawbacks()), now.placed, berth.priority());
                 if held_for.is_none() {
                     *short = now;
                 }
@@ -148,7 +159,7 @@ impl Line {
         let worthy =
             berths.filter(|(option, berth)| berth.is_worth_holding_for(&option.demand, in_part));
         worthy
-            .min_by_key(|(option, berth)| (option.is_last_resort, Reverse(berth.priority())))
+            .min_by_key(|(option, berth)| (option.drawbacks(), Reverse(berth.priority())))
             .map(|(option, _)| option)
     }
 

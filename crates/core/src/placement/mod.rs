@@ -11,6 +11,7 @@ mod verdict;
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
+use berth::Miss;
 use filter::Filter;
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Outcome, Strategy};
@@ -23,8 +24,16 @@ pub use scheduler::Scheduler;
 use verdict::Objection;
 
 use crate::{
-    Memory, Origin, Presence, Snapshot, Target, Worker, access, attempt::pin, fit::Demand, json,
-    propagate::Supplies, report::Report, time::after,
+    DryRun, Memory, Origin, Presence, Snapshot, Target, Worker, access,
+    attempt::pin,
+    fit::{
+        Demand,
+        admission::{self, Question},
+    },
+    json,
+    propagate::Supplies,
+    report::Report,
+    time::after,
 };
 
 pub(crate) enum Placement<'a> {
@@ -79,7 +88,7 @@ pub(crate) fn choose<'a>(
             Placement::On(worker)
         }
         Answer::Waiting(misses) => {
-            objections.extend(misses.into_iter().map(|(worker, miss)| (worker, miss.into())));
+            objections.extend(explain_misses(snapshot, origin, misses));
             let retries = objections.iter().filter_map(|(_, objection)| objection.retry_at);
             let retry_at =
                 retries.chain([starves_at].into_iter().filter(|at| *at > snapshot.now)).min();
@@ -117,6 +126,19 @@ fn screen<'a>(
     (willing, objections)
 }
 
+/// A miss is not sure while the worker is being asked what its admission makes of the pods.
+fn explain_misses(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    misses: Vec<(String, Miss)>,
+) -> impl Iterator<Item = (String, Objection)> {
+    misses.into_iter().map(|(name, miss)| {
+        let is_asked = matches!(&miss, Miss::Short(short)
+            if snapshot.worker_named(&name).is_some_and(|w| admission::ask(snapshot, origin, w, short)));
+        (name, if is_asked { Objection::unsure() } else { miss.into() })
+    })
+}
+
 pub(crate) fn has_timed_out_on(snapshot: &Snapshot, worker: &Worker) -> bool {
     let timeouts =
         snapshot.attempts().iter().filter(|attempt| attempt.ended_as(Outcome::StartTimeout));
@@ -135,15 +157,20 @@ fn request(
         (json::fingerprint(&demand), Arc::new(demand))
     };
     let (mut plain, mut key) = (None, json::fingerprint(&packs));
+    let sets = origin.kind.pod_sets(&origin.object.data);
+    let questions: Vec<_> = sets.iter().map(|set| Question::of(origin, set.template)).collect();
+    let supplies = Supplies::for_origin(snapshot, origin, &pool.spec.propagate);
     let mut options = Vec::new();
     for worker in willing {
-        let (fingerprint, demand) = match Demand::is_plain(origin, worker) {
+        let is_unasked = questions.iter().all(|q| q.answer(snapshot, worker) == DryRun::Unasked);
+        let (fingerprint, demand) = match is_unasked && Demand::is_plain(origin, worker) {
             true => plain.get_or_insert_with(|| demand_on(worker)).clone(),
             false => demand_on(worker),
         };
         let is_last_resort = has_timed_out_on(snapshot, worker);
-        key = json::fingerprint(&(key, &worker.name, fingerprint, is_last_resort));
-        options.push(Choice { worker: worker.name.clone(), demand, is_last_resort });
+        let flaws = supplies.caveats_on(worker).map_or(0, |caveats| caveats.flaws);
+        key = json::fingerprint(&(key, &worker.name, fingerprint, is_last_resort, flaws));
+        options.push(Choice { worker: worker.name.clone(), demand, is_last_resort, flaws });
     }
     Request { options, packs, key }
 }

@@ -2,8 +2,10 @@
 
 use jobferry_api::{Reason, keys, view::JobReview};
 
-use super::{Scheduler, filter, request, screen, verdict, verdict::Objection};
-use crate::{Memory, Origin, Snapshot, access, attempt::launch, report::Report};
+use super::{Scheduler, explain_misses, filter, request, screen, verdict, verdict::Objection};
+use crate::{
+    Memory, Origin, Snapshot, access, attempt::launch, json, propagate::Supplies, report::Report,
+};
 
 /// Also tells whether every cache that it needs has been filled.
 pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (JobReview, bool) {
@@ -35,9 +37,16 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
         objections.push((refusing.name.clone(), objection));
     }
     let (chosen, misses) = scheduler.try_out(request(snapshot, origin, &willing, grant.pool));
-    objections.extend(misses.into_iter().map(|(worker, miss)| (worker, Objection::from(miss))));
+    objections.extend(explain_misses(snapshot, origin, misses));
 
-    let fitting = willing.iter().map(|worker| (worker.name.clone(), "fits".into()));
+    let fitting = willing.iter().map(|worker| {
+        let caveats = Supplies::on(snapshot, origin, worker).and_then(|s| s.caveats_on(worker));
+        let caveats = caveats.unwrap_or_default().to_string();
+        (
+            worker.name.clone(),
+            if caveats.is_empty() { "fits".into() } else { format!("fits.{caveats}") },
+        )
+    });
     let others =
         objections.iter().map(|(worker, objection)| (worker.clone(), objection.words.clone()));
     let holding = holder.map(|holder| (holder.name.clone(), "has the job".into()));
@@ -52,7 +61,7 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
 
 fn not_opted_in(origin: &Origin) -> Option<Report> {
     let remedy = match &origin.kind.spec.managed_by {
-        Some(path) => format!("Set {} to {}", path[1..].replace('/', "."), keys::CONTROLLER),
+        Some(path) => format!("Set {} to {}", json::dotted(path), keys::CONTROLLER),
         None => format!("Give it the label {}", keys::POOL),
     };
     let message = format!("The job has not opted in, so jobferry would not run it. {remedy}.");

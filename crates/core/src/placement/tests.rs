@@ -138,6 +138,7 @@ fn a_worker_that_fails_is_passed_over_for_now_and_not_for_ever() {
 #[test]
 fn a_job_that_does_not_start_tries_each_worker_once_and_then_stays() {
     let mut world = World::job().running();
+    world.settled_record();
     assert_eq!(world.decide().wake_at, Some(at(610)));
     let mut world = world.at(610).taking(&[StopCopy, WriteDispatch, DeleteCopy]).running().at(9999);
     assert_eq!(world.snapshot.copies[0].worker, "west");
@@ -176,4 +177,23 @@ fn a_worker_that_opens_goes_to_the_oldest_job_whichever_asks_first() {
 fn a_small_worker_at_its_cap_does_not_hold_back_a_job_that_is_larger_than_any() {
     let fleet = [sized("east", 2, json!({ "maxJobs": 0 })), sized("west", 50, json!({}))];
     assert_eq!(World::sized(100, 1).workers(fleet).destination().unwrap(), "west");
+}
+
+#[test]
+fn pods_that_are_refused_or_that_no_node_takes_hold_no_room() {
+    let wide = || World::sized(4, 1).workers([sized("east", 4, json!({}))]).running();
+    let other = |mut world: World| {
+        world.decide();
+        world.snapshot.pods.clear();
+        world.other("other", 0, 3)
+    };
+    assert_eq!(other(wide()), None);
+
+    let mut refused = wide();
+    refused.memory.pod_refused(over_quota());
+    assert_eq!(other(refused).unwrap(), "east");
+    let unscheduled =
+        json!([{ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" }]);
+    let pending = json!({ "status": { "phase": "Pending", "conditions": unscheduled } });
+    assert_eq!(other(wide().pod(pending)).unwrap(), "east");
 }

@@ -1,5 +1,6 @@
 //! What a job needs on a worker besides its copy: what is sent, and what must be there already.
 
+mod caveats;
 pub(crate) mod namespace;
 mod needs;
 pub(crate) mod runtime_class;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use jobferry_api::{Propagate, keys};
 use needs::{Need, Sort};
 
-use crate::{Copy, Object, Origin, Presence, Snapshot, Step, Worker, json};
+use crate::{Copy, Object, Origin, Presence, Snapshot, Step, Worker, access, copy::trainjob, json};
 
 /// One origin's needs, and what the manager can do about each.
 pub(crate) struct Supplies<'a> {
@@ -50,6 +51,12 @@ impl<'a> Supplies<'a> {
         Self { snapshot, origin, creates_namespaces: policy.namespaces, needs: needs.collect() }
     }
 
+    /// Only a pool that admits the namespace and includes the worker can have anything sent there.
+    pub(crate) fn on(snapshot: &'a Snapshot, origin: &'a Origin, worker: &Worker) -> Option<Self> {
+        let pool = access::pool_for(snapshot, origin, worker)?;
+        Some(Self::for_origin(snapshot, origin, &pool.spec.propagate))
+    }
+
     /// All that the job could not start without, and that would be missing on `worker`.
     pub(crate) fn lack_on(&self, worker: &Worker) -> Option<Lack> {
         let mut missing = Vec::new();
@@ -78,7 +85,11 @@ impl<'a> Supplies<'a> {
                 (_, Supply::NotSent(why)) => missing.push(format!("no {kind} {name}{why}")),
             }
         }
-        (!missing.is_empty()).then(|| Lack::Of(missing.join(", ")))
+        if !missing.is_empty() {
+            return Some(Lack::Of(missing.join(", ")));
+        }
+        let runtime = trainjob::runtime(self.snapshot, self.origin, worker);
+        (runtime == Presence::Pending || self.caveats_on(worker).is_none()).then_some(Lack::Pending)
     }
 
     /// The writes that `copy` needs, and whether all that will be sent has been.
@@ -92,7 +103,13 @@ impl<'a> Supplies<'a> {
                 steps.extend(self.is_ours(&replica).then(|| send::delete(copy, need, &replica)));
             }
             let Supply::Sent(source) = supply else { continue };
-            match self.snapshot.find_on(worker, &need.target) {
+            let replica = match self.snapshot.find_on(worker, &need.target) {
+                Presence::Present(replica) if self.is_ours(&replica) => {
+                    self.snapshot.read_on(worker, &need.target)
+                }
+                other => other,
+            };
+            match replica {
                 Presence::Pending | Presence::Late => is_pending = true,
                 Presence::Absent => {
                     steps.extend(send::step(self.snapshot, copy, need, source, None))
@@ -125,10 +142,10 @@ fn supply(snapshot: &Snapshot, policy: &Propagate, need: &Need) -> Supply {
             return Supply::NotSent(" (the pool sends no ConfigMaps)");
         }
         Sort::Secret if !policy.secrets => return Supply::NotSent(" (the pool sends no Secrets)"),
-        Sort::ConfigMap | Sort::Secret | Sort::Service | Sort::ResourceClaimTemplate => {}
-        _ => return Supply::NotSent(""),
+        sort if !sort.travels() => return Supply::NotSent(""),
+        _ => {}
     }
-    match snapshot.find_in_manager(&need.target) {
+    match snapshot.inventory.read(&need.target, &snapshot.origin_uid) {
         Presence::Pending | Presence::Late => Supply::Pending,
         Presence::Absent | Presence::Unserved => Supply::Missing,
         Presence::Unknown => {

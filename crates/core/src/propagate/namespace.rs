@@ -6,7 +6,7 @@ use crate::{Origin, Presence, Purpose, Request, Site, Snapshot, Step, Target, Wo
 
 const POD_SECURITY: &str = "pod-security.kubernetes.io/";
 
-pub(super) fn is_missing(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> bool {
+pub(crate) fn is_missing(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> bool {
     snapshot.find_on(worker, &Target::typed::<Namespace>(None, origin.namespace()))
         == Presence::Absent
 }

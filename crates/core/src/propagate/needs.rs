@@ -114,6 +114,11 @@ impl<'a> Found<'a> {
 }
 
 impl Sort {
+    /// Whether a pool may send such objects. The others are each cluster's own.
+    pub(super) fn travels(self) -> bool {
+        matches!(self, Self::ConfigMap | Self::Secret | Self::Service | Self::ResourceClaimTemplate)
+    }
+
     fn target(self, namespace: &str, name: &str) -> Target {
         let namespace = Some(namespace);
         let claim = |kind| Target {

@@ -43,11 +43,11 @@ pub(super) fn step(
         }
         Some(replica) => {
             let mut patch = Vec::new();
-            if json::annotation(replica, keys::SOURCE) != Some(&version) {
+            let sent = json::annotation(replica, keys::SOURCE);
+            if sent != Some(&version) || differs(snapshot, need.sort, source, replica) {
                 // A source that was created again may differ in fields that cannot be changed.
-                if json::annotation(replica, keys::SOURCE)
-                    .is_none_or(|sent| !sent.starts_with(json::uid(source)))
-                {
+                let is_recreated = sent.is_none_or(|sent| !sent.starts_with(json::uid(source)));
+                if is_recreated || replica.data["immutable"] == true {
                     return Some(delete(copy, need, replica));
                 }
                 patch.push(json::add(&annotation_path(keys::SOURCE), version));
@@ -69,6 +69,16 @@ pub(super) fn step(
         }
     };
     Some(on_worker(copy, need, replica, request))
+}
+
+/// Whether a pod would find something else in `replica` than in `source`.
+pub(super) fn differs(snapshot: &Snapshot, sort: Sort, source: &Object, replica: &Object) -> bool {
+    let is_headless = sort != Sort::Service || replica.data["spec"]["clusterIP"] == "None";
+    // A template cannot be edited, and each version of Kubernetes fills in its own defaults.
+    let is_as_sent =
+        sort == Sort::ResourceClaimTemplate && json::annotation(replica, keys::SOURCE).is_some();
+    !is_as_sent
+        && (!is_headless || content(snapshot, sort, source) != content(snapshot, sort, replica))
 }
 
 pub(super) fn delete(copy: &Copy, need: &Need, replica: &Object) -> Step {

@@ -1,33 +1,26 @@
 //! What a Dispatch says of its job's pods.
 
 mod layout;
+mod refusal;
 mod run;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
-use jiff::Timestamp;
 use jobferry_api::{PodSlot, PodTotals, Reason};
-use layout::Layout;
+use layout::{Layout, SlotId};
+pub use refusal::PodRefusal;
+pub(crate) use refusal::Refusals;
 pub use run::job_run;
 use serde_json::json;
-use tracker::Tracker;
+use tracker::{Tracker, keeping_cause};
 
-use crate::{Pod, Snapshot, attempt::start, copy::State, report::Report};
+use crate::{Pod, Snapshot, attempt::start, copy::State, report::Report, status::progress};
 
 const MOST_ENTRIES: usize = 256;
 const MOST_BYTES: usize = 64_000;
-
-/// A worker's word, from an Event, that it would not create one of an attempt's pods.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PodRefusal {
-    pub attempt: u32,
-    /// By the worker's clock.
-    pub at: Timestamp,
-    pub message: String,
-}
 
 /// What is remembered of one origin's pods.
 #[derive(Debug, Default)]
@@ -35,7 +28,7 @@ pub(crate) struct PodMemory {
     /// With the number of the attempt that it follows.
     tracker: Option<(u32, Tracker)>,
     pub departed: Vec<Arc<Pod>>,
-    pub refusal: Option<PodRefusal>,
+    pub refusals: Refusals,
 }
 
 pub(crate) struct Roster {
@@ -43,66 +36,69 @@ pub(crate) struct Roster {
     pub totals: Option<PodTotals>,
     pub trouble: Option<Report>,
     pub has_started: bool,
+    /// Whether a pod mounts a claim that the origin could not have shown.
+    pub uses_claims: bool,
 }
 
 /// `None` while the pods cannot be seen. What the Dispatch says of them then stands.
 pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Roster> {
-    let stored = snapshot.record()?;
-    let attempt = stored.attempts.last()?;
-    let was_cut_short = attempt.ended_at.is_some() && snapshot.origin.as_ref()?.ending().is_none();
+    let (stored, origin) = (snapshot.record()?, snapshot.origin.as_ref()?);
+    let attempt = stored.attempts.last().filter(|_| !snapshot.has_unproved_pods)?;
+    let was_cut_short = attempt.ended_at.is_some() && origin.ending().is_none();
     let copy = snapshot.copy_of(attempt).filter(|copy| !copy.is_deleting() && !was_cut_short);
     if copy.is_none() && !was_cut_short {
         memory.departed.retain(|_| attempt.ended_at.is_none());
         return None;
     }
 
+    let finished = LazyCell::new(|| progress::finished_indexes(snapshot, origin, copy));
+    let is_finished = |slot: &SlotId| finished.contains(slot.index);
     let is_catching_up = memory.tracker.is_none();
     let (followed, tracker) =
         memory.tracker.get_or_insert_with(|| (attempt.number, Tracker::restore(stored)));
     if std::mem::replace(followed, attempt.number) != attempt.number || was_cut_short {
-        tracker.vacate();
+        tracker.vacate(is_finished);
     }
-    let departed = std::mem::take(&mut memory.departed);
+    let departed = snapshot.own_among(std::mem::take(&mut memory.departed));
     let Some(copy) = copy else {
         return Some(summarise(tracker.entries().collect(), tracker.replacements()));
     };
 
-    let present = || snapshot.pods.iter().filter(|pod| pod.belongs_to(copy));
-    let gone = departed.iter().filter(|pod| pod.belongs_to(copy));
-    let sightings = gone.map(|pod| (&**pod, false)).chain(present().map(|pod| (&**pod, true)));
+    let present = snapshot.pods_of(copy);
+    let gone = departed.iter().map(|pod| &**pod).filter(|pod| pod.belongs_to(copy));
+    let sightings =
+        gone.clone().map(|pod| (pod, false)).chain(present.clone().map(|pod| (pod, true)));
     let layout = Layout::of(copy);
     let is_stopped = copy.state() != State::Released || copy.is_suspended();
-    let slotless = tracker.observe(&layout, sightings, is_stopped, is_catching_up);
+    let slotless = tracker.observe(&layout, sightings, is_stopped, is_catching_up, is_finished);
 
-    let entries =
-        tracker.entries().chain(slotless.iter().map(|pod| (pod.entry.clone(), pod.is_stuck)));
-    let entries: Vec<_> = entries.collect();
-    let stuck = stuck(&entries, &copy.worker);
-    // No Event says that a refusal is over, but a later pod or a full house does.
-    let refusal = memory.refusal.as_ref().filter(|refusal| {
-        refusal.attempt == attempt.number
-            && present().all(|pod| pod.created_at() <= Some(refusal.at))
-            && (present().filter(|pod| pod.may_run() && !pod.is_deleting).count() as u64)
-                < layout.width()
+    let slotless = slotless.iter().map(|pod| {
+        let known = stored.pods.iter().find(|known| !pod.may_run() && known.uid == pod.entry.uid);
+        (keeping_cause(pod, known), pod.is_stuck)
     });
-    let refused = refusal.map(|refusal| {
-        Report::new(
-            Reason::PodRefused,
-            format!("{} refuses to create a pod: {}", copy.worker, refusal.message),
-        )
+    let entries: Vec<_> = tracker.entries().chain(slotless).collect();
+    let stuck = entries.iter().find(|(_, is_stuck)| *is_stuck).and_then(|(entry, _)| {
+        let pod = present.clone().find(|pod| pod.entry.uid == entry.uid)?;
+        let (name, worker) = (entry.name.as_ref()?, &copy.worker);
+        let message = format!("The pod {name} cannot run on {worker}: {}", cause(pod));
+        Some(Report::new(Reason::PodStuck, message).quoting(pod.termination_message.as_deref()))
     });
+    let refused = memory.refusals.report(present.clone(), &copy.worker, layout.width());
     let trouble = refused.or(stuck).map(Report::once_it_lasts);
-    let has_started = attempt.started_at.is_some() || start::has_started(snapshot, copy);
-    Some(Roster { trouble, has_started, ..summarise(entries, tracker.replacements()) })
+    Some(Roster {
+        trouble,
+        has_started: attempt.started_at.is_some()
+            || start::has_started(snapshot, copy)
+            || (copy.kind.is_job() && gone.clone().any(|pod| pod.has_begun)),
+        uses_claims: copy.kind.has_runtime() && present.chain(gone).any(|pod| pod.mounts_claim),
+        ..summarise(entries, tracker.replacements())
+    })
 }
 
-fn stuck(entries: &[(PodSlot, bool)], worker: &str) -> Option<Report> {
-    let (PodSlot { name, reason, message, .. }, _) =
-        entries.iter().find(|(_, is_stuck)| *is_stuck)?;
-    let cause: Vec<_> = [reason, message].into_iter().flatten().map(String::as_str).collect();
-    let message =
-        format!("The pod {} cannot run on {worker}: {}", name.as_ref()?, cause.join(": "));
-    Some(Report::new(Reason::PodStuck, message))
+/// The worker's words on why a pod does not run.
+fn cause(pod: &Pod) -> String {
+    let words = [&pod.entry.reason, &pod.entry.message].into_iter().flatten();
+    words.map(String::as_str).collect::<Vec<_>>().join(": ")
 }
 
 fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> Roster {
@@ -141,5 +137,6 @@ fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> Roster {
         totals: Some(totals).filter(|totals| *totals != PodTotals::default()),
         trouble: None,
         has_started: false,
+        uses_claims: false,
     }
 }

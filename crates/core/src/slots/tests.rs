@@ -184,6 +184,7 @@ fn counts_are_exact_in_any_order_and_lower_bounds_across_outages() {
 #[test]
 fn churn_is_written_once_a_second_and_not_at_all_in_a_jobs_first_seconds() {
     let mut world = World::job().running();
+    world.settled_record();
     let mut written_at = Vec::new();
     for tenth in 0..80 {
         world.snapshot.now = at(10) + jiff::SignedDuration::from_millis(100 * tenth);
@@ -228,7 +229,7 @@ fn five_thousand_pods_with_long_troubles_fit_in_100_kb_and_the_troubled_come_fir
 #[test]
 fn a_refusal_stands_until_a_later_pod_appears() {
     let mut world = leader_worker_set(1, 3).showing(&[("a", (0, 0), 0, json!({}))]);
-    world.memory.pod_refused(PodRefusal { attempt: 1, at: at(1), message: "over quota".into() });
+    world.memory.pod_refused(over_quota());
     assert_eq!(world.settled_record()["message"], "east refuses to create a pod: over quota");
     let mut world = world.showing(&[("a", (0, 0), 0, json!({})), ("b", (0, 1), 2, json!({}))]);
     assert_eq!(world.settled_record()["reason"], "Running");
@@ -253,6 +254,6 @@ fn lowering_an_indexed_jobs_parallelism_is_scaling() {
 #[test]
 fn pods_that_have_ended_do_not_hide_a_refusal() {
     let mut world = World::job().running().pod(json!({ "status": { "phase": "Failed" } }));
-    world.memory.pod_refused(PodRefusal { attempt: 1, at: at(1), message: "over quota".into() });
+    world.memory.pod_refused(over_quota());
     assert_eq!(world.settled_record()["reason"], "PodRefused");
 }

@@ -58,6 +58,7 @@ impl Tracker {
         sightings: impl Iterator<Item = Sighting<'a>>,
         is_stopped: bool,
         is_catching_up: bool,
+        is_finished: impl Fn(&SlotId) -> bool,
     ) -> Vec<&'a Pod> {
         let mut slotless = Vec::new();
         let mut by_slot = BTreeMap::<_, (Position, Vec<_>)>::new();
@@ -102,6 +103,7 @@ impl Tracker {
             self.surplus -= u64::from(is_surplus);
             slot.excused |= is_stopped || !exists || is_surplus;
             match (is_vacant, slot.excused) {
+                _ if has_ended(&slot.latest) && is_finished(id) => {}
                 (true, true) => slot.latest = PodSlot::default(),
                 (true, false) => slot.mark_deleted(),
                 (false, _) => {}
@@ -112,10 +114,13 @@ impl Tracker {
         slotless
     }
 
-    /// The attempt is over. The next one's pods replace nothing.
-    pub(super) fn vacate(&mut self) {
-        for slot in self.slots.values_mut() {
-            **slot = Slot { replacements: slot.replacements, excused: true, ..Slot::default() };
+    /// The attempt is over. The next one's pods replace nothing, and a finished slot gets none.
+    pub(super) fn vacate(&mut self, is_finished: impl Fn(&SlotId) -> bool) {
+        for (id, slot) in &mut self.slots {
+            let stays = has_ended(&slot.latest) && is_finished(id);
+            let latest = if stays { std::mem::take(&mut slot.latest) } else { PodSlot::default() };
+            let replacements = slot.replacements;
+            **slot = Slot { latest, replacements, excused: true, ..Slot::default() };
         }
     }
 
@@ -137,13 +142,25 @@ impl Tracker {
     }
 }
 
+/// Events expire, and what they said of an ended pod should not.
+pub(super) fn keeping_cause(pod: &Pod, known: Option<&PodSlot>) -> PodSlot {
+    let mut entry = pod.listing();
+    let length = |entry: &PodSlot| entry.message.as_ref().map(String::len);
+    if let Some(known) = known.filter(|known| {
+        known.uid == entry.uid && has_ended(known) && length(known) > length(&entry)
+    }) {
+        entry.message.clone_from(&known.message);
+    }
+    entry
+}
+
 impl Slot {
     /// Returns the number of new replacements.
     fn observe(&mut self, pods: &[Sighting], is_restored: bool) -> u32 {
         let mut newcomers = 0u32;
         let mut best = None;
         for (pod, is_present) in pods {
-            let is_alive = *is_present && pod.may_run() && !pod.is_deleting;
+            let is_alive = *is_present && pod.is_active();
             let is_latest = pod.entry.uid == self.latest.uid;
             let is_new = self.seen.insert(json::fingerprint(&pod.entry.uid))
                 && !is_latest
@@ -160,7 +177,7 @@ impl Slot {
         if let Some((pod, _)) =
             best.filter(|(pod, _)| pod.entry.created_at >= self.latest.created_at)
         {
-            (self.latest, self.is_stuck) = (pod.entry.clone(), pod.is_stuck);
+            (self.latest, self.is_stuck) = (keeping_cause(pod, Some(&self.latest)), pod.is_stuck);
         }
         let replaced = newcomers.saturating_sub(self.excused.into());
         self.excused &= newcomers == 0;

@@ -3,12 +3,28 @@
 use serde_json::{Value, json};
 
 use super::Source;
-use crate::{Copy, Origin, Snapshot, copy::follow::Edits, json};
+use crate::{
+    Copy, Origin, Snapshot,
+    copy::{State, follow::Edits},
+    json,
+};
 
 pub(super) fn next(snapshot: &Snapshot, origin: &Origin, source: Source) -> Value {
     let mut status = match source {
         Source::Finished(copy, _) => return translated(origin, copy),
-        Source::Running(copy) if speaks_for(snapshot, origin, copy) => translated(origin, copy),
+        // With no replicas, a copy says that all is available.
+        Source::Running(copy)
+            if matches!(copy.state(), State::Stopped(_)) || copy.is_deleting() =>
+        {
+            json!({})
+        }
+        Source::Running(copy) if speaks_for(snapshot, origin, copy) => {
+            let mut job = json!({ "status": translated(origin, copy) });
+            if !origin.is_suspended() {
+                origin.kind.drop_signs_of_suspension(&mut job);
+            }
+            job["status"].take()
+        }
         Source::Running(_) | Source::Unknown | Source::Departed(_) => origin.status().clone(),
         // Progress cannot be carried, so nothing that an ended attempt said is true any more.
         Source::Nothing => json!({}),
@@ -35,7 +51,7 @@ fn speaks_for(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
         }
         None => kind.shows_suspended(theirs),
     };
-    !is_left_over
+    !is_left_over && copy.state() == State::Released
 }
 
 /// The copy's status, with the copy's generations turned into the origin's.

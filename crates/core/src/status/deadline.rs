@@ -1,6 +1,7 @@
 //! `activeDeadlineSeconds` runs from the origin's `startTime`, across attempts.
 
 use jiff::{SignedDuration, Timestamp};
+use jobferry_api::Attempt;
 use json_patch::PatchOperation;
 use serde_json::Value;
 
@@ -16,14 +17,16 @@ pub(crate) fn start_time(status: &Value) -> Option<Timestamp> {
 /// believed to be earlier than the first attempt since the origin was last resumed.
 fn began(snapshot: &Snapshot, origin: &Origin) -> Option<Timestamp> {
     let started = start_time(origin.status()).filter(|_| !origin.is_suspended())?;
-    let mut placings = snapshot.attempts().iter().map(|attempt| attempt.placed_at.0);
+    let placed = first_since_resumed(snapshot.attempts(), origin).map(|first| first.placed_at.0);
+    Some(placed.or(origin.resumed_at()).map_or(started, |floor| floor.max(started)))
+}
+
+pub(crate) fn first_since_resumed<'a>(
+    attempts: &'a [Attempt],
+    origin: &Origin,
+) -> Option<&'a Attempt> {
     let resumed = origin.resumed_at();
-    Some(
-        placings
-            .find(|placed| Some(*placed) >= resumed)
-            .or(resumed)
-            .map_or(started, |floor| floor.max(started)),
-    )
+    attempts.iter().find(|attempt| Some(attempt.placed_at.0) >= resumed)
 }
 
 /// When the origin's time runs out, if its clock is running.

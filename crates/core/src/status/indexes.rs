@@ -30,6 +30,10 @@ impl Indexes {
         self
     }
 
+    pub(crate) fn contains(&self, index: u32) -> bool {
+        self.0.contains(&index.into())
+    }
+
     pub(crate) fn count(&self) -> i32 {
         let count: u64 = self.0.iter().map(|range| range.end - range.start).sum();
         count.try_into().unwrap_or(i32::MAX)

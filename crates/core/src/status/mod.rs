@@ -11,8 +11,10 @@ mod tests;
 use std::time::Duration;
 
 use crate::{
-    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step, attempt::withdraw,
-    kind::Ending, ownership,
+    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step,
+    attempt::{recover, withdraw},
+    kind::Ending,
+    ownership,
 };
 
 /// What the workers have to say about an origin.
@@ -35,6 +37,13 @@ impl<'a> Source<'a> {
         let late = wanted_success(snapshot, origin);
         // A finished origin starts no pod, so the result waits for the newer copy to stop.
         if late.is_some() && withdraw::is_awaited(snapshot) {
+            return Self::Unknown;
+        }
+        // The status may be all that is left to show that the job runs.
+        if attempt.is_none()
+            && late.is_none()
+            && recover::course(snapshot, origin, memory).is_some()
+        {
             return Self::Unknown;
         }
         let candidates = [late, copy.or(memory.departed.as_ref())];
@@ -61,10 +70,9 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A success counts from the copy of any recorded attempt, as long as the origin is undecided.
+/// A success counts from any released copy, whatever has become of its record, as long as the origin is undecided.
 pub(crate) fn holds_wanted_success(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
     copy.result(snapshot) == Some(Ending::Succeeded)
-        && snapshot.attempts().iter().any(|attempt| attempt.copy_uid == copy.uid())
         && origin.ending().is_none()
         && job::announced(origin.status()) != Some(Ending::Failed)
 }

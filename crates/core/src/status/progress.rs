@@ -44,6 +44,17 @@ pub(crate) fn total(snapshot: &Snapshot, origin: &Origin, copy: Option<&Copy>) -
     total
 }
 
+/// The indexes of a Job that get no more pods, in any attempt.
+pub(crate) fn finished_indexes(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    copy: Option<&Copy>,
+) -> Indexes {
+    let total =
+        if origin.kind.is_job() { total(snapshot, origin, copy) } else { Progress::default() };
+    Indexes::parse(&total.completed_indexes).union(Indexes::parse(&total.failed_indexes))
+}
+
 /// The completions that need no more pods.
 pub(crate) fn settled(progress: &Progress) -> u32 {
     progress

@@ -10,7 +10,7 @@ use k8s_openapi::{
         core::v1::{Secret, ServiceAccount},
     },
 };
-use kube::{ResourceExt, api::PostParams, config::Kubeconfig};
+use kube::{ResourceExt, api::PostParams};
 use serde_json::json;
 
 use crate::{admin::manifests, cluster::Cluster};
@@ -53,8 +53,7 @@ impl Address {
         );
 
         let kubeconfig = stored.filter(|_| is_known && self.server.is_none()).and_then(|secret| {
-            Kubeconfig::from_yaml(std::str::from_utf8(&secret.data?.get("kubeconfig")?.0).ok()?)
-                .ok()
+            jobferry_controller::read_kubeconfig(&secret.data?.get("kubeconfig")?.0).ok()
         });
         let Some(stored) = kubeconfig.and_then(|mut kubeconfig| kubeconfig.clusters.pop()?.cluster)
         else {

@@ -26,13 +26,13 @@ pub(super) fn job(
         format!("{}: {style}{reason}{style:#}\n{}\n", harmless(&title), harmless(&status.message));
 
     page += &section("Attempts", status.attempts.iter().map(|attempt| attempt_row(attempt, now)));
-    if let Some(progress) =
-        status.progress.filter(|progress| !progress.completed_indexes.is_empty())
+    let progress = status.progress.unwrap_or_default();
+    for (fate, indexes) in
+        [("done", &progress.completed_indexes), ("failed", &progress.failed_indexes)]
     {
-        page += &format!(
-            "  Indexes done in earlier attempts: {}\n",
-            harmless(&progress.completed_indexes)
-        );
+        if !indexes.is_empty() {
+            page += &format!("  Indexes {fate} in earlier attempts: {}\n", harmless(indexes));
+        }
     }
     page.extend(review.map(verdicts));
 

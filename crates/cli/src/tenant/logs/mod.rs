@@ -4,17 +4,22 @@ mod cursor;
 mod follow;
 mod slot;
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use jobferry_api::view::{JobRun, LogQuery, RunPod};
 use slot::Slot;
 
-use super::job_ref::{JobRef, run_path};
+use super::job_ref::{JobRef, LOOK_AGAIN_AFTER, run_path};
 use crate::{
     cluster::{Access, Cluster, view_url},
     failure::{self, Exit},
     output,
 };
+
+/// As long as kubectl waits for a job's pod.
+const WAIT_FOR_START: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -92,7 +97,11 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
         return follow::run(&source, slot, query).await;
     }
 
-    let run = source.run().await?;
+    let (mut run, deadline) = (source.run().await?, Instant::now() + WAIT_FOR_START);
+    while run.starting && slot.pods(&run).is_empty() && Instant::now() < deadline {
+        tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+        run = source.run().await?;
+    }
     let pods = slot.pods(&run);
     let Some((latest, earlier)) = pods.split_last() else {
         return Err(Exit::NotFound.because(slot.why_no_log(&run)));

@@ -73,6 +73,9 @@ impl Slot {
             None if run.finished => format!(
                 "the job has no pod{place}: a log lasts only as long as its pod, which a move or the pool's keepFinished removes"
             ),
+            None if run.starting => {
+                format!("the job's pod{place} is starting. --follow waits for it")
+            }
             None => format!("the job has no pod{place} now. {}", run.message),
         }
     }

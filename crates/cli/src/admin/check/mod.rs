@@ -1,9 +1,11 @@
 //! `check`. What needs the controller's own credentials is asked of the controller.
 
+mod settings;
+
 use anyhow::{Context, Result, ensure};
 use jobferry_api::{
     ClusterPool, WorkerCluster, keys,
-    view::{Finding, Grade, List},
+    view::{API_SERVICE, Finding, Grade, List},
 };
 use k8s_openapi::{
     api::admissionregistration::v1::ValidatingAdmissionPolicyBinding,
@@ -35,6 +37,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     let mut items = vec![kubernetes(None, &version.git_version), crds];
     if is_installed {
         items.extend(configuration(&manager).await.context("cannot read the configuration")?);
+        items.extend(settings::check(&manager).await.context("cannot read the settings")?);
         items.extend(from_controller(&manager).await?);
     }
     items.sort_by(|a, b| a.worker.cmp(&b.worker));
@@ -107,6 +110,10 @@ async fn configuration(manager: &Cluster) -> Result<Vec<Finding>> {
     ];
     for worker in &workers {
         let (result, message) = match readiness(worker) {
+            Some(ready) if manager.liveness.complaint().is_some() => (
+                Grade::Warning,
+                format!("Not known. It was {} when a controller last ran.", ready.reason),
+            ),
             Some(ready) if ready.status == "True" => (Grade::Ok, ready.reason.clone()),
             Some(ready) => (Grade::Failed, format!("{}: {}", ready.reason, ready.message)),
             None => (Grade::Failed, "No controller that leads has seen it.".into()),
@@ -120,6 +127,11 @@ async fn configuration(manager: &Cluster) -> Result<Vec<Finding>> {
 }
 
 async fn from_controller(manager: &Cluster) -> Result<Vec<Finding>> {
+    if let Some(complaint) = manager.liveness.complaint() {
+        let message =
+            format!("{complaint} Look at its pods, and at `kubectl get apiservice {API_SERVICE}`.");
+        return Ok(vec![Finding::new(None, "controller", Grade::Failed, message)]);
+    }
     let mut findings = match manager.view::<List<Finding>>("findings").await {
         Ok(findings) => findings.items,
         Err(error)

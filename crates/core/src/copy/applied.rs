@@ -1,0 +1,102 @@
+//! What a copy remembers of its origin as that was last sent: digests, and no values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jobferry_api::keys;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Copy;
+use crate::{Kind, Origin, json};
+
+pub(super) const TEMPLATES: &str = "templates";
+
+/// An object's annotations may take 256 KiB, and most of that is the user's.
+const MOST_BYTES: usize = 32_000;
+
+/// A digest of each label, annotation and top-level field of `spec`, by path, and one of all the
+/// pod templates.
+#[derive(Debug, PartialEq)]
+pub(super) struct Applied(pub BTreeMap<String, String>);
+
+impl Applied {
+    pub(super) fn of(kind: &Kind, portable: &Value) -> Self {
+        let templates = kind.pod_sets(portable).into_iter().map(|set| set.template.clone());
+        let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
+        for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
+            for (key, value) in
+                json::at(portable, parent).and_then(Value::as_object).into_iter().flatten()
+            {
+                digests.insert(json::child(parent, key), json::digest(value));
+            }
+        }
+        Self(digests)
+    }
+
+    pub(super) fn on(copy: &Copy) -> Option<Self> {
+        serde_json::from_str(json::annotation(&copy.object, keys::APPLIED)?).ok().map(Self)
+    }
+
+    pub(super) fn encode(&self) -> String {
+        serde_json::to_string(&self.0).unwrap_or_default()
+    }
+
+    pub(super) fn differences(&self, other: &Self) -> BTreeSet<String> {
+        let paths = self.0.keys().chain(other.0.keys());
+        paths.filter(|path| self.0.get(*path) != other.0.get(*path)).cloned().collect()
+    }
+}
+
+/// For the kinds whose pod templates are edited in place, where one value must be told from the next.
+#[derive(Deserialize, Serialize)]
+pub(super) struct AppliedSpec {
+    pub generation: Option<i64>,
+    /// The spec's tree, with a digest for each value. In a large spec, one stands for a whole branch.
+    pub digests: Value,
+}
+
+impl AppliedSpec {
+    pub(super) fn of(origin: &Origin, portable: &Value) -> Option<Self> {
+        let depths = [32, 11, 9, 7, 5, 3, 0].into_iter().filter(|_| !origin.kind.is_job());
+        let mut trees = depths.map(|depth| digests(&portable["spec"], depth));
+        let digests = trees.find(|tree| tree.to_string().len() <= MOST_BYTES)?;
+        Some(Self { generation: origin.object.metadata.generation, digests })
+    }
+
+    pub(super) fn on(copy: &Copy) -> Option<Self> {
+        serde_json::from_str(json::annotation(&copy.object, keys::APPLIED_SPEC)?).ok()
+    }
+
+    pub(super) fn encode(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+fn digests(value: &Value, depth: u32) -> Value {
+    match value {
+        Value::Object(fields) if depth > 0 => {
+            fields.iter().map(|(key, field)| (key, digests(field, depth - 1))).collect()
+        }
+        Value::Array(items) if depth > 0 && items.iter().all(Value::is_object) => {
+            items.iter().map(|item| digests(item, depth - 1)).collect()
+        }
+        other => json::digest(other).into(),
+    }
+}
+
+/// Whether `value` is what `digests` was made from.
+pub(super) fn is_unchanged(digests: &Value, value: &Value) -> bool {
+    match (digests, value) {
+        (Value::Object(known), Value::Object(fields)) => {
+            known.len() == fields.len()
+                && known.iter().all(|(key, known)| {
+                    fields.get(key).is_some_and(|field| is_unchanged(known, field))
+                })
+        }
+        (Value::Array(known), Value::Array(items)) => {
+            known.len() == items.len()
+                && known.iter().zip(items).all(|(k, item)| is_unchanged(k, item))
+        }
+        _ => digests.as_str() == Some(&json::digest(value)),
+    }
+}

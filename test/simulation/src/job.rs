@@ -1,0 +1,110 @@
+//! The truth about one origin: its objects in the manager and on both workers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, LazyLock},
+};
+
+use jobferry_api::Dispatch;
+use jobferry_core::{FailureClass, Kind, Purpose, Site, Step};
+use serde_json::{Value, json};
+
+use crate::{
+    clock::time,
+    store::Store,
+    worker::{Worker, WorkerTraits},
+};
+
+pub(crate) const COMPLETIONS: usize = 3;
+pub(crate) const BACKOFF_LIMIT: u64 = 1;
+
+pub(crate) static KINDS: LazyLock<[Arc<Kind>; 2]> = LazyLock::new(|| {
+    let named = |name| {
+        Kind::builtin().unwrap().into_iter().find(|kind| kind.resource.kind == name).unwrap()
+    };
+    ["Job", "JobSet"].map(named).map(Arc::new)
+});
+
+pub(crate) struct Job {
+    pub uid: String,
+    pub kind: Arc<Kind>,
+    pub origin: Store,
+    pub dispatch: Store<Dispatch>,
+    pub workers: [Worker; 2],
+    pub succeeded: BTreeSet<u64>,
+    /// By number.
+    pub ended: BTreeMap<u64, EndedAttempt>,
+    /// What has happened to it that few histories reach.
+    pub sights: BTreeSet<String>,
+}
+
+/// With the progress that is on record from its end on.
+pub(crate) struct EndedAttempt {
+    pub completed: BTreeSet<u64>,
+    pub failed: u64,
+}
+
+impl Job {
+    /// An Indexed Job, or a JobSet of one, whose pods ask for one CPU each.
+    pub(crate) fn new(number: usize, kind: &Arc<Kind>, workers: [WorkerTraits; 2]) -> Self {
+        let container = json!({ "image": "x", "resources": { "requests": { "cpu": 1 } } });
+        let mut spec = json!({
+            "completionMode": "Indexed", "completions": COMPLETIONS, "parallelism": 2, "backoffLimit": BACKOFF_LIMIT,
+            "template": { "spec": { "terminationGracePeriodSeconds": 1, "containers": [container] } },
+        });
+        if !kind.is_job() {
+            spec = json!({ "replicatedJobs": [{ "name": "main", "template": { "spec": spec } }] });
+        }
+        (spec["managedBy"], spec["suspend"]) = ("jobferry.dev/controller".into(), false.into());
+        let (uid, mut origin) = (format!("job-{number}"), Store::new("origin"));
+        let metadata =
+            json!({ "name": uid, "namespace": "ml", "uid": uid, "creationTimestamp": time(0) });
+        origin.put(json!({ "metadata": metadata, "spec": spec, "status": {} }));
+        Self {
+            kind: kind.clone(),
+            origin,
+            dispatch: Store::new("dispatch"),
+            workers: workers.map(|traits| Worker::new(traits, &uid)),
+            uid,
+            succeeded: BTreeSet::new(),
+            ended: BTreeMap::new(),
+            sights: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn worker_at(&self, site: &Site) -> Option<usize> {
+        let Site::Worker(name) = site else { return None };
+        self.workers.iter().position(|worker| worker.traits.name == name)
+    }
+
+    /// A request reaches its API server.
+    pub(crate) fn apply(&mut self, step: &Step, now: i64) -> Result<(), FailureClass> {
+        if let Some(position) = self.worker_at(&step.site) {
+            let worker = &mut self.workers[position];
+            let new = worker.copy.outcome(&step.request, now + worker.traits.skew)?;
+            worker.copy.put(new);
+            self.check_copy(position);
+        } else if step.purpose == Purpose::WriteStatus {
+            let new = self.origin.outcome(&step.request, now)?;
+            self.check_status(&new["status"]);
+            self.origin.put(new);
+        } else {
+            let new = self.dispatch.outcome(&step.request, now)?;
+            self.check_record(&new["status"]);
+            self.dispatch.put(new);
+        }
+        Ok(())
+    }
+
+    /// A merge patch that gives the pods another toleration.
+    pub(crate) fn template_edit(&self, value: u32) -> Value {
+        let template =
+            json!({ "template": { "spec": { "tolerations": [{ "key": value.to_string() }] } } });
+        if self.kind.is_job() {
+            return template;
+        }
+        let mut roles = self.origin.current["spec"]["replicatedJobs"].clone();
+        json_patch::merge(&mut roles[0]["template"]["spec"], &template);
+        json!({ "replicatedJobs": roles })
+    }
+}
