@@ -153,6 +153,60 @@ async fn check_passes_and_then_names_a_permission_that_is_taken_away() {
 }
 
 #[tokio::test]
+async fn check_names_the_settings_that_have_no_effect_and_their_cures() {
+    let t = Turn::take("dead").await;
+    t.join(t.east);
+    let label = |pool: Value| {
+        t.api.patch(
+            NAMESPACES,
+            "dead",
+            json!({ "metadata": { "labels": { "jobferry.dev/pool": pool } } }),
+        )
+    };
+    label("default".into()).await.unwrap();
+    t.api
+        .patch(POOLS, "default", json!({ "spec": { "propagate": { "secrets": true } } }))
+        .await
+        .unwrap();
+    t.manager.kubectl(&["delete", "-f", "config/rbac/optional/secrets.yaml"]).await.unwrap();
+    let table = eventually(async || {
+        Some(t.admin("check").out).filter(|table| table.contains("propagateSecrets"))
+    })
+    .await;
+    label(Value::Null).await.unwrap();
+    t.manager.kubectl(&["create", "-f", "config/rbac/optional/secrets.yaml"]).await.unwrap();
+    assert!(
+        table.contains("namespace dead has no effect") && table.contains("MutatingAdmissionPolicy"),
+        "{table}"
+    );
+}
+
+#[tokio::test]
+async fn check_names_the_copies_in_a_namespace_where_the_role_is_gone() {
+    let t = Turn::take("closed").await;
+    t.west.kubectl(&["create", "namespace", "closed"]).await.unwrap();
+    t.west.kubectl(&["delete", "clusterrolebinding", "jobferry-worker"]).await.unwrap();
+    t.join_as("west", t.west, "--only-namespace closed --only-namespace default").ok();
+    t.submit(job("stranded"), "Running").await;
+    t.without_controller(async || {
+        t.west
+            .kubectl(&["delete", "rolebinding", "jobferry-worker-jobs", "-n", "closed"])
+            .await
+            .unwrap();
+        t.api
+            .patch(WORKERS, "west", json!({ "spec": { "namespaces": ["default"] } }))
+            .await
+            .unwrap();
+    })
+    .await;
+    let names_it = || has_row(&t.admin("check").out, "west copies Job closed/stranded.");
+    eventually(async || names_it().then_some(())).await;
+    t.until_reason("stranded", "WorkerUnavailable").await;
+    t.west.kubectl(&["apply", "-f", "config/rbac/worker.yaml"]).await.unwrap();
+    t.until_reason("stranded", "AwaitingMove").await;
+}
+
+#[tokio::test]
 async fn what_is_imported_from_multikueue_runs_a_job_with_the_same_credentials() {
     let t = Turn::take("import").await;
     t.admin("import multikueue").fails(3, "no MultiKueueClusters");

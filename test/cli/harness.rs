@@ -18,7 +18,7 @@ pub(crate) const JOBFERRY: &str = env!("CARGO_BIN_EXE_jobferry");
 
 struct Stage {
     fleet: Fleet,
-    controller: Controller,
+    controller: parking_lot::Mutex<Option<Controller>>,
     api_port: u16,
     turn: Mutex<()>,
 }
@@ -32,7 +32,7 @@ static STAGE: LazyLock<Stage> = LazyLock::new(|| {
             }
             fleet.start_serving_controller(JOBFERRY).await.unwrap()
         });
-        Stage { fleet, controller, api_port, turn: Mutex::default() }
+        Stage { fleet, controller: Some(controller).into(), api_port, turn: Mutex::default() }
     };
     std::thread::spawn(start).join().unwrap()
 });
@@ -111,6 +111,18 @@ impl Turn {
         self.join_as(&worker.name, worker, &format!("--label region={}", worker.name)).ok();
     }
 
+    /// The controller is stopped for as long as `meanwhile` takes.
+    pub(crate) async fn without_controller<T>(&self, meanwhile: impl AsyncFnOnce() -> T) -> T {
+        let mut stopped = STAGE.controller.lock().take().unwrap();
+        stopped.terminate().await.unwrap();
+        let outcome = meanwhile().await;
+        let listen = format!("--api-listen=127.0.0.1:{}", self.api_port);
+        *STAGE.controller.lock() =
+            Some(STAGE.fleet.start_controller(JOBFERRY, &[&listen]).await.unwrap());
+        eventually(async || (self.admin("get clusters -A").err.is_empty()).then_some(())).await;
+        outcome
+    }
+
     /// Waits until the job's Dispatch has this reason.
     pub(crate) async fn submit(&self, job: Value, reason: &str) {
         let job = self.api.create(opted_in(job)).await.unwrap();
@@ -130,7 +142,8 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{}\n{}", self.admin("get jobs -o wide").out, STAGE.controller.log());
+            let log = STAGE.controller.lock().as_ref().map(Controller::log);
+            eprintln!("{}\n{}", self.admin("get jobs -o wide").out, log.unwrap_or_default());
         }
         for what in [&["jobs", "-n", self.namespace][..], &["workerclusters,clusterpools"]] {
             let delete = [&["delete", "--all", "--timeout=60s"], what].concat();

@@ -5,6 +5,9 @@
 
 mod admin;
 mod harness;
+mod kubeconfigs;
+mod liveness;
+mod neighbours;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../integration/harness/objects.rs"]
 mod objects;

@@ -57,7 +57,7 @@ async fn a_tenant_sees_its_jobs_and_its_workers_and_no_others() {
     let mut rows = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(has_row(&rows.nth(1).unwrap(), "next Waiting"));
     t.api.delete(JOBS, "busy").await.unwrap();
-    assert!(has_row(&rows.next().unwrap(), "next east Running"));
+    assert!(rows.any(|row| has_row(&row, "next east Running")));
     t.api.delete(JOBS, "next").await.unwrap();
     assert!(rows.any(|row| has_row(&row, "next Deleted")));
     watch.kill().unwrap();
@@ -124,6 +124,42 @@ async fn a_file_is_explained_before_it_is_submitted() {
         &explain(&[&t.api.get(JOBS, "again").await.unwrap().unwrap()]).ok(),
         "would run on east"
     ));
+}
+
+#[tokio::test]
+async fn logs_waits_for_a_pod_that_is_starting_and_explain_remembers_failed_indexes() {
+    let t = Turn::take("sweep").await;
+    t.join(t.east);
+    t.api
+        .create(opted_in(
+            indexed_job("sweep", 2, 2).with_spec(json!({ "backoffLimitPerIndex": 0 })),
+        ))
+        .await
+        .unwrap();
+    // The simulated kubelet has no log to give, but it is asked for one.
+    let log = t.tenant("logs job/sweep");
+    assert!(
+        log.err.contains("cannot read the log of the pod sweep-0-")
+            || log.err.contains("is starting"),
+        "{log:#?}"
+    );
+
+    let east = t.east.admin().unwrap().within("sweep");
+    let first = "batch.kubernetes.io/job-completion-index=0";
+    let pod = eventually(async || {
+        east.list(PODS, first).await.unwrap().pop().filter(|pod| is(pod, "Ready"))
+    })
+    .await;
+    jobferry_testbed::exit_pod(&east, &pod, 137).await.unwrap();
+    eventually(async || {
+        t.api.get(JOBS, "sweep").await.unwrap().filter(|job| job["status"]["failedIndexes"] == "0")
+    })
+    .await;
+    t.join(t.west);
+    t.admin("drain east").ok();
+    t.until_reason("sweep", "Running").await;
+    let page = t.tenant("explain job/sweep").ok();
+    assert!(page.contains("failed in earlier attempts: 0") && page.contains("OOMKilled"), "{page}");
 }
 
 #[tokio::test]

@@ -2,24 +2,56 @@
 //!
 //! Usage: `demo PATH_TO_JOBFERRY [--stay]`. With `--stay` it keeps running until Ctrl-C.
 
-use std::{ffi::OsString, process::Command};
+use std::{
+    ffi::OsString,
+    path::PathBuf,
+    process::{Command, ExitCode},
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use jobferry_testbed::{Cluster, Fleet, eventually, node};
+use jobferry_testbed::{Cluster, Fleet, eventually, exit_pod, node};
 use serde_json::json;
 
 const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     println!("Starting a manager and two workers: real control planes, simulated kubelets.");
-    let fleet = Fleet::start(&["east", "west"])?;
+    let (error, fleet) = match Fleet::start(&["east", "west"]).context("the clusters did not start")
+    {
+        Ok(fleet) => match perform(&fleet) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => (error, Some(fleet)),
+        },
+        Err(error) => (error, None),
+    };
+    let cause = error.to_string();
+    eprintln!(
+        "\nThe demo failed: {}.",
+        cause.lines().next().unwrap_or_default().trim_end_matches(['.', ':'])
+    );
+    match save_logs(&error, fleet.as_ref()) {
+        Ok(directory) => eprintln!("Logs: {}", directory.display()),
+        Err(error) => eprintln!("Its logs could not be saved: {error}"),
+    }
+    ExitCode::FAILURE
+}
+
+fn save_logs(error: &anyhow::Error, fleet: Option<&Fleet>) -> Result<PathBuf> {
+    let directory = std::env::temp_dir().join(format!("jobferry-demo-{}", std::process::id()));
+    std::fs::create_dir(&directory)?;
+    std::fs::write(directory.join("failure.log"), format!("{error:?}\n"))?;
+    fleet.map(|fleet| fleet.save_logs(&directory)).transpose()?;
+    Ok(directory)
+}
+
+fn perform(fleet: &Fleet) -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
-        let (controller, _) = fleet.start_serving_controller(&binary()?).await?;
-        run_jobs(&fleet).await.with_context(|| controller.log())?;
-        replace_a_pod(&fleet).await.with_context(|| controller.log())?;
-        drain(&fleet).await.with_context(|| controller.log())?;
+        let _controller = fleet.start_serving_controller(&binary()?).await?;
+        run_jobs(fleet).await?;
+        replace_a_pod(fleet).await?;
+        drain(fleet).await?;
         if std::env::args().any(|arg| arg == "--stay") {
-            invite(&fleet)?;
+            invite(fleet)?;
             tokio::signal::ctrl_c().await?;
         }
         Ok(())
@@ -90,11 +122,14 @@ async fn drain(fleet: &Fleet) -> Result<()> {
     wait(manager, "jsonpath={.status.conditions[0].observedGeneration}=2", "workercluster/east")
         .await?;
     show(manager, "apply -f config/samples/long.yaml").await?;
+    finish_two_pods(east).await?;
     wait(manager, "jsonpath={.status.completedIndexes}=0,1", "job/long").await?;
+    wait(manager, "jsonpath={.status.ready}=2", "job/long").await?;
     show(east, "get pods -l job-name=long").await?;
 
     jobferry(fleet, "get clusters")?;
     jobferry(fleet, "drain east")?;
+    finish_two_pods(west).await?;
     wait(manager, "condition=Complete", "job/long").await?;
     println!("\nThe Job has moved, and has run only the indexes that were left:");
     show(west, "get pods -l job-name=long").await?;
@@ -104,6 +139,20 @@ async fn drain(fleet: &Fleet) -> Result<()> {
     );
     jobferry(fleet, "explain job/long")?;
     jobferry(fleet, "uncordon east")
+}
+
+/// Spares the wait for them, so that how far the Job has got does not depend on the machine's speed.
+async fn finish_two_pods(worker: &Cluster) -> Result<()> {
+    let api = worker.admin()?;
+    let pods = eventually("two running pods", async || {
+        let mut pods = api.list("v1/pods", "job-name=long").await.ok()?;
+        pods.retain(|pod| pod["status"]["phase"] == "Running");
+        (pods.len() == 2).then_some(pods)
+    });
+    for pod in pods.await? {
+        exit_pod(&api, &pod, 0).await?;
+    }
+    Ok(())
 }
 
 fn jobferry(fleet: &Fleet, command: &str) -> Result<()> {
@@ -127,7 +176,7 @@ async fn show(cluster: &Cluster, command: &str) -> Result<()> {
 }
 
 async fn wait(cluster: &Cluster, condition: &str, objects: &str) -> Result<()> {
-    kubectl(cluster, &format!("wait --timeout=90s --for={condition} {objects}")).await.map(drop)
+    kubectl(cluster, &format!("wait --timeout=5m --for={condition} {objects}")).await.map(drop)
 }
 
 async fn kubectl(cluster: &Cluster, command: &str) -> Result<String> {

@@ -2,17 +2,6 @@
 
 use crate::harness::*;
 
-/// East and west have one node for each of these numbers of CPUs.
-async fn fleet(east: &[u32], west: &[u32]) -> Scenario {
-    let s = Scenario::without_nodes().await;
-    for (worker, nodes) in [(&s.east, east), (&s.west, west)] {
-        for (number, cpu) in nodes.iter().enumerate() {
-            worker.add_node(&number.to_string(), json!({}), &cpu.to_string()).await;
-        }
-    }
-    s
-}
-
 async fn lands_on(s: &Scenario, origin: &Value, worker: &Site) {
     let dispatch =
         s.until_dispatch(origin, |dispatch| dispatch["status"]["cluster"].is_string()).await;
@@ -21,7 +10,7 @@ async fn lands_on(s: &Scenario, origin: &Value, worker: &Site) {
 
 #[tokio::test]
 async fn a_pod_that_fits_the_total_but_no_node_is_not_placed_and_blocks_no_other() {
-    let s = fleet(&[4, 4], &[]).await.launch().await;
+    let s = Scenario::with_nodes(&[4, 4], &[]).await.launch().await;
     let large = s.submit(job("large").asking(6)).await;
     let east = format!("{}: 0/2 nodes fit: 2 insufficient cpu (can never fit)", s.east.name);
     s.until_told(&large, "NeverFits", &[&east]).await;
@@ -33,7 +22,7 @@ async fn a_pod_that_fits_the_total_but_no_node_is_not_placed_and_blocks_no_other
 
 #[tokio::test]
 async fn each_nodes_cause_is_counted_and_named() {
-    let s = fleet(&[8, 8, 8, 1], &[]).await;
+    let s = Scenario::with_nodes(&[8, 8, 8, 1], &[]).await;
     for (number, effect) in ["NoExecute", "NoExecute", "NoExecute", "NoSchedule"].iter().enumerate()
     {
         s.east
@@ -58,7 +47,7 @@ async fn each_nodes_cause_is_counted_and_named() {
 
 #[tokio::test]
 async fn a_burst_overbooks_no_worker_and_all_of_it_runs_as_room_appears() {
-    let s = fleet(&[2, 2], &[2]).await.launch().await;
+    let s = Scenario::with_nodes(&[2, 2], &[2]).await.launch().await;
     // Nothing is bound until every decision has been made.
     let releases = [&s.east, &s.west]
         .map(|worker| worker.proxy.inject(Fault::Delay, |call| call.method == "PATCH"));
@@ -81,7 +70,7 @@ async fn a_burst_overbooks_no_worker_and_all_of_it_runs_as_room_appears() {
 
 #[tokio::test]
 async fn other_peoples_pods_make_a_worker_busy_and_moving_numbers_rewrite_nothing() {
-    let mut s = fleet(&[4, 4, 4], &[]).await;
+    let mut s = Scenario::with_nodes(&[4, 4, 4], &[]).await;
     let theirs = async |s: &Scenario, name: &str, node: u32| {
         let spec = job("").asking(3)["spec"]["template"]["spec"]
             .take()
@@ -110,7 +99,7 @@ async fn other_peoples_pods_make_a_worker_busy_and_moving_numbers_rewrite_nothin
 
 #[tokio::test]
 async fn a_job_larger_than_any_worker_runs_where_most_fits_and_a_gang_does_not_run_in_part() {
-    let s = fleet(&[2], &[3]).await.launch().await;
+    let s = Scenario::with_nodes(&[2], &[3]).await.launch().await;
     let mut workers = replicated_job("w", 1, 4);
     workers["template"] = workers["template"].take().asking(1);
     let group = json!({ "leaderWorkerTemplate": { "workerTemplate": job("").asking(1)["spec"]["template"].take() } });
@@ -126,7 +115,7 @@ async fn a_job_larger_than_any_worker_runs_where_most_fits_and_a_gang_does_not_r
 
 #[tokio::test]
 async fn a_worker_that_can_grow_from_zero_is_used_once_real_room_is_gone() {
-    let s = fleet(&[], &[4]).await;
+    let s = Scenario::with_nodes(&[], &[4]).await;
     let shapes = json!([{ "allocatable": { "cpu": "4", "memory": "16Gi" }, "labels": { "pool": "grown" }, "maxNodes": 1 }]);
     s.manager.edit_spec(WORKERS, &s.east.name, json!({ "nodeShapes": shapes })).await;
     let s = s.launch().await;
@@ -142,7 +131,7 @@ async fn a_worker_that_can_grow_from_zero_is_used_once_real_room_is_gone() {
 
 #[tokio::test]
 async fn a_worker_whose_nodes_may_not_be_read_says_so_and_works_with_the_check_off() {
-    let s = fleet(&[4], &[]).await;
+    let s = Scenario::with_nodes(&[4], &[]).await;
     let _forbidden = s.east.proxy.inject(Fault::Refuse(403), |call| call.resource() == "nodes");
     let s = s.launch().await;
     let origin = s.submit(quick_job("blind")).await;
@@ -153,7 +142,7 @@ async fn a_worker_whose_nodes_may_not_be_read_says_so_and_works_with_the_check_o
 
 #[tokio::test]
 async fn waiting_jobs_go_by_priority_and_then_age_also_after_a_restart() {
-    let mut s = fleet(&[8], &[]).await;
+    let mut s = Scenario::with_nodes(&[8], &[]).await;
     s.manager.edit_spec(WORKERS, &s.east.name, json!({ "maxJobs": 1 })).await;
     let class = json!({ "apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": { "name": s.id }, "value": 9 });
     futures::join!(s.manager.add(class.clone()), s.east.add(class));
@@ -174,7 +163,7 @@ async fn waiting_jobs_go_by_priority_and_then_age_also_after_a_restart() {
 
 #[tokio::test]
 async fn small_jobs_pass_a_large_one_until_room_is_kept_for_it() {
-    let mut s = fleet(&[4], &[]).await.launch().await;
+    let mut s = Scenario::with_nodes(&[4], &[]).await.launch().await;
     let running = s.submit(job("running").asking(2)).await;
     let pod = s.east.running_pod(&running).await;
     let large = s.submit(job("large").asking(4)).await;
@@ -192,7 +181,7 @@ async fn small_jobs_pass_a_large_one_until_room_is_kept_for_it() {
 
 #[tokio::test]
 async fn a_job_that_once_did_not_fit_is_retried_after_a_passing_error() {
-    let s = fleet(&[], &[]).await.launch().await;
+    let s = Scenario::with_nodes(&[], &[]).await.launch().await;
     let origin = s.submit(quick_job("patient")).await;
     s.until_reason(&origin, "NeverFits").await;
     let busy = s.east.proxy.inject(Fault::Refuse(503), Call::is_write);
@@ -204,7 +193,7 @@ async fn a_job_that_once_did_not_fit_is_retried_after_a_passing_error() {
 
 #[tokio::test]
 async fn a_worker_that_joins_is_offered_the_waiting_jobs() {
-    let mut s = fleet(&[], &[4]).await;
+    let mut s = Scenario::with_nodes(&[], &[4]).await;
     s.manager.remove(WORKERS, &s.west.name).await;
     s.system().delete(SECRETS, &s.west.name).await.unwrap();
     s.start_controller().await;
@@ -216,7 +205,7 @@ async fn a_worker_that_joins_is_offered_the_waiting_jobs() {
 
 #[tokio::test]
 async fn a_copy_that_gets_no_nodes_moves_once_another_worker_can_take_it() {
-    let s = fleet(&[], &[]).await;
+    let s = Scenario::with_nodes(&[], &[]).await;
     s.manager.edit_spec(WORKERS, &s.east.name, json!({ "capacityCheck": false })).await;
     s.manager.edit_spec(POOLS, &s.id, json!({ "startTimeout": "1s" })).await;
     let s = s.launch().await;
@@ -237,7 +226,7 @@ async fn a_copy_that_gets_no_nodes_moves_once_another_worker_can_take_it() {
 
 #[tokio::test]
 async fn a_job_that_can_start_nowhere_does_not_bounce() {
-    let s = fleet(&[4], &[4]).await;
+    let s = Scenario::with_nodes(&[4], &[4]).await;
     s.manager.edit_spec(POOLS, &s.id, json!({ "startTimeout": "1s" })).await;
     let s = s.launch().await;
     let origin = s
@@ -254,7 +243,7 @@ async fn a_job_that_can_start_nowhere_does_not_bounce() {
 
 #[tokio::test]
 async fn a_runtime_classs_overhead_counts() {
-    let s = fleet(&[4], &[5]).await;
+    let s = Scenario::with_nodes(&[4], &[5]).await;
     let class = json!({ "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": s.id }, "handler": "vm" });
     for worker in [&s.east, &s.west] {
         worker

@@ -93,3 +93,20 @@ async fn a_copy_is_not_deleted_on_the_word_of_a_cache_that_is_behind() {
     drop(behind);
     s.until(&origin, |status| status["ready"] == 1).await;
 }
+
+#[tokio::test]
+async fn an_origin_deleted_in_the_foreground_stays_until_its_pods_have_gone() {
+    let s = Scenario::start().await;
+    let lasting = job("again").running("trap '' TERM; sleep infinity");
+    let origin =
+        s.submit(lasting.with_pod_spec(json!({ "terminationGracePeriodSeconds": 9999 }))).await;
+    let pod = s.east.running_pod(&origin).await;
+    s.manager
+        .delete_with(JOBS, "again", json!({ "propagationPolicy": "Foreground" }))
+        .await
+        .unwrap();
+    s.until_reason(&origin, "AwaitingCleanup").await;
+    assert_eq!(uid(&s.manager.read(JOBS, "again").await), uid(&origin));
+    s.east.exit(&pod, 143).await;
+    until_nothing_is_left(&s).await;
+}

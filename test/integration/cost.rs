@@ -6,21 +6,40 @@ fn count(calls: &[Call], which: fn(&Call) -> bool) -> usize {
     calls.iter().filter(|call| which(call)).count()
 }
 
+/// How many of the copy's states are passed on depends on how long they last, and none is written twice.
 #[tokio::test]
-async fn a_plain_job_costs_at_most_eight_writes_and_no_reads() {
+async fn a_plain_job_costs_two_writes_on_its_worker_one_event_one_write_a_state_and_no_reads() {
     let s = Scenario::start().await;
-    let (before, began) = (s.calls(), std::time::Instant::now());
+    // The first job also fills the caches that it needs.
+    s.until_reason(&s.submit(quick_job("first")).await, "Succeeded").await;
+    s.east.two_probes().await;
+    let sites = [&s.manager, &s.east, &s.west];
+    let before = sites.map(|site| site.proxy.calls().len());
+
     let origin = s.submit(job("plain")).await;
     s.until(&origin, |status| status["ready"] == 1).await;
+    s.until_dispatch(&origin, |dispatch| dispatch["status"]["podTotals"]["ready"] == 1).await;
     s.east.exit(&s.east.running_pod(&origin).await, 0).await;
     s.until_reason(&origin, "Succeeded").await;
-    s.until_event(&origin, "Placed").await;
+    s.east.two_probes().await;
 
-    let spent = |which| count(&s.calls(), which) - count(&before, which);
-    // On a busy machine the Job may not be over quickly, and then its pod is listed as it goes.
-    let most = if began.elapsed().as_secs() < 5 { 8 } else { 11 };
-    assert!((6..=most).contains(&spent(Call::is_write)), "{} writes", spent(Call::is_write));
-    assert_eq!(spent(Call::is_read), 0);
+    let calls: Vec<_> =
+        sites.iter().zip(before).flat_map(|(site, n)| site.proxy.calls().split_off(n)).collect();
+    assert_eq!(count(&calls, Call::is_read), 0);
+    let writes =
+        |resource| calls.iter().filter(move |call| call.is_write() && call.resource() == resource);
+    assert_eq!([writes("jobs").count(), writes("events").count()], [2, 1]);
+    let statuses: Vec<_> =
+        writes("jobs/status").map(|call| call.body.split_once("\"/status\"").unwrap().1).collect();
+    assert!(
+        statuses.len() <= 5 && statuses.windows(2).all(|pair| pair[0] != pair[1]),
+        "{statuses:#?}"
+    );
+    let states = writes("dispatches")
+        .map(|call| serde_json::from_str::<Value>(&call.body).unwrap()["status"].take());
+    let states: Vec<_> = states.collect();
+    assert!(states.len() <= 6 && states.windows(2).all(|pair| pair[0] != pair[1]), "{states:#?}");
+    assert_eq!(count(&calls, Call::is_write), 3 + statuses.len() + states.len());
 }
 
 #[tokio::test]
@@ -57,8 +76,8 @@ async fn jobs_that_are_not_ours_come_and_go_without_a_trace() {
             let theirs = job(&format!("theirs-{round}-{n}")).with_annotation("padding", &padding);
             let theirs =
                 s.manager.add(theirs.with_spec(json!({ "managedBy": "example.com/other" }))).await;
-            // A fifth of them stay.
-            if n % 5 > 0 {
+            // Most stay, so that holding them would show.
+            if n % 5 == 0 {
                 s.manager.remove(JOBS, name(&theirs)).await;
             }
         }
@@ -69,7 +88,7 @@ async fn jobs_that_are_not_ours_come_and_go_without_a_trace() {
     let before = s.controller().footprint().unwrap().resident_kib;
     churn(&s, 1).await;
     let grown = s.controller().footprint().unwrap().resident_kib.saturating_sub(before);
-    assert!(grown < 5_000, "10 MB of other Jobs grew the controller by {grown} KiB");
+    assert!(grown < 4_000, "8 MB of other Jobs grew the controller by {grown} KiB");
 
     assert!(s.controller().get("/metrics").await.unwrap().contains("\njobferry_origins 2\n"));
     assert!(s.calls().iter().all(|call| !format!("{call}{}", call.body).contains("theirs")));

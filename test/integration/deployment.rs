@@ -130,16 +130,18 @@ async fn a_worker_that_is_open_to_some_namespaces_takes_only_their_jobs_and_deni
     let pod = s.east.running_pod(&origin).await;
 
     confine(&s, json!([other])).await;
-    s.until_told(&origin, "WorkerUnavailable", &["spec.namespaces"]).await;
+    s.until_told(&origin, "AwaitingMove", &["no longer open to the namespace"]).await;
     s.east.exit(&pod, 0).await;
-    confine(&s, json!([own, other])).await;
     assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["Succeeded"]);
-    s.manager.remove(JOBS, "needy").await;
-    s.east.until_none("v1/configmaps").await;
+    s.east.until_none(JOBS).await;
+    s.east.until_none(CONFIG_MAPS).await;
+    confine(&s, json!([own, other])).await;
     assert!(s.calls().iter().all(|call| call.code != Some(403)));
 
     // One namespace's loss is not the worker's.
-    let origin = s.submit(job("bystander")).await;
+    let origin = s
+        .submit(job("bystander").with_annotation("jobferry.dev/cluster-selector", "region=east"))
+        .await;
     let pod = s.east.running_pod(&origin).await;
     let barred =
         s.east.proxy.inject(Fault::Refuse(403), move |call| call.uri.path().contains(&other));

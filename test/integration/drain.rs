@@ -2,10 +2,6 @@
 
 use crate::harness::*;
 
-async fn drain(s: &Scenario) {
-    s.manager.edit_spec(WORKERS, &s.east.name, json!({ "draining": true })).await;
-}
-
 async fn until_remaining(s: &Scenario, expected: Value) {
     let expected =
         json!({ "jobs": 0, "pinnedByData": 0, "noRoom": 0, "suspended": 0 }).with(expected);
@@ -25,7 +21,7 @@ async fn a_job_moves_with_its_progress_and_no_retries_once_another_worker_can_ta
     let started =
         s.until(&origin, |status| status["completedIndexes"] == "0,2").await["startTime"].take();
 
-    drain(&s).await;
+    s.drain(&s.east).await;
     s.until_told(&origin, "AwaitingMove", &[&format!("{}: cordoned", s.west.name)]).await;
     until_remaining(&s, json!({ "jobs": 1, "noRoom": 1 })).await;
     assert_eq!(uid(&s.east.running_pods(&origin, 2).await[0]), uid(&pods[1]));
@@ -44,18 +40,7 @@ async fn a_job_moves_with_its_progress_and_no_retries_once_another_worker_can_ta
 #[tokio::test]
 async fn a_job_stays_with_its_data_until_it_is_called_portable() {
     let s = Scenario::start().await;
-    let storage = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
-    for worker in [&s.east, &s.west] {
-        let volume = json!({ "accessModes": ["ReadWriteOnce"], "capacity": { "storage": "1Gi" }, "hostPath": { "path": "/data" } });
-        worker.add(object("v1", "PersistentVolume", &s.id, volume)).await;
-        let claim = object(
-            "v1",
-            "PersistentVolumeClaim",
-            "data",
-            storage.clone().with(json!({ "volumeName": s.id })),
-        );
-        worker.add(claim.with_annotation("pv.kubernetes.io/bind-completed", "yes")).await;
-    }
+    futures::join!(s.east.add_claim("data"), s.west.add_claim("data"));
     let volumes = json!([{ "name": "data", "persistentVolumeClaim": { "claimName": "data" } }]);
     let origin = s.submit(job("stateful").with_pod_spec(json!({ "volumes": volumes }))).await;
     s.until_dispatch(&origin, |dispatch| {
@@ -63,7 +48,7 @@ async fn a_job_stays_with_its_data_until_it_is_called_portable() {
     })
     .await;
 
-    drain(&s).await;
+    s.drain(&s.east).await;
     until_remaining(&s, json!({ "jobs": 1, "pinnedByData": 1 })).await;
     s.suspend(&origin, true).await;
     s.until_reason(&origin, "Suspended").await;
@@ -96,5 +81,27 @@ async fn a_worker_clusters_deletion_waits_for_its_jobs_and_leaves_no_copy() {
     .await;
     assert!(
         is(&s.manager.read(JOBS, "last").await, "Complete") && s.east.all(JOBS).await.is_empty()
+    );
+}
+
+#[tokio::test]
+async fn what_is_known_of_a_finished_slot_survives_a_move() {
+    let s = Scenario::start().await;
+    let sweep = indexed_job("sweep", 3, 3).with_spec(json!({ "backoffLimitPerIndex": 0 }));
+    let origin = s.submit(sweep).await;
+    let pods = s.east.running_pods(&origin, 3).await;
+    futures::join!(s.east.exit(&pods[0], 137), s.east.exit(&pods[1], 0));
+    s.until(&origin, |status| status["failedIndexes"] == "0" && status["succeeded"] == 1).await;
+
+    s.drain(&s.east).await;
+    let moved = s.west.running_pod(&origin).await;
+    let lists_it =
+        |d: &Value| items(&d["status"]["pods"]).iter().any(|slot| slot["uid"] == uid(&moved));
+    let dispatch = s.until_dispatch(&origin, lists_it).await;
+    let slot =
+        |index| items(&dispatch["status"]["pods"]).iter().find(|slot| slot["index"] == index);
+    assert_eq!(
+        [&slot(0).unwrap()["reason"], &slot(1).unwrap()["phase"]],
+        ["OOMKilled", "Succeeded"]
     );
 }

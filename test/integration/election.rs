@@ -35,9 +35,12 @@ async fn a_standby_writes_nothing_and_takes_over_with_warm_caches() {
 
     s.start_controller().await;
     assert!(second.terminate().await.unwrap().success());
-    let stopped = std::time::Instant::now();
     until_leading(s.controller(), true).await;
-    assert!(stopped.elapsed().as_secs() < 7, "it waited for the Lease to expire");
+    let holder = |call: &Call| {
+        serde_json::from_str::<Value>(&call.body).unwrap()["spec"]["holderIdentity"].take()
+    };
+    let is_release = |call: &Call| call.code == Some(200) && text(&holder(call)).is_empty();
+    assert!(s.manager.writes("leases").iter().any(is_release), "it waited for the Lease to expire");
     s.east.exit(&s.east.running_pod(&origin).await, 0).await;
     assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["Succeeded"]);
 }

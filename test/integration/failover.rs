@@ -52,6 +52,7 @@ async fn never_waits_until_the_worker_is_abandoned_and_its_stale_copy_goes_when_
     let (origin, _) = half_done(&s, shards("patient")).await;
     let partition = s.east.proxy.partition();
     s.until_told(&origin, "WorkerUnavailable", &["mode is Never", "abandoned"]).await;
+    s.west.two_probes().await;
     assert!(s.west.writes("jobs").is_empty());
 
     s.manager.edit_spec(WORKERS, &s.east.name, json!({ "abandoned": true })).await;
@@ -81,6 +82,20 @@ async fn fenced_starts_the_next_attempt_only_after_the_worker_has_stopped_the_la
         s.east.get(JOBS, "fenced").await.unwrap().is_none().then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn fenced_waits_for_the_grace_period_that_the_pods_really_have() {
+    let s = failing_over("Fenced", "10s").await;
+    let _longer = s
+        .east
+        .mutate(PODS, |pod| pod.with_spec(json!({ "terminationGracePeriodSeconds": 25 })))
+        .await;
+    let (origin, _) = half_done(&s, shards("fenced")).await;
+    until_lease(&s, &origin, 0).await;
+    let _partition = s.east.proxy.partition();
+    s.west.running_pod(&origin).await;
+    assert!(!has_overlapped(&origin));
 }
 
 #[tokio::test]
@@ -144,8 +159,27 @@ async fn timeout_moves_a_job_that_is_not_stricter_and_keeps_a_result_from_the_lo
 }
 
 #[tokio::test]
+async fn a_newer_copy_that_is_out_of_reach_when_the_old_one_succeeds_is_stopped_on_its_return() {
+    let s = failing_over("Timeout", "1s").await;
+    let (origin, pod) = half_done(&s, shards("twice")).await;
+    let outage = |worker: &Site| worker.proxy.inject(Fault::Refuse(503), |_| true);
+    let east_is_away = outage(&s.east);
+    s.west.running_pod(&origin).await;
+    s.east.exit(&pod, 0).await;
+    s.east.until(JOBS, "twice", |copy| is(copy, "Complete")).await;
+    let west_is_away = outage(&s.west);
+    s.until_worker(&s.west, "Unreachable").await;
+    drop(east_is_away);
+    s.until_reason(&origin, "Succeeded").await;
+
+    drop(west_is_away);
+    s.west.until_none(PODS).await;
+    assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["WorkerLost", "Superseded"]);
+}
+
+#[tokio::test]
 async fn refused_credentials_and_the_loss_of_most_of_a_pool_are_no_cause_to_fail_over() {
-    let s = failing_over("Timeout", "20s").await;
+    let s = failing_over("Timeout", "1h").await;
     let (origin, _) = half_done(&s, shards("steady")).await;
     let refused = s.east.proxy.inject(Fault::Refuse(401), |_| true);
     s.until_told(
@@ -164,18 +198,23 @@ async fn refused_credentials_and_the_loss_of_most_of_a_pool_are_no_cause_to_fail
 
 #[tokio::test]
 async fn the_controllers_own_downtime_does_not_count() {
-    let mut s = failing_over("Timeout", "20s").await;
+    let mut s = failing_over("Timeout", "1h").await;
     let (origin, _) = half_done(&s, shards("steady")).await;
     let outage = s.east.proxy.inject(Fault::Refuse(503), |_| true);
     s.until_worker(&s.east, "Unreachable").await;
     s.kill_controller();
-    // As the status would read after an hour without a controller.
+    // As the status would read after years without a controller.
     let mut status = s.manager.read(WORKERS, &s.east.name).await["status"].take();
     status["conditions"][0]["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
     s.manager.edit(WORKERS, &format!("{}/status", s.east.name), json!({ "status": status })).await;
 
     s.start_controller().await;
     s.until_reason(&s.submit(quick_job("meanwhile")).await, "Succeeded").await;
+    s.west.two_probes().await;
+    assert_eq!(
+        outcomes(&s.until_told(&origin, "WorkerUnavailable", &["if that lasts"]).await),
+        [""]
+    );
     drop(outage);
     s.until_worker(&s.east, "Connected").await;
     assert_eq!(outcomes(&s.until_reason(&origin, "Running").await), [""]);

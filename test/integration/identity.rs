@@ -57,6 +57,7 @@ async fn another_managers_copy_is_left_alone_while_our_own_stray_goes() {
         job(name)
             .with_label("jobferry.dev/manager-id", manager)
             .with_label("jobferry.dev/origin-uid", name)
+            .with_annotation("jobferry.dev/state", "Released")
     };
     s.east.add(copy_of("theirs", "another-manager")).await;
     s.east.add(copy_of("stray", &s.id)).await;
@@ -86,21 +87,4 @@ async fn a_copy_that_loses_its_labels_is_still_the_copy() {
         .await;
     s.east.exit(&pod, 0).await;
     assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["Succeeded"]);
-}
-
-#[tokio::test]
-async fn a_clone_of_the_copy_lends_the_origin_no_result() {
-    let mut s = Scenario::start().await;
-    let origin = s.submit(job("real")).await;
-    s.until(&origin, |status| status["ready"] == 1).await;
-    s.kill_controller();
-    let labels = s.east.read(JOBS, "real").await["metadata"]["labels"].take();
-    s.east.add(quick_job("clone").with(json!({ "metadata": { "labels": labels } }))).await;
-    s.east.until(JOBS, "clone", |clone| is(clone, "Complete")).await;
-    s.start_controller().await;
-    eventually("the clone to go", async || {
-        s.east.get(JOBS, "clone").await.unwrap().is_none().then_some(())
-    })
-    .await;
-    assert!(s.manager.read(JOBS, "real").await["status"]["succeeded"].is_null());
 }

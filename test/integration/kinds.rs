@@ -156,6 +156,94 @@ async fn a_ray_job_that_cannot_be_suspended_says_what_to_change_and_its_cluster_
 }
 
 #[tokio::test]
+async fn any_kind_that_an_operator_in_the_manager_runs_despite_managed_by_is_withdrawn() {
+    let s = Scenario::start().await;
+    let contest = async |case: Case| {
+        let origin = s.manager.add(case.origin.with_label("jobferry.dev/pool", &s.id)).await;
+        let (resource, name) = (&resource_of(&origin), name(&origin));
+        s.until_reason(&origin, "Running").await;
+        let status = json!({ "status": showing("Created") });
+        s.manager.edit(resource, &format!("{name}/status?fieldManager=operator"), status).await;
+        let dispatch = s.until_told(&origin, "StartedLocally", &["operator writes"]).await;
+        assert_eq!(outcomes(&dispatch), ["Contested"]);
+        s.east.until_none(resource).await;
+    };
+    futures::future::join_all(cases().into_iter().map(contest)).await;
+}
+
+#[tokio::test]
+async fn a_train_job_keeps_its_runtimes_tolerations_and_all_its_jobs_get_our_labels() {
+    let s = Scenario::prepared().await;
+    let tolerating = |key| json!([{ "key": key, "operator": "Exists" }]);
+    let overrides = json!({ "overrides": { "tolerations": tolerating("site") } });
+    s.manager.edit_spec(WORKERS, &s.east.name, overrides).await;
+    let role = |name| json!({ "name": name, "template": job("").with_pod_spec(json!({ "tolerations": tolerating(name) })) });
+    let runtime =
+        json!({ "template": { "spec": { "replicatedJobs": [role("launcher"), role("node")] } } });
+    s.east.add(object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", "mpi", runtime)).await;
+    let s = s.launch().await;
+
+    let spec = json!({ "managedBy": MULTIKUEUE, "runtimeRef": { "kind": "TrainingRuntime", "name": "mpi" } });
+    let train = object("trainer.kubeflow.org/v1alpha1", "TrainJob", "train", spec);
+    let origin = s.manager.add(train.with_label("jobferry.dev/pool", &s.id)).await;
+    let copy = s.east.until(&resource_of(&origin), "train", |_| true).await;
+    let patched = &copy["spec"]["runtimePatches"][0]["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"];
+    for (number, role) in ["launcher", "node"].into_iter().enumerate() {
+        let template = &patched[number]["template"]["spec"]["template"];
+        assert_eq!(template["metadata"]["labels"]["jobferry.dev/origin-uid"], uid(&origin));
+        let keys: Vec<_> =
+            items(&template["spec"]["tolerations"]).iter().map(|t| &t["key"]).collect();
+        assert_eq!(keys, [role, "site"]);
+    }
+}
+
+#[tokio::test]
+async fn an_mpi_jobs_ttl_is_left_to_its_operator() {
+    let s = Scenario::start().await;
+    let job = kubeflow("v2beta1", "MPIJob", "mpiReplicaSpecs").origin;
+    let job = job.with_spec(json!({ "runPolicy": { "ttlSecondsAfterFinished": 0 } }));
+    let origin = s.manager.add(job.with_label("jobferry.dev/pool", &s.id)).await;
+    let resource = &resource_of(&origin);
+    let copy =
+        s.east.until(resource, "train", |copy| copy["spec"]["runPolicy"]["suspend"] == false).await;
+    assert_eq!(copy["spec"]["runPolicy"]["ttlSecondsAfterFinished"], 0);
+    s.east.edit(resource, "train/status", json!({ "status": showing("Succeeded") })).await;
+    s.until_reason(&origin, "Succeeded").await;
+    s.east.two_probes().await;
+    assert!(s.manager.writes("mpijobs").is_empty());
+}
+
+#[tokio::test]
+async fn ray_is_fitted_refused_and_resumed_as_kuberay_has_it() {
+    let s = Scenario::with_nodes(&[4], &[]).await.launch().await;
+    let interactive =
+        s.submit(ray_job().with_spec(json!({ "submissionMode": "InteractiveMode" }))).await;
+    s.until_told(&interactive, "Unsupported", &["spec.submissionMode", "InteractiveMode"]).await;
+
+    let cluster = |name, mut group: Value| {
+        group["template"] = job("").asking(1)["spec"]["template"].take();
+        let spec =
+            ray_cluster().with(json!({ "managedBy": MULTIKUEUE, "workerGroupSpecs": [group] }));
+        s.submit(object("ray.io/v1", "RayCluster", name, spec))
+    };
+    for (name, group) in [
+        ("none", json!({ "minReplicas": 5 })),
+        ("fewer", json!({ "minReplicas": 5, "replicas": 1 })),
+    ] {
+        s.until_reason(&cluster(name, group).await, "NeverFits").await;
+    }
+    let origin = cluster("capped", json!({ "replicas": 9, "maxReplicas": 2 })).await;
+    s.until_reason(&origin, "Running").await;
+    // KubeRay leaves the state as it was until every pod is ready.
+    let resumed = json!([{ "type": "RayClusterSuspended", "status": "False" }]);
+    let status = json!({ "state": "suspended", "conditions": resumed, "desiredWorkerReplicas": 2 });
+    s.east.edit(&resource_of(&origin), "capped/status", json!({ "status": status })).await;
+    assert!(
+        s.until(&origin, |status| status["desiredWorkerReplicas"] == 2).await["state"].is_null()
+    );
+}
+
+#[tokio::test]
 async fn a_job_that_names_multikueue_is_run_unless_multikueue_claims_it() {
     let s = Scenario::start().await;
     let admitted = showing("Admitted");
@@ -180,42 +268,6 @@ async fn a_job_that_names_multikueue_is_run_unless_multikueue_claims_it() {
     assert!(s.calls().iter().all(|call| !call.uri.path().contains("/jobs/theirs")));
 }
 
-fn simulation_kind(s: &Scenario) -> Value {
-    let group = format!("{}.example.com", s.id);
-    let spec = json!({
-        "group": group, "version": "v1", "kind": "Simulation", "resource": "simulations",
-        "suspend": "/spec/hold",
-        "podSets": [{ "template": "/spec/pod" }],
-        "additions": [{ "path": "/spec/pod/spec/hostAliases", "item": { "ip": "127.0.0.1", "hostnames": [{ "any": { "depth": 1 } }] } }],
-        "succeeded": [{ "path": "/status/phase", "value": "Done" }],
-    });
-    s.ours("JobKind", &format!("simulations.{group}"), spec)
-}
-
-/// The CRD, and the rule that an administrator adds to jobferry's role.
-async fn install_simulations(s: &Scenario, site: &Site, account: &str) {
-    const RBAC: &str = "rbac.authorization.k8s.io/v1";
-    let group = format!("{}.example.com", s.id);
-    let named = |kind| json!({ "apiVersion": RBAC, "kind": kind, "metadata": { "name": group } });
-    site.add(
-        named("ClusterRole").with(
-            json!({ "rules": [{ "apiGroups": [group], "resources": ["*"], "verbs": ["*"] }] }),
-        ),
-    )
-    .await;
-    let subjects =
-        json!([{ "kind": "ServiceAccount", "namespace": "jobferry-system", "name": account }]);
-    site.add(named("ClusterRoleBinding").with(
-        json!({ "roleRef": { "kind": "ClusterRole", "name": group }, "subjects": subjects }),
-    ))
-    .await;
-
-    let anything = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
-    let spec = json!({ "type": "object", "properties": { "hold": { "type": "boolean" }, "pod": anything } });
-    let schema = json!({ "type": "object", "properties": { "spec": spec, "status": anything } });
-    site.add(jobferry_testbed::crd(&group, "v1", "Simulation", &schema)).await;
-}
-
 #[tokio::test]
 async fn a_described_kind_is_picked_up_as_its_crd_appears_on_either_side() {
     let s = Scenario::start().await;
@@ -238,21 +290,13 @@ async fn a_described_kind_is_picked_up_as_its_crd_appears_on_either_side() {
         .edit_spec(JOB_KINDS, name(&kind), json!({ "ttlSecondsAfterFinished": "/spec/ttl" }))
         .await;
     assert_mentions(&until_kind("Invalid").await, &["/spec/ttl"]);
-    let crds = "apiextensions.k8s.io/v1/customresourcedefinitions";
-    let mut versions =
-        s.manager.until(crds, name(&kind), |_| true).await["spec"]["versions"].take();
-    versions[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["ttl"] =
-        json!({ "type": "integer" });
-    s.manager.edit_spec(crds, name(&kind), json!({ "versions": versions })).await;
+    edit_simulations(&s, &s.manager, |versions| {
+        spec_schema(versions)["ttl"] = json!({ "type": "integer" })
+    })
+    .await;
     until_kind("Accepted").await;
 
-    let simulation = object(
-        &format!("{}.example.com/v1", s.id),
-        "Simulation",
-        "storm",
-        json!({ "pod": pod_template() }),
-    );
-    let origin = s.manager.add(simulation.with_label("jobferry.dev/pool", &s.id)).await;
+    let origin = s.manager.add(simulation(&s, "storm")).await;
     s.until_told(
         &origin,
         "NoWorkerAvailable",

@@ -25,6 +25,13 @@ fn queued(job: Value) -> Value {
     job.asking(1).with_label(QUEUE_LABEL, Queue::NAME).with_spec(json!({ "suspend": true }))
 }
 
+fn asking_one_cpu(name: &str) -> Value {
+    let template =
+        job("").asking(1)["spec"]["template"].take().with_spec(json!({ "restartPolicy": null }));
+    leader_worker_set(name, 1, 1, "None")
+        .with_spec(json!({ "leaderWorkerTemplate": { "workerTemplate": template } }))
+}
+
 async fn workload(site: &Site, job: &str, holds: impl Fn(&Value) -> bool) -> Value {
     let is_for_job = |workload: &Value| workload["metadata"]["ownerReferences"][0]["name"] == job;
     eventually("a Workload", async || {
@@ -116,6 +123,87 @@ async fn a_default_queue_cannot_release_a_copy_before_it_is_recorded() {
     drop(record);
     s.east.exit(&s.east.running_pod(&origin).await, 0).await;
     s.until_is(&origin, "Complete").await;
+}
+
+#[tokio::test]
+async fn a_workers_default_queue_never_takes_the_place_of_the_named_one() {
+    let (s, _named) = with_kueue_on_east(0).await;
+    let _default = Queue::named("default", s.east.cluster, &s.id, 9).await.unwrap();
+    let origins = (0..9).map(|n| s.submit(job(&format!("job-{n}")).asking(1)));
+    for origin in futures::future::join_all(origins).await {
+        s.until_told(&origin, "QueuedOnWorker", &[Queue::NAME]).await;
+        workload(&s.east, name(&origin), |workload| workload["spec"]["queueName"] == Queue::NAME)
+            .await;
+    }
+    assert!(s.east.all(PODS).await.is_empty());
+    let creations = s.east.writes("jobs").into_iter().filter(|call| call.method == "POST");
+    assert_eq!(creations.filter(|call| call.body.contains(QUEUE_LABEL)).count(), 9);
+}
+
+#[tokio::test]
+async fn a_leader_worker_set_runs_only_while_the_managers_kueue_admits_it() {
+    let s = Scenario::start().await;
+    match ["KUEUE_BINARY", "LWS_BINARY"].iter().all(|name| std::env::var_os(name).is_some()) {
+        true => queue_leader_worker_sets_in_the_real_kueue(&s).await,
+        false => play_kueue_for_a_leader_worker_set(&s).await,
+    }
+}
+
+/// The stand-in knows only Jobs.
+async fn play_kueue_for_a_leader_worker_set(s: &Scenario) {
+    let origin =
+        s.submit(leader_worker_set("serve", 2, 1, "None").with_label(QUEUE_LABEL, "q")).await;
+    s.until_reason(&origin, "AwaitingKueue").await;
+    let admit = async |group: &str, status| {
+        let admitted = json!({ "type": "Admitted", "status": status, "reason": "Any", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+        s.manager
+            .edit(
+                WORKLOADS,
+                &format!("{group}/status"),
+                json!({ "status": { "conditions": [admitted] } }),
+            )
+            .await
+    };
+    for group in ["first", "second"] {
+        s.manager.add(workload_for(&origin).with(json!({ "metadata": { "name": group } }))).await;
+    }
+    admit("first", "True").await;
+    s.east.two_probes().await;
+    assert_eq!(outcomes(&s.until_told(&origin, "AwaitingKueue", &["admit all"]).await), [""; 0]);
+    admit("second", "True").await;
+    s.east.running_pods(&origin, 2).await;
+
+    admit("second", "False").await;
+    s.until_dispatch(&origin, |dispatch| outcomes(dispatch) == ["Suspended"]).await;
+    s.east.until_none(PODS).await;
+}
+
+async fn queue_leader_worker_sets_in_the_real_kueue(s: &Scenario) {
+    let _queue = open(s, &s.manager, 1).await;
+    let set = |name| asking_one_cpu(name).with_label(QUEUE_LABEL, Queue::NAME);
+    let refusal = s.manager.create(s.opt_in(set("untyped"))).await.unwrap_err();
+    assert_mentions(&refusal.to_string().into(), &["rolloutStrategy.type"]);
+
+    let submit = |name| {
+        s.submit(set(name).with_spec(json!({ "rolloutStrategy": { "type": "RollingUpdate" } })))
+    };
+    s.east.running_pod(&submit("first").await).await;
+    let second = submit("second").await;
+    s.until_told(&second, "AwaitingKueue", &["admit all"]).await;
+    s.manager.remove(LEADER_WORKER_SETS, "first").await;
+    s.east.running_pod(&second).await;
+}
+
+#[tokio::test]
+async fn a_leader_worker_set_whose_pods_the_workers_kueue_holds_is_queued_and_not_stuck() {
+    let (s, _queue) = with_kueue_on_east(0).await;
+    // The stand-in knows only Jobs.
+    let gate = |pod: Value| {
+        pod.with_spec(json!({ "schedulingGates": [{ "name": "kueue.x-k8s.io/admission" }] }))
+    };
+    let _kueue = s.east.mutate(PODS, gate).await;
+    let origin = s.submit(asking_one_cpu("serve")).await;
+    s.until_told(&origin, "QueuedOnWorker", &[Queue::NAME]).await;
 }
 
 #[tokio::test]

@@ -71,3 +71,25 @@ async fn removing_the_pool_label_stops_it_and_restoring_the_label_starts_it_agai
         .await;
     s.until(&origin, |status| status["readyReplicas"] == 1).await;
 }
+
+#[tokio::test]
+async fn a_drained_one_is_not_said_to_be_available_while_its_pods_end() {
+    let s = Scenario::start().await;
+    let lasting =
+        json!({ "containers": [container("trap '' TERM")], "terminationGracePeriodSeconds": 9999 });
+    let group = json!({ "leaderWorkerTemplate": { "workerTemplate": { "spec": lasting } } });
+    let origin = s.submit(leader_worker_set("serve", 1, 1, "None").with_spec(group)).await;
+    let pod = s.east.running_pod(&origin).await;
+    s.until_is(&origin, "Available").await;
+
+    s.drain(&s.east).await;
+    s.east
+        .until(LEADER_WORKER_SETS, "serve", |copy| {
+            copy["spec"]["replicas"] == 0 && is(copy, "Available")
+        })
+        .await;
+    s.until(&origin, |status| status["conditions"].is_null()).await;
+    s.east.exit(&pod, 143).await;
+    s.west.running_pod(&origin).await;
+    s.until_is(&origin, "Available").await;
+}

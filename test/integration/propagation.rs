@@ -2,18 +2,6 @@
 
 use crate::harness::*;
 
-const CONFIG_MAPS: &str = "v1/configmaps";
-
-fn config_map(name: &str, value: &str) -> Value {
-    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "key": value } })
-}
-
-fn mounting(job: Value, config_map: &str) -> Value {
-    job.with_pod_spec(
-        json!({ "volumes": [{ "name": "config", "configMap": { "name": config_map } }] }),
-    )
-}
-
 #[tokio::test]
 async fn a_config_map_comes_before_the_release_is_shared_kept_current_and_goes_with_its_last_user()
 {
@@ -55,6 +43,7 @@ async fn a_config_map_comes_before_the_release_is_shared_kept_current_and_goes_w
 async fn the_workers_own_object_is_used_untouched_and_an_optional_one_may_be_missing() {
     let s = Scenario::start().await;
     s.manager.add(config_map("settings", "the manager's")).await;
+    s.cordon(&s.west, true).await;
     let theirs = s.east.add(config_map("settings", "the worker's")).await;
     let env = json!([{ "configMapRef": { "name": "nowhere", "optional": true } }]);
     let containers = json!({ "containers": [container("true").with(json!({ "envFrom": env }))] });
@@ -212,4 +201,37 @@ async fn a_workers_overrides_reach_the_pods_count_in_the_fit_and_disturb_no_runn
     s.cordon(&s.east, true).await;
     s.east.exit(&pod, 0).await;
     assert_eq!(outcomes(&s.until_reason(&origin, "Succeeded").await), ["Succeeded"]);
+}
+
+#[tokio::test]
+async fn a_worker_whose_own_object_differs_is_the_last_choice_and_the_dispatch_says_so() {
+    let s = Scenario::start().await;
+    s.manager.add(config_map("settings", "the manager's")).await;
+    s.east.add(config_map("settings", "the worker's")).await;
+    let first = s.submit(mounting(job("first"), "settings")).await;
+    assert_eq!(s.until_reason(&first, "Running").await["status"]["cluster"], s.west.name);
+
+    s.cordon(&s.west, true).await;
+    let pulling = json!({ "imagePullSecrets": [{ "name": "registry" }] });
+    let second = s.submit(mounting(job("second"), "settings").with_pod_spec(pulling)).await;
+    s.until_told(
+        &second,
+        "Running",
+        &["own ConfigMap settings, which differs", "without the Secret registry"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_sent_object_that_is_edited_on_the_worker_is_put_right() {
+    let s = Scenario::start().await;
+    let source = s.manager.add(config_map("settings", "true")).await;
+    s.east.running_pod(&s.submit(mounting(job("user"), "settings")).await).await;
+    for edit in [
+        json!({ "data": { "key": "false", "more": "x" } }),
+        json!({ "data": { "key": "false" }, "immutable": true }),
+    ] {
+        s.east.edit(CONFIG_MAPS, "settings", edit).await;
+        s.east.until(CONFIG_MAPS, "settings", |replica| replica["data"] == source["data"]).await;
+    }
 }

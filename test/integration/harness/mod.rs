@@ -5,6 +5,7 @@
 mod kinds;
 mod objects;
 mod scenario;
+mod simulations;
 mod site;
 
 pub(crate) use jobferry_testbed::{Call, Fault, items, resource_of, text};
@@ -12,6 +13,7 @@ pub(crate) use kinds::*;
 pub(crate) use objects::*;
 pub(crate) use scenario::Scenario;
 pub(crate) use serde_json::{Value, json};
+pub(crate) use simulations::*;
 pub(crate) use site::Site;
 
 pub(crate) const JOBFERRY: &str = env!("CARGO_BIN_EXE_jobferry");

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 pub(crate) const JOBS: &str = "batch/v1/jobs";
 pub(crate) const PODS: &str = "v1/pods";
+pub(crate) const CLAIMS: &str = "v1/persistentvolumeclaims";
+pub(crate) const CONFIG_MAPS: &str = "v1/configmaps";
 pub(crate) const SECRETS: &str = "v1/secrets";
 pub(crate) const NAMESPACES: &str = "v1/namespaces";
 pub(crate) const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
@@ -34,6 +36,26 @@ pub(crate) fn indexed_job(name: &str, completions: u32, parallelism: u32) -> Val
 
 pub(crate) fn container(script: &str) -> Value {
     json!({ "name": "main", "image": "busybox:1.37", "command": ["sh", "-c", script] })
+}
+
+pub(crate) fn config_map(name: &str, value: &str) -> Value {
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "key": value } })
+}
+
+pub(crate) fn mounting(job: Value, config_map: &str) -> Value {
+    job.with_pod_spec(
+        json!({ "volumes": [{ "name": "config", "configMap": { "name": config_map } }] }),
+    )
+}
+
+pub(crate) fn claim_spec() -> Value {
+    json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } })
+}
+
+/// A pod that only has a spec and these labels.
+pub(crate) fn pod(name: &str, labels: &Value, job: &Value) -> Value {
+    let metadata = json!({ "name": name, "labels": labels });
+    json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"] })
 }
 
 pub(crate) trait Edit: Sized {

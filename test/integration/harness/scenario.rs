@@ -51,6 +51,17 @@ impl Scenario {
         scenario
     }
 
+    /// East and west have one node for each of these numbers of CPUs.
+    pub(crate) async fn with_nodes(east: &[u32], west: &[u32]) -> Self {
+        let s = Self::without_nodes().await;
+        for (worker, nodes) in [(&s.east, east), (&s.west, west)] {
+            for (number, cpu) in nodes.iter().enumerate() {
+                worker.add_node(&number.to_string(), json!({}), &cpu.to_string()).await;
+            }
+        }
+        s
+    }
+
     pub(crate) async fn launch(mut self) -> Self {
         self.start_controller().await;
         for worker in [&self.east, &self.west] {
@@ -183,6 +194,10 @@ impl Scenario {
         let is_seen =
             |worker: &Value| condition(worker, "Ready")["observedGeneration"] == *generation;
         self.manager.until(WORKERS, &worker.name, is_seen).await;
+    }
+
+    pub(crate) async fn drain(&self, worker: &Site) {
+        self.manager.edit_spec(WORKERS, &worker.name, json!({ "draining": true })).await;
     }
 
     /// Asks for the WorkerCluster's deletion, once it has the finalizer that holds that up.

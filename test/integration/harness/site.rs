@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use jobferry_testbed::{Api, Cluster, Proxy, SCOPE_LABEL};
+use jobferry_testbed::{Api, Cluster, Hook, Proxy, SCOPE_LABEL, Webhook};
 
 use super::*;
 
@@ -52,6 +52,28 @@ impl Site {
 
     pub(crate) async fn add_node(&self, name: &str, labels: Value, cpu: &str) {
         self.add(self.node(name, labels, cpu)).await;
+    }
+
+    /// Gives a claim a volume, as a provisioner would.
+    pub(crate) async fn bind(&self, claim: &str) {
+        let name = format!("{}-{claim}", self.namespace);
+        let volume = json!({ "accessModes": ["ReadWriteOnce"], "capacity": { "storage": "1Gi" }, "hostPath": { "path": "/data" } });
+        self.add(object("v1", "PersistentVolume", &name, volume)).await;
+        self.until(CLAIMS, claim, |_| true).await;
+        let bound = json!({}).with_annotation("pv.kubernetes.io/bind-completed", "yes");
+        self.edit(CLAIMS, claim, bound.with_spec(json!({ "volumeName": name }))).await;
+    }
+
+    pub(crate) async fn add_claim(&self, name: &str) {
+        self.add(object("v1", "PersistentVolumeClaim", name, claim_spec())).await;
+        self.bind(name).await;
+    }
+
+    /// A webhook that edits each new object of `resource` in the test's namespace.
+    pub(crate) async fn mutate(&self, resource: &'static str, edit: fn(Value) -> Value) -> Webhook {
+        let hook = Hook::in_namespace(&self.namespace, resource, &["CREATE"]);
+        let admit = move |mut request: Value| async move { Ok(edit(request["object"].take())) };
+        Webhook::start(self.cluster, hook, admit).await.unwrap()
     }
 
     /// A worker's kubeconfig, by way of the proxy.
