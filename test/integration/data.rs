@@ -25,13 +25,22 @@ async fn the_claims_that_a_finished_copy_owns_last_as_long_as_its_origin() {
     let owner = json!({ "metadata": { "ownerReferences": pod["metadata"]["ownerReferences"] } });
     s.east.add(object("v1", "PersistentVolumeClaim", "given", claim_spec()).with(owner)).await;
     s.east.exit(&pod, 0).await;
+    // It need not be the first of a claim's owners.
+    let sharing = s.submit(job("sharing")).await;
+    let second_pod = s.east.running_pod(&sharing).await;
+    let owners = [&pod, &second_pod].map(|pod| {
+        pod["metadata"]["ownerReferences"][0].clone().with(json!({ "controller": false }))
+    });
+    let owners = json!({ "metadata": { "ownerReferences": owners } });
+    s.east.add(object("v1", "PersistentVolumeClaim", "shared", claim_spec()).with(owners)).await;
+    s.east.exit(&second_pod, 0).await;
 
-    for origin in [&set, &plain] {
+    for origin in [&set, &plain, &sharing] {
         s.until_dispatch(origin, |dispatch| dispatch["status"]["copyKept"] == true).await;
     }
     let is_going = |claim: &Value| claim["metadata"]["deletionTimestamp"].is_string();
-    assert_eq!(s.east.all(CLAIMS).await.iter().map(is_going).collect::<Vec<_>>(), [false; 2]);
-    for (origin, claim) in [(&set, "out-set"), (&plain, "given")] {
+    assert_eq!(s.east.all(CLAIMS).await.iter().map(is_going).collect::<Vec<_>>(), [false; 3]);
+    for (origin, claim) in [(&set, "out-set"), (&plain, "given"), (&sharing, "shared")] {
         s.manager.remove(&resource_of(origin), name(origin)).await;
         s.east.until(CLAIMS, claim, is_going).await;
     }

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use answers::Answers;
 use contents::Contents;
 use jobferry_api::keys;
-use jobferry_core::{DryRun, Inventory, Object, Presence, Target, workload_owner};
+use jobferry_core::{DryRun, Inventory, Object, Presence, Target};
 use kube::{ResourceExt, core::ApiResource};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -30,6 +30,9 @@ const FIRST_ANSWER: Duration = Duration::from_secs(5);
 /// Decisions need what these say, and there are few of them or they are small.
 const WATCHED_WHOLE: [&str; 5] =
     ["ClusterTrainingRuntime", "PriorityClass", "RuntimeClass", "TrainingRuntime", "Workload"];
+
+/// An object has one key in a cache, so the few that have more than one owner share this one.
+const SEVERAL_OWNERS: &str = "several";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {
@@ -127,7 +130,11 @@ impl Lookups {
         let (Index { scope, is_by_owner }, contents) = (index.clone(), self.contents.clone());
         let trim = move |mut object: Object| {
             let topic = match is_by_owner {
-                true => topic_of_dependents(&scope.resource, workload_owner(&object)?),
+                true => match object.owner_references() {
+                    [] => return None,
+                    [only] => topic_of_dependents(&scope.resource, &only.uid),
+                    _ => topic_of_dependents(&scope.resource, SEVERAL_OWNERS),
+                },
                 false => topic(&Target::of(&scope.resource, &object.metadata)),
             };
             object.metadata.managed_fields = None;
@@ -225,10 +232,13 @@ impl Inventory for Lookups {
         origin_uid: &str,
     ) -> Option<Vec<Arc<Object>>> {
         let index = Index { is_by_owner: true, ..self.index(resource, None) };
-        match self.look(&index, &topic_of_dependents(resource, owner_uid), origin_uid) {
+        let under = |key| match self.look(&index, &topic_of_dependents(resource, key), origin_uid) {
             Err(Presence::Pending | Presence::Late) => None,
             found => Some(found.unwrap_or_default()),
-        }
+        };
+        let mut found = [under(owner_uid)?, under(SEVERAL_OWNERS)?].concat();
+        found.retain(|object| object.owner_references().iter().any(|owner| owner.uid == owner_uid));
+        Some(found)
     }
 
     fn dry_run(&self, key: u64, question: Option<(Target, Value)>, origin_uid: &str) -> DryRun {
