@@ -84,3 +84,20 @@ async fn two_controllers_acting_together_run_each_index_once_through_a_drain() {
         has_raced && second.log().contains("\"did ") && s.controller().log().contains("\"did ")
     );
 }
+
+/// Another leader may have run it, and its Dispatch has then gone with it.
+#[tokio::test]
+async fn an_origin_whose_deletion_the_caches_have_missed_is_not_released() {
+    let s = Scenario::start().await;
+    let creating = s.east.proxy.inject(Fault::Delay, |call| call.is_write());
+    let origin = s.submit(job("deleted")).await;
+    creating.struck(1).await.unwrap();
+    let _behind = s.manager.proxy.inject(Fault::Mute, Call::is_watch);
+    s.manager.remove(JOBS, name(&origin)).await;
+    drop(creating);
+
+    let changes = eventually("a change to the inert copy", async || {
+        s.east.writes("jobs").get(1).map(|call| call.method.to_string())
+    });
+    assert_eq!(changes.await, "DELETE");
+}

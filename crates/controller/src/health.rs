@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -38,16 +39,31 @@ struct State {
     health: Health,
     errors_in_a_row: u32,
     accepted_at: Option<Instant>,
+    /// By the server's clock.
+    listed_at: Timestamp,
 }
 
 impl Vitals {
     pub(crate) fn new(plural: &str, changed: Arc<Notify>) -> Self {
-        let state = State { health: Health::Starting, errors_in_a_row: 0, accepted_at: None };
+        let state = State {
+            health: Health::Starting,
+            errors_in_a_row: 0,
+            accepted_at: None,
+            listed_at: Timestamp::MAX,
+        };
         Self { plural: plural.into(), state: Mutex::new(state), changed }
     }
 
     pub(crate) fn health(&self) -> Health {
         self.state.lock().health.clone()
+    }
+
+    pub(crate) fn listed_at(&self) -> Timestamp {
+        self.state.lock().listed_at
+    }
+
+    pub(crate) fn listed(&self, at: Timestamp) {
+        self.state.lock().listed_at = at;
     }
 
     pub(crate) fn has_just_begun(&self) -> bool {

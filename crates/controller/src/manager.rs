@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
 use jobferry_core::{
     Admission, Kind, Labels, Object, Origin, Request, Target, Workloads, workload_resources,
@@ -10,10 +11,12 @@ use k8s_openapi::api::{
     core::v1::{Namespace, Secret},
     scheduling::v1::PriorityClass,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{
     ResourceExt,
     core::{ApiResource, ObjectMeta},
 };
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
@@ -35,6 +38,8 @@ pub(crate) struct Manager {
     pub watcher: Watcher,
     pub origins: WatchSet<Arc<Kind>, Arc<PackedOrigin>>,
     pub dispatches: Watch<Arc<PackedDispatch>>,
+    /// When the youngest of the Dispatches that have been deleted was created.
+    youngest_deleted: Arc<Mutex<Option<Time>>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
     pub workers: Watch<Arc<WorkerCluster>>,
@@ -52,9 +57,14 @@ impl Manager {
         let lookups = Lookups::new(&watcher, Side::Manager, shared);
         // The order of the waiting jobs must be known before the first is placed.
         lookups.prepare(&ApiResource::erase::<PriorityClass>(&()));
+        let youngest_deleted = Arc::<Mutex<_>>::default();
         Self {
             origins: WatchSet::default(),
-            dispatches: watcher.start(Scope::of::<Dispatch>(), dispatches(shared.clone())),
+            dispatches: watcher.start(
+                Scope::of::<Dispatch>(),
+                dispatches(shared.clone(), youngest_deleted.clone()),
+            ),
+            youngest_deleted,
             pools: watcher.start(Scope::of::<ClusterPool>(), pools(shared.clone())),
             namespaces: watcher.start(Scope::of::<Namespace>(), namespaces(shared.clone())),
             workers: watcher.start(Scope::of::<WorkerCluster>(), workers(shared.clone())),
@@ -114,6 +124,11 @@ impl Manager {
 
     pub(crate) fn dispatch(&self, origin_uid: &str) -> Option<Arc<Dispatch>> {
         self.dispatches.get(origin_uid)?.unpack()
+    }
+
+    pub(crate) fn dispatches_deleted_until(&self) -> Timestamp {
+        let seen = self.youngest_deleted.lock().as_ref().map_or(Timestamp::MIN, |time| time.0);
+        seen.max(self.dispatches.listed_at())
     }
 
     pub(crate) fn summaries(&self) -> Vec<Arc<PackedDispatch>> {
@@ -184,7 +199,10 @@ fn workloads(shared: Arc<Shared>) -> Cache<Admission> {
     )
 }
 
-fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
+fn dispatches(
+    shared: Arc<Shared>,
+    youngest_deleted: Arc<Mutex<Option<Time>>>,
+) -> Cache<Arc<PackedDispatch>> {
     let packer = Packer::default();
     Cache::new(
         move |object| {
@@ -198,6 +216,10 @@ fn dispatches(shared: Arc<Shared>) -> Cache<Arc<PackedDispatch>> {
         },
         move |uid, old, new| {
             let departed = old.filter(|_| new.is_none()).and_then(|old| old.unpack());
+            if let Some(dispatch) = &departed {
+                let mut youngest = youngest_deleted.lock();
+                *youngest = youngest.take().max(dispatch.creation_timestamp());
+            }
             shared.queue.post(uid, departed.map(News::DispatchDeparted));
         },
     )

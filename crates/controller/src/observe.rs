@@ -23,6 +23,7 @@ pub(crate) fn cached(shared: &Shared, manager: &Manager, fleet: &Fleet, uid: &st
         admission,
         workloads,
         dispatch: manager.dispatch(uid),
+        dispatches_deleted_until: manager.dispatches_deleted_until(),
         inventory: manager.lookups.clone(),
         copies: remotes().flat_map(|remote| remote.copies_of(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),

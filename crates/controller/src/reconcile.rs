@@ -249,6 +249,7 @@ impl Reconciler {
                 (&remote.watcher.server, remote.cache_of(target))
             }
         };
+        let cache = cache.filter(|_| !step.awaits_watch());
         let result = server.unqueued().write_through(cache, target, request).await;
         let result = result.map_err(|error| error.about(target).into_failure(*purpose));
         log(step, snapshot, &result);

@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use jobferry_core::Target;
 use kube::{Api, Client, core::ApiResource};
 use kube_runtime::watcher::{self, Event};
@@ -121,6 +122,11 @@ impl<T: Clone + Send + 'static> Watch<T> {
 
     pub(crate) fn keys(&self) -> Vec<Arc<str>> {
         self.parts.iter().flat_map(|part| part.cache.keys()).collect()
+    }
+
+    /// By the server's clock. What came and went before then may have been missed.
+    pub(crate) fn listed_at(&self) -> Timestamp {
+        self.parts.iter().map(|part| part.vitals.listed_at()).max().unwrap_or(Timestamp::MAX)
     }
 
     pub(crate) fn age(&self) -> Duration {
@@ -253,11 +259,18 @@ fn noting_acceptance(client: Client, vitals: Arc<Vitals>, is_metadata_only: bool
             let response = tokio::time::timeout(deadline, client.send(request)).await??;
             if is_watch && response.status().is_success() {
                 vitals.accepted();
+            } else if response.status().is_success() {
+                vitals.listed(date(response.headers()).unwrap_or_else(Timestamp::now));
             }
             Ok::<_, tower::BoxError>(response)
         }
     });
     Client::new(service, "default")
+}
+
+fn date(headers: &http::HeaderMap) -> Option<Timestamp> {
+    let text = headers.get(http::header::DATE)?;
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()
 }
 
 fn cause(error: watcher::Error) -> CallError {
@@ -266,5 +279,47 @@ fn cause(error: watcher::Error) -> CallError {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         WatchError(status) => CallError::Answered(status),
         other @ NoResourceVersion => kube::Error::Service(other.into()).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use axum::body::Body;
+    use k8s_openapi::api::core::v1::Pod;
+
+    use super::*;
+    use crate::metrics::Metrics;
+
+    #[tokio::test]
+    async fn a_watch_that_panics_counts_as_failed_and_then_lists_again() {
+        // The body is read in the watch's own task, so that is the one that panics.
+        static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+        let service = tower::service_fn(async |_: http::Request<kube::client::Body>| {
+            let list = futures::stream::once(async {
+                assert!(HAS_PANICKED.swap(true, Ordering::Relaxed), "the first answer panics");
+                let list = r#"{"metadata":{"resourceVersion":"1"},"items":[{"metadata":{"uid":"a","resourceVersion":"1"}}]}"#;
+                Ok::<_, std::io::Error>(list)
+            });
+            Ok::<_, std::io::Error>(http::Response::new(Body::from_stream(list)))
+        });
+        let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
+        let mut server = Server::new("", config, Metrics::new().unwrap().into()).unwrap();
+        server.client = Client::new(service, "default");
+        let watcher = Watcher::new(server);
+        let listed = Arc::new(Notify::new());
+        let told = listed.clone();
+        let cache = Cache::new(|_| Some(("a".into(), ())), move |_, _, _| told.notify_one());
+        let watch = watcher.start(Scope::of::<Pod>(), cache);
+
+        let recovers = async {
+            watcher.changed.notified().await;
+            assert!(
+                matches!(watch.health(), Health::Failing { message, .. } if message.contains("panicked"))
+            );
+            listed.notified().await;
+        };
+        tokio::time::timeout(Duration::from_secs(60), recovers).await.unwrap();
     }
 }

@@ -59,8 +59,8 @@ impl Memory {
     }
 
     pub fn step_ended(&mut self, step: &Step, result: Result<(), Failure>, now: Timestamp) {
-        // A create that fails may have met a Dispatch that is gone again before the cache shows it.
-        self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch && result.is_err();
+        // The Dispatch may be gone again before the cache shows it.
+        self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch;
         match result {
             Ok(()) => self.pacer.succeeded(step, now),
             Err(failure) => self.pacer.failed(step, failure, now),

@@ -170,6 +170,8 @@ fn key(step: &Step) -> (Purpose, Site, Target) {
 
 fn fingerprint(step: &Step) -> u64 {
     let request = match &step.request {
+        // Its times move on, and that is no ground to create it again.
+        _ if step.awaits_watch() => 0,
         Request::Create(body) | Request::Replace(body) => json::fingerprint(body),
         Request::Patch(ops) | Request::PatchStatus(ops) => {
             json::fingerprint(&serde_json::to_vec(ops).ok())

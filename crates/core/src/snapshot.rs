@@ -36,6 +36,9 @@ pub struct Snapshot {
     pub admission: Admission,
     pub workloads: Workloads,
     pub dispatch: Option<Arc<Dispatch>>,
+    /// An origin that was created by this time, on the manager's clock, may have had an earlier
+    /// Dispatch: one as young has been deleted, or the watch has missed events.
+    pub dispatches_deleted_until: Timestamp,
     /// The labels of the origin's namespace, once that has been seen.
     pub namespace_labels: Option<Arc<Labels>>,
     /// The origin's pool, or why it does not parse.
@@ -80,6 +83,7 @@ impl Snapshot {
             admission: Admission::NoKueue,
             workloads: Workloads::default(),
             dispatch: None,
+            dispatches_deleted_until: Timestamp::MIN,
             namespace_labels: None,
             pool: None,
             inventory: Arc::new(Nothing),

@@ -58,6 +58,12 @@ impl Step {
         }
     }
 
+    /// Whether the answer must stay out of the cache. A new Dispatch counts only once the watch
+    /// delivers it, since the watch has by then told of any earlier one.
+    pub fn awaits_watch(&self) -> bool {
+        self.purpose == Purpose::WriteDispatch && matches!(self.request, Request::Create(_))
+    }
+
     pub(crate) fn confirmed(self, confirm: Confirm) -> Self {
         Self { confirm, ..self }
     }

@@ -43,6 +43,7 @@ pub(crate) struct Controller {
     pub is_cut: [bool; 2],
     /// When it noticed.
     unreachable_since: [Option<i64>; 2],
+    dispatches_deleted_until: i64,
     tasks: Vec<Task>,
     scheduler: Scheduler,
     workers: Arc<[Worker]>,
@@ -84,6 +85,7 @@ impl Controller {
         let mut controller = Self {
             is_cut,
             unreachable_since: [None; 2],
+            dispatches_deleted_until: -1,
             tasks: world.jobs.iter().map(|_| Task::default()).collect(),
             scheduler: Scheduler::default(),
             workers: [].into(),
@@ -132,6 +134,11 @@ impl Controller {
             return;
         }
         self.advance(job, origin, stream, to);
+        let dispatches = job.dispatch.history.get(from..=to).filter(|_| stream == 1);
+        for pair in dispatches.unwrap_or_default().windows(2).filter(|pair| pair[1].is_none()) {
+            self.dispatches_deleted_until = world.now;
+            self.tasks[origin].memory.dispatch_departed(pair[0].as_ref().unwrap());
+        }
         if let Some(worker) = stream.checked_sub(2).and_then(|n| job.workers.get(n)) {
             for pair in worker.copy.history[from..=to].windows(2).filter(|pair| pair[1].is_none()) {
                 let departed = copy(job, stream - 2, pair[0].clone().unwrap());
@@ -242,6 +249,7 @@ impl Controller {
         let mut snapshot = Snapshot {
             origin,
             dispatch: job.dispatch.history[seen[1]].clone(),
+            dispatches_deleted_until: timestamp(self.dispatches_deleted_until),
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(world.pool.clone())),
             copies: ready()

@@ -147,7 +147,7 @@ impl History {
                 _ => self.apply(o, &step, ["first", "second"][c]),
             };
             // The answer usually reaches the cache before the watch does.
-            if result.is_ok() && fate > 4 {
+            if result.is_ok() && fate > 4 && !step.awaits_watch() {
                 let stream =
                     worker.map_or(usize::from(step.purpose != Purpose::WriteStatus), |w| 2 + w);
                 self.controllers[c].hear(&self.world, o, stream, usize::MAX);

@@ -193,10 +193,19 @@ impl Stay<'_> {
             changes.extend(deadline::patch(snapshot, origin));
         }
         if is_delivered && steps.is_empty() {
-            return Course::doing([self.gate.release(changes).confirmed(self.edits.confirm)]);
+            let confirm = if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
+            return Course::doing([self.gate.release(changes).confirmed(confirm)]);
         }
         // A shared object's new owner wakes no one, or each of its users would wake all the others.
         Course::doing(steps).waking_at(Some(after(snapshot.now, Duration::from_secs(1))))
+    }
+
+    /// A deleted origin takes its Dispatch with it. A controller that has missed the deletion then
+    /// creates another, so only a first Dispatch proves that no other copy runs.
+    fn may_be_deleted(&self) -> bool {
+        let created = self.origin.object.metadata.creation_timestamp.as_ref();
+        !self.copy.was_released()
+            && created.is_some_and(|created| created.0 <= self.snapshot.dispatches_deleted_until)
     }
 
     fn changes(&self) -> Vec<json_patch::PatchOperation> {

@@ -2,6 +2,7 @@
 //! names is taken out.
 
 mod access;
+mod cost;
 mod identity;
 mod one_copy;
 mod reasons;

@@ -60,6 +60,25 @@ fn a_copy_of_a_version_that_is_no_longer_served_is_not_gone() {
 }
 
 #[test]
+fn an_origin_that_may_have_had_an_earlier_dispatch_is_read_before_its_copy_is_released() {
+    for (deleted_until, confirm) in [(4, Confirm::No), (5, Confirm::Manager)] {
+        let world = World::job().origin(json!({ "metadata": { "creationTimestamp": time(5) } }));
+        let mut world = world.taking(&[CreateCopy, WriteDispatch]);
+        world.snapshot.dispatches_deleted_until = at(deleted_until);
+        assert_eq!(world.step(ReleaseCopy).unwrap().confirm, confirm);
+    }
+}
+
+#[test]
+fn a_new_dispatch_is_not_created_again_while_its_watch_has_time_to_deliver_it() {
+    let mut world = World::job().taking(&[CreateCopy]);
+    let create = world.step(WriteDispatch).unwrap();
+    assert!(create.awaits_watch());
+    world.memory.step_ended(&create, Ok(()), at(11));
+    assert_eq!(world.at(11).purposes(), []);
+}
+
+#[test]
 fn a_dispatch_that_another_controller_got_to_first_is_created_again_only_after_a_live_read() {
     let mut world = World::job().taking(&[CreateCopy]);
     let create = world.step(WriteDispatch).unwrap();
