@@ -7,7 +7,7 @@ use jobferry_core::*;
 use serde_json::{Value, json};
 
 pub(crate) struct Offline {
-    pub rooms: Vec<SharedRoom>,
+    pub rooms: Vec<SharedCapacity>,
     pub scheduler: Scheduler,
     workers: Arc<[Worker]>,
     job_kind: Arc<Kind>,
@@ -21,7 +21,7 @@ impl Offline {
     /// With workers that have no nodes yet.
     pub(crate) fn new(workers: usize) -> Self {
         let job_kind = Arc::new(Kind::builtin().unwrap().into_iter().find(Kind::is_job).unwrap());
-        let rooms: Vec<_> = (0..workers).map(|_| SharedRoom::default()).collect();
+        let rooms: Vec<_> = (0..workers).map(|_| SharedCapacity::default()).collect();
         let workers = rooms.iter().enumerate().map(|(number, room)| {
             let name = format!("worker-{number}");
             let cluster = json!({ "metadata": { "name": name }, "spec": { "kubeconfigSecret": { "name": name } }, "status": { "clusterUID": name } });
@@ -62,7 +62,7 @@ impl Offline {
 
     /// Places the Job, or gives its Dispatch's message.
     pub(crate) fn decide(&mut self, snapshot: &Snapshot) -> Result<(), String> {
-        match decide(snapshot, &mut Memory::default(), &mut self.scheduler).steps.first() {
+        match decide(snapshot, &mut OriginState::default(), &mut self.scheduler).steps.first() {
             Some(Step {
                 purpose: Purpose::WriteDispatch,
                 request: Request::Create(dispatch),
@@ -74,6 +74,6 @@ impl Offline {
     }
 
     pub(crate) fn delete(&mut self, uid: &str) {
-        decide(&self.snapshot(uid, None), &mut Memory::default(), &mut self.scheduler);
+        decide(&self.snapshot(uid, None), &mut OriginState::default(), &mut self.scheduler);
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use jobferry_core::{Copy, Memory, Object, Purpose, Request, Site, Snapshot, Step, decide};
+use jobferry_core::{Copy, Object, OriginState, Purpose, Request, Site, Snapshot, Step, decide};
 use serde_json::{Value, json};
 
 use crate::{
@@ -42,7 +42,7 @@ pub(crate) fn run() -> Result<()> {
 
 fn live(fleet: &mut Offline, uid: &str) -> Result<Duration> {
     let (mut snapshot, mut memory, mut spent) =
-        (fleet.snapshot(uid, Some(&pod_spec())), Memory::default(), Duration::ZERO);
+        (fleet.snapshot(uid, Some(&pod_spec())), OriginState::default(), Duration::ZERO);
     for status in
         [None, Some(json!({ "startTime": now(), "active": 1, "ready": 1 })), Some(finished())]
     {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-type Tally = BTreeMap<&'static str, usize>;
+type MetricsDelta = BTreeMap<&'static str, usize>;
 
 pub(crate) struct Chaos<'a> {
     fleet: &'a Fleet,
@@ -17,7 +17,7 @@ pub(crate) struct Chaos<'a> {
     proxies: &'a [Proxy],
     seed: u64,
     controllers: RefCell<Vec<Controller>>,
-    tally: RefCell<Tally>,
+    tally: RefCell<MetricsDelta>,
     stop: CancellationToken,
 }
 
@@ -46,7 +46,10 @@ impl<'a> Chaos<'a> {
     }
 
     /// Faults go on for as long as `work` does, and until each sort has had its turn.
-    pub(crate) async fn during<T>(&self, work: impl Future<Output = T>) -> Result<(T, Tally)> {
+    pub(crate) async fn during<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<(T, MetricsDelta)> {
         let work = async {
             let result = work.await;
             self.stop.cancel();

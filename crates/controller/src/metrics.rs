@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use jobferry_core::Tally;
+use jobferry_core::MetricsDelta;
 use parking_lot::Mutex;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -89,7 +89,7 @@ impl Metrics {
         })
     }
 
-    pub(crate) fn count(&self, pool: &str, tally: &Tally) {
+    pub(crate) fn count(&self, pool: &str, tally: &MetricsDelta) {
         if let Some(waited) = tally.waited {
             self.placement.with_label_values(&[pool]).observe(waited.as_secs_f64());
         }

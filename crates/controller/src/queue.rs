@@ -11,7 +11,7 @@ use std::{
 };
 
 use jobferry_api::Dispatch;
-use jobferry_core::{Copy, Memory, Pod, PodRefusal};
+use jobferry_core::{Copy, OriginState, Pod, PodRefusal};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
@@ -102,7 +102,7 @@ impl Mailbox {
         }
     }
 
-    pub(crate) fn read_into(&self, memory: &mut Memory) {
+    pub(crate) fn read_into(&self, memory: &mut OriginState) {
         let unread = self.unread.lock().take();
         for news in unread.into_iter().flatten() {
             match news {

@@ -10,7 +10,8 @@ use std::{
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use jobferry_core::{
-    Confirm, Failure, FailureClass, Memory, Plan, Purpose, Site, Snapshot, Step, Urgency, decide,
+    Confirm, Failure, FailureClass, OriginState, Plan, Purpose, Site, Snapshot, Step, Urgency,
+    decide,
 };
 use prometheus::IntGauge;
 use tokio::sync::watch;
@@ -44,7 +45,7 @@ pub(crate) struct Reconciler {
 
 impl Rounds for Reconciler {
     /// A standby decides too, which keeps its books, but takes no step.
-    async fn round(&self, mailbox: &Mailbox, memory: &mut Memory, turn: Option<Turn>) -> Next {
+    async fn round(&self, mailbox: &Mailbox, memory: &mut OriginState, turn: Option<Turn>) -> Next {
         let (mut snapshot, fleet, plan) = self.decide(mailbox, memory);
         let Some(namespace) = snapshot.origin_target().and_then(|target| target.namespace) else {
             return if memory.awaits_worker() { Next::Sleep(plan.wake_at) } else { Next::Forget };
@@ -82,7 +83,7 @@ impl Rounds for Reconciler {
 
 impl Reconciler {
     /// The first decision about an origin that was there at the start. Most need no second one.
-    pub(crate) fn take_stock(&self, mailbox: &Mailbox) -> (Box<Memory>, Next) {
+    pub(crate) fn take_stock(&self, mailbox: &Mailbox) -> (Box<OriginState>, Next) {
         let mut memory = Box::default();
         mailbox.read_into(&mut memory);
         let decision = catch_unwind(AssertUnwindSafe(|| self.decide(mailbox, &mut memory)));
@@ -96,7 +97,7 @@ impl Reconciler {
 
     /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
     /// takes too. So a change is either in the snapshot, or finds this origin among them.
-    fn decide(&self, mailbox: &Mailbox, memory: &mut Memory) -> (Snapshot, Arc<Fleet>, Plan) {
+    fn decide(&self, mailbox: &Mailbox, memory: &mut OriginState) -> (Snapshot, Arc<Fleet>, Plan) {
         self.shared.interests.forget(&mailbox.origin_uid);
         let (snapshot, fleet, plan) = self.shared.schedule(|scheduler| {
             let fleet = self.fleet.borrow().clone();
@@ -121,7 +122,7 @@ impl Reconciler {
         mut snapshot: Snapshot,
         fleet: &Fleet,
         mailbox: &Mailbox,
-        memory: &mut Memory,
+        memory: &mut OriginState,
     ) {
         steps.retain(is_for_lease);
         let mut steps = self.confirm(steps, &mut snapshot, fleet, mailbox, memory).await;
@@ -135,7 +136,7 @@ impl Reconciler {
         &self,
         mut due: Option<Timestamp>,
         mailbox: &Mailbox,
-        memory: &mut Memory,
+        memory: &mut OriginState,
     ) -> Infallible {
         while let Some(at) = due {
             let left = at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
@@ -155,7 +156,7 @@ impl Reconciler {
         results: Vec<Result<(), Failure>>,
         snapshot: &Snapshot,
         mailbox: &Mailbox,
-        memory: &mut Memory,
+        memory: &mut OriginState,
     ) {
         for (step, result) in steps.iter().zip(results) {
             if result.is_ok() {
@@ -189,7 +190,7 @@ impl Reconciler {
         snapshot: &mut Snapshot,
         fleet: &Fleet,
         mailbox: &Mailbox,
-        memory: &mut Memory,
+        memory: &mut OriginState,
     ) -> Vec<Step> {
         let confirm = steps.iter().map(|step| step.confirm).max().unwrap_or_default();
         if confirm == Confirm::No {

@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures::{FutureExt, future::OptionFuture};
 use jiff::Timestamp;
-use jobferry_core::Memory;
+use jobferry_core::OriginState;
 use prometheus::IntGauge;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -30,7 +30,7 @@ pub(crate) trait Rounds {
     fn round(
         &self,
         mailbox: &Mailbox,
-        memory: &mut Memory,
+        memory: &mut OriginState,
         turn: Option<Turn>,
     ) -> impl Future<Output = Next> + Send;
 
@@ -43,7 +43,7 @@ pub(crate) async fn tend(
     rounds: &impl Rounds,
     queue: &Queue,
     mailbox: &Mailbox,
-    (mut memory, mut next): (Box<Memory>, Next),
+    (mut memory, mut next): (Box<OriginState>, Next),
     stop: &CancellationToken,
 ) {
     loop {
@@ -65,7 +65,7 @@ pub(crate) async fn tend(
             Box::pin(AssertUnwindSafe(rounds.round(mailbox, &mut memory, turn)).catch_unwind());
         next = round.await.unwrap_or_else(|_| {
             tracing::error!(origin_uid = &*mailbox.origin_uid, "reconcile panicked");
-            *memory = Memory::default();
+            *memory = OriginState::default();
             Next::Sleep(Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok())
         });
     }
@@ -96,10 +96,10 @@ mod tests {
     struct PanicsOnce(AtomicBool, IntGauge);
 
     impl Rounds for PanicsOnce {
-        async fn round(&self, mailbox: &Mailbox, _: &mut Memory, _: Option<Turn>) -> Next {
+        async fn round(&self, mailbox: &Mailbox, _: &mut OriginState, _: Option<Turn>) -> Next {
             mailbox.deliver(None);
             assert!(self.0.swap(true, Ordering::Relaxed), "the first round panics");
-            mailbox.read_into(&mut Memory::default());
+            mailbox.read_into(&mut OriginState::default());
             Next::Forget
         }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobferry_api::{Attempt, ClusterPoolSpec, Outcome};
 
 use crate::{
-    Confirm, Copy, Memory, Purpose, Request, Snapshot, Step,
+    Confirm, Copy, OriginState, Purpose, Request, Snapshot, Step,
     attempt::{launch, recover},
     data, restore, status,
     time::after,
@@ -20,7 +20,7 @@ pub(crate) struct Sweep {
 }
 
 /// `chosen` is the worker on which the next attempt is being prepared.
-pub(crate) fn sweep(snapshot: &Snapshot, memory: &Memory, chosen: Option<&str>) -> Sweep {
+pub(crate) fn sweep(snapshot: &Snapshot, memory: &OriginState, chosen: Option<&str>) -> Sweep {
     let mut sweep = Sweep::default();
     for copy in snapshot.copies.iter().filter(|copy| !copy.is_deleting()) {
         if is_needed(snapshot, copy, chosen) || restore::spares(snapshot, memory, copy) {

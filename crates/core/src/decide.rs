@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobferry_api::Reason;
 
 use crate::{
-    FailureClass, Memory, Origin, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
+    FailureClass, Origin, OriginState, Purpose, Scheduler, Site, Snapshot, Step, attempt, cleanup,
     dispatch, memory::Dropped, pacing::LONGEST_BACKOFF, report::Report, reservation, retire, slots,
     status, time::after,
 };
@@ -21,7 +21,7 @@ pub struct Plan {
     pub is_status_behind: bool,
 }
 
-pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Scheduler) -> Plan {
+pub fn decide(snapshot: &Snapshot, memory: &mut OriginState, scheduler: &mut Scheduler) -> Plan {
     memory.observe(snapshot);
     reservation::update(snapshot, &mut memory.pods.refusals, scheduler);
 
@@ -36,7 +36,7 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
         }
     };
     let is_status_behind = plan.steps.iter().any(|step| step.purpose == Purpose::WriteStatus);
-    let (steps, due_at) = memory.pacer.admit(plan.steps, snapshot.now);
+    let (steps, due_at) = memory.backoff.admit(plan.steps, snapshot.now);
     Plan { steps, wake_at: plan.wake_at.into_iter().chain(due_at).min(), is_status_behind, ..plan }
 }
 
@@ -44,16 +44,16 @@ pub fn decide(snapshot: &Snapshot, memory: &mut Memory, scheduler: &mut Schedule
 fn tend(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &mut Memory,
+    memory: &mut OriginState,
     scheduler: &mut Scheduler,
 ) -> Plan {
-    let mut course = attempt::advance(snapshot, origin, memory, scheduler);
-    if !course.seeks_worker {
+    let mut decision = attempt::advance(snapshot, origin, memory, scheduler);
+    if !decision.seeks_worker {
         scheduler.cancel(origin.uid());
     }
     memory.seeking_since =
-        course.seeks_worker.then(|| memory.seeking_since.unwrap_or(snapshot.now));
-    if let Some((worker, fields)) = course.dropped.take() {
+        decision.seeks_worker.then(|| memory.seeking_since.unwrap_or(snapshot.now));
+    if let Some((worker, fields)) = decision.dropped.take() {
         memory.dropped.push(Dropped {
             worker,
             fields,
@@ -63,33 +63,37 @@ fn tend(
     let has_lost_worker = snapshot.open_attempt().is_some_and(|attempt| {
         snapshot.worker_of(attempt).is_none_or(|worker| !worker.shows(&origin.target()))
     });
-    scheduler
-        .set_unplaced(origin.uid(), course.seeks_worker || course.is_restrained || has_lost_worker);
+    scheduler.set_unplaced(
+        origin.uid(),
+        decision.seeks_worker || decision.is_restrained || has_lost_worker,
+    );
 
     let sweep = cleanup::sweep(snapshot, memory, scheduler.grant(origin.uid()));
     let (expired, origin_expiry) = retire::expire(snapshot, origin);
-    let wake_at = [course.wake_at, sweep.wake_at, origin_expiry].into_iter().flatten().min();
-    let renew_at = course.renew_at;
+    let wake_at = [decision.wake_at, sweep.wake_at, origin_expiry].into_iter().flatten().min();
+    let renew_at = decision.renew_at;
 
     let mut steps = Vec::from_iter(status::sync(snapshot, origin, memory));
-    steps.append(&mut course.steps);
+    steps.append(&mut decision.steps);
     steps.extend(sweep.deletions);
 
-    let mut roster = slots::roster(snapshot, &mut memory.pods);
-    let is_running = course.report.as_ref().is_some_and(|report| report.reason == Reason::Running);
+    let mut summary = slots::summary(snapshot, &mut memory.pods);
+    let is_running =
+        decision.report.as_ref().is_some_and(|report| report.reason == Reason::Running);
     let pod_trouble =
-        roster.as_mut().and_then(|roster| roster.trouble.take()).filter(|_| is_running);
+        summary.as_mut().and_then(|summary| summary.trouble.take()).filter(|_| is_running);
     let obstacle = obstacle(&steps, memory).filter(|_| origin.ending().is_none());
-    course.report = obstacle.or(pod_trouble).or(course.report);
-    steps.extend(dispatch::write(snapshot, origin, memory, course, roster, sweep.keeps_copy));
+    decision.report = obstacle.or(pod_trouble).or(decision.report);
+    steps.extend(dispatch::write(snapshot, origin, memory, decision, summary, sweep.keeps_copy));
     steps.extend(expired);
     Plan { steps, wake_at, renew_at, is_status_behind: false }
 }
 
 /// A step that keeps failing is what the job really waits for.
-fn obstacle(steps: &[Step], memory: &Memory) -> Option<Report> {
+fn obstacle(steps: &[Step], memory: &OriginState) -> Option<Report> {
     steps.iter().find_map(|step| {
-        let setback = memory.pacer.setback(step).filter(|setback| setback.is_worth_reporting())?;
+        let setback =
+            memory.backoff.setback(step).filter(|setback| setback.is_worth_reporting())?;
         let reason = match (step.purpose, &step.site, setback.failure.class) {
             // Placement reports these, beside the other workers' verdicts.
             (Purpose::CreateNamespace | Purpose::CreateCopy, ..) => return None,

@@ -11,11 +11,12 @@ use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use crate::{
-    Confirm, Memory, Notice, Origin, Purpose, Request, Site, Snapshot, Step, Tally, Target,
-    attempt::{Change, Course, pin},
+    Confirm, MetricsDelta, Notice, Origin, OriginState, Purpose, Request, Site, Snapshot, Step,
+    Target,
+    attempt::{Change, Decision, pin},
     json,
     report::Report,
-    slots::Roster,
+    slots::PodSummary,
     status::deadline,
     time::after,
 };
@@ -35,9 +36,9 @@ pub fn name(origin_name: &str, origin_uid: &str) -> String {
 pub(crate) fn write(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
-    Course { report, change, mut confirm, .. }: Course,
-    roster: Option<Roster>,
+    memory: &OriginState,
+    Decision { report, change, mut confirm, .. }: Decision,
+    summary: Option<PodSummary>,
     keeps_copy: bool,
 ) -> Option<Step> {
     let old = snapshot.dispatch.as_deref();
@@ -48,10 +49,10 @@ pub(crate) fn write(
     let status = new.status.get_or_insert_default();
     let mut notice = None;
     // A write with no other news waits, so that pod churn costs about one write a second.
-    let mut patience = Duration::from_secs(1);
-    let mut not_before = first_listing(origin, status.attempts.last(), roster.as_ref());
+    let mut delay = Duration::from_secs(1);
+    let mut not_before = first_listing(origin, status.attempts.last(), summary.as_ref());
 
-    if let Some(Roster { pods, totals, has_started, uses_claims, .. }) = roster {
+    if let Some(PodSummary { pods, totals, has_started, uses_claims, .. }) = summary {
         (status.pods, status.pod_totals) = (pods, totals);
         if let Some(attempt) = status.attempts.last_mut().filter(|_| has_started) {
             attempt.started_at.get_or_insert(Time(snapshot.now));
@@ -70,12 +71,11 @@ pub(crate) fn write(
         // A job that is over at once goes from Starting to its result.
         let has_begun =
             status.reason == Reason::Starting.as_str() && report.reason == Reason::Running;
-        (patience, not_before) =
-            (if has_begun { patience } else { report.patience }, Timestamp::MIN);
+        (delay, not_before) = (if has_begun { delay } else { report.delay }, Timestamp::MIN);
         (status.reason, status.message) = (report.reason.to_string(), report.text());
     }
     if change.is_some() {
-        (patience, not_before) = (Duration::ZERO, Timestamp::MIN);
+        (delay, not_before) = (Duration::ZERO, Timestamp::MIN);
     }
     let is_urgent = matches!(change, Some(Change::Lease(_)));
     match change {
@@ -94,7 +94,7 @@ pub(crate) fn write(
         }
         None => {}
     }
-    let tally = Tally::of(snapshot, origin, memory, status);
+    let tally = MetricsDelta::of(snapshot, origin, memory, status);
     let is_pinned = origin.ending().is_none() && pin::home(snapshot, origin).is_some();
     let held = new.open_attempt().is_some() || is_pinned;
     set_finalizer(&mut new, held);
@@ -110,7 +110,7 @@ pub(crate) fn write(
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }
-    Some(Step { notice, tally, patience, not_before, is_urgent, confirm, ..store(&new) })
+    Some(Step { notice, tally, delay, not_before, is_urgent, confirm, ..store(&new) })
 }
 
 /// For a Dispatch whose origin is on its way out.
@@ -118,7 +118,7 @@ pub(crate) fn say(dispatch: &Dispatch, report: Report) -> Option<Step> {
     let mut new = dispatch.clone();
     let status = new.status.as_mut().filter(|status| report.is_news_to(status))?;
     (status.reason, status.message) = (report.reason.to_string(), report.message);
-    Some(Step { patience: report.patience, ..store(&new) })
+    Some(Step { delay: report.delay, ..store(&new) })
 }
 
 pub(crate) fn is_held(dispatch: &Dispatch) -> bool {
@@ -126,9 +126,13 @@ pub(crate) fn is_held(dispatch: &Dispatch) -> bool {
 }
 
 /// A job that is over quickly lists its pods in the write that ends its attempt, at no extra cost.
-fn first_listing(origin: &Origin, attempt: Option<&Attempt>, roster: Option<&Roster>) -> Timestamp {
+fn first_listing(
+    origin: &Origin,
+    attempt: Option<&Attempt>,
+    summary: Option<&PodSummary>,
+) -> Timestamp {
     let is_routine =
-        roster.and_then(|roster| roster.totals.as_ref()).is_none_or(|t| t.replacements == 0);
+        summary.and_then(|summary| summary.totals.as_ref()).is_none_or(|t| t.replacements == 0);
     let young =
         attempt.filter(|attempt| attempt.ended_at.is_none() && origin.kind.can_end() && is_routine);
     young.map_or(Timestamp::MIN, |attempt| after(attempt.placed_at.0, QUICK_JOB))

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobferry_api::{Readiness, WorkerCluster, WorkerClusterSpec};
 use kube::{ResourceExt, core::ApiResource};
 
-use crate::{Inventory, Labels, SharedRoom, Target};
+use crate::{Inventory, Labels, SharedCapacity, Target};
 
 /// A WorkerCluster, and what the controller knows of the cluster behind it.
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct Worker {
     pub kinds: HashMap<ApiResource, Serving>,
     pub inventory: Option<Arc<dyn Inventory>>,
     /// Absent if the worker's capacity is not checked.
-    pub room: Option<SharedRoom>,
+    pub room: Option<SharedCapacity>,
     /// Why its room cannot be known, though it should be checked.
     pub blindness: Option<String>,
     /// Those of `spec.namespaces` in which the account has lost its role.

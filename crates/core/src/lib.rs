@@ -1,7 +1,7 @@
 //! Every decision that jobferry makes, as functions with no client, no async and no clock.
 //!
 //! [`decide`] takes a [`Snapshot`] of one origin and returns the writes that should follow, as
-//! [`Step`]s. The caller carries them out, notes each result in the origin's [`Memory`], and asks
+//! [`Step`]s. The caller carries them out, notes each result in the origin's [`OriginState`], and asks
 //! again until nothing is left to do.
 
 mod access;
@@ -52,14 +52,14 @@ pub use copy::Copy;
 pub use decide::{Plan, decide};
 pub use dispatch::name as dispatch_name;
 pub use failure::{Failure, FailureClass};
-pub use fit::{Node, Occupant, Room, SharedRoom};
+pub use fit::{Capacity, Node, Occupant, SharedCapacity};
 pub use fleet::{Link, Serving, Worker};
 pub use inventory::{DryRun, Inventory, Presence};
 pub use kind::{Kind, check_kind};
 pub use kueue::{workload_owner, workload_resources};
 pub use limits::UNREADABLE;
 pub use lookalike::Owner;
-pub use memory::Memory;
+pub use memory::OriginState;
 pub use origin::Origin;
 pub use ownership::{Admission, Workloads};
 pub use placement::{Scheduler, review};
@@ -70,7 +70,7 @@ pub use slots::{PodRefusal, job_run};
 pub use snapshot::{Installation, Snapshot};
 pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target, Urgency};
 pub use summary::Summary;
-pub use tally::Tally;
+pub use tally::MetricsDelta;
 pub use worker_removal::{finalizer_change, former_namespaces, remaining};
 pub use worker_status::{Connection, worker_link, worker_status};
 
@@ -78,3 +78,8 @@ pub use worker_status::{Connection, worker_link, worker_status};
 pub type Object = kube::core::DynamicObject;
 
 pub type Labels = std::collections::BTreeMap<String, String>;
+
+// The names that these had in an earlier release.
+pub use {
+    Capacity as Room, MetricsDelta as Tally, OriginState as Memory, SharedCapacity as SharedRoom,
+};

@@ -5,13 +5,13 @@ use jobferry_api::{Dispatch, DispatchStatus};
 
 use crate::{
     Copy, Failure, Pod, PodRefusal, Purpose, Snapshot, Step, attempt::failover, json,
-    pacing::Pacer, slots::PodMemory,
+    pacing::Backoff, slots::PodMemory,
 };
 
 /// What the controller remembers of one origin between decisions. Losing it breaks no promise.
 #[derive(Debug, Default)]
-pub struct Memory {
-    pub(crate) pacer: Pacer,
+pub struct OriginState {
+    pub(crate) backoff: Backoff,
     /// The last state of a deleted copy, which may hold progress or a result not yet delivered.
     pub(crate) departed: Option<Copy>,
     /// The last state of a Dispatch that someone has deleted.
@@ -38,7 +38,7 @@ pub(crate) struct Dropped {
     pub retry_at: Timestamp,
 }
 
-impl Memory {
+impl OriginState {
     pub fn dispatch_departed(&mut self, dispatch: &Dispatch) {
         let record = dispatch.status.clone().filter(|status| !status.attempts.is_empty());
         self.deleted_record = record.map(Box::new).or(self.deleted_record.take());
@@ -62,8 +62,8 @@ impl Memory {
         // The Dispatch may be gone again before the cache shows it.
         self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch;
         match result {
-            Ok(()) => self.pacer.succeeded(step, now),
-            Err(failure) => self.pacer.failed(step, failure, now),
+            Ok(()) => self.backoff.succeeded(step, now),
+            Err(failure) => self.backoff.failed(step, failure, now),
         }
     }
 
@@ -107,7 +107,7 @@ impl Memory {
             (metadata.generation, &metadata.labels, &metadata.annotations)
         }));
         if std::mem::replace(&mut self.origin_fingerprint, fingerprint) != fingerprint {
-            self.pacer.forgive();
+            self.backoff.forgive();
             self.dropped.clear();
         }
     }

@@ -8,14 +8,14 @@ use crate::{Failure, FailureClass, Purpose, Request, Site, Step, Target, json, t
 
 /// A step that failed the last time it was tried.
 #[derive(Debug)]
-pub(crate) struct Setback {
+pub(crate) struct FailedWrite {
     pub failure: Failure,
     count: u32,
     pub retry_at: Timestamp,
     request: u64,
 }
 
-impl Setback {
+impl FailedWrite {
     /// A lone passing error is not worth a user's attention.
     pub(crate) fn is_worth_reporting(&self) -> bool {
         match self.failure.class {
@@ -30,18 +30,18 @@ impl Setback {
 enum Standing {
     WantedSince(Timestamp),
     Done { request: u64 },
-    Failed(Setback),
+    Failed(FailedWrite),
 }
 
 /// How each of one origin's steps has fared.
 #[derive(Debug, Default)]
-pub(crate) struct Pacer {
+pub(crate) struct Backoff {
     steps: HashMap<(Purpose, Site, Target), Standing>,
 }
 
 pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
-impl Pacer {
+impl Backoff {
     /// The steps that are due, and when the first of the others will be.
     pub(crate) fn admit(
         &mut self,
@@ -75,7 +75,7 @@ impl Pacer {
     fn due(&mut self, step: &Step, now: Timestamp) -> Option<Timestamp> {
         let standing = self.steps.entry(key(step)).or_insert(Standing::WantedSince(now));
         match standing {
-            Standing::WantedSince(since) => Some(after(*since, step.patience)),
+            Standing::WantedSince(since) => Some(after(*since, step.delay)),
             Standing::Failed(setback) => {
                 let passing = setback.failure.class == FailureClass::Passing;
                 let repeats = passing || setback.request == fingerprint(step);
@@ -85,7 +85,7 @@ impl Pacer {
             Standing::Done { request } if *request == fingerprint(step) => None,
             Standing::Done { .. } => {
                 *standing = Standing::WantedSince(now);
-                Some(after(now, step.patience))
+                Some(after(now, step.delay))
             }
         }
     }
@@ -113,11 +113,11 @@ impl Pacer {
         let longest = if step.is_urgent { Duration::from_secs(1) } else { LONGEST_BACKOFF };
         let delay = first.saturating_mul(2u32.saturating_pow(count - 1)).min(longest);
         let setback =
-            Setback { failure, count, retry_at: after(now, delay), request: fingerprint(step) };
+            FailedWrite { failure, count, retry_at: after(now, delay), request: fingerprint(step) };
         self.steps.insert(key(step), Standing::Failed(setback));
     }
 
-    pub(crate) fn setback(&self, step: &Step) -> Option<&Setback> {
+    pub(crate) fn setback(&self, step: &Step) -> Option<&FailedWrite> {
         match self.steps.get(&key(step))? {
             Standing::Failed(setback) => Some(setback),
             _ => None,
@@ -133,7 +133,7 @@ impl Pacer {
     }
 
     /// Why `worker` did not take the copy, while it is too soon to ask again.
-    pub(crate) fn rebuff(&self, worker: &str, now: Timestamp) -> Option<(Purpose, &Setback)> {
+    pub(crate) fn rebuff(&self, worker: &str, now: Timestamp) -> Option<(Purpose, &FailedWrite)> {
         self.steps.iter().find_map(|((purpose, site, _), standing)| match (site, standing) {
             (Site::Worker(name), Standing::Failed(setback))
                 if name == worker
@@ -198,27 +198,27 @@ mod tests {
 
     #[test]
     fn a_patient_step_is_due_counting_from_when_it_was_first_wanted() {
-        let patient = |uid| Step { patience: Duration::from_secs(2), ..step(uid) };
-        let mut pacer = Pacer::default();
-        assert_eq!(pacer.admit(vec![patient("a")], at(0)), (vec![], Some(at(2))));
-        assert_eq!(pacer.admit(vec![patient("b")], at(1)), (vec![], Some(at(2))));
-        assert_eq!(pacer.admit(vec![patient("c")], at(2)), (vec![patient("c")], None));
+        let patient = |uid| Step { delay: Duration::from_secs(2), ..step(uid) };
+        let mut backoff = Backoff::default();
+        assert_eq!(backoff.admit(vec![patient("a")], at(0)), (vec![], Some(at(2))));
+        assert_eq!(backoff.admit(vec![patient("b")], at(1)), (vec![], Some(at(2))));
+        assert_eq!(backoff.admit(vec![patient("c")], at(2)), (vec![patient("c")], None));
     }
 
     #[test]
     fn a_write_that_succeeded_is_not_repeated() {
-        let mut pacer = Pacer::default();
-        pacer.succeeded(&step("a"), at(0));
-        assert_eq!(pacer.admit(vec![step("a")], at(999)), (vec![], None));
-        assert_eq!(pacer.admit(vec![step("b")], at(999)).0, [step("b")]);
+        let mut backoff = Backoff::default();
+        backoff.succeeded(&step("a"), at(0));
+        assert_eq!(backoff.admit(vec![step("a")], at(999)), (vec![], None));
+        assert_eq!(backoff.admit(vec![step("b")], at(999)).0, [step("b")]);
     }
 
     #[test]
     fn backoff_doubles_up_to_a_minute() {
-        let mut pacer = Pacer::default();
+        let mut backoff = Backoff::default();
         for seconds in [2, 4, 8, 16, 32, 60, 60] {
-            pacer.failed(&step("a"), failure(FailureClass::Permanent), at(0));
-            assert_eq!(pacer.admit(vec![step("a")], at(0)), (vec![], Some(at(seconds))));
+            backoff.failed(&step("a"), failure(FailureClass::Permanent), at(0));
+            assert_eq!(backoff.admit(vec![step("a")], at(0)), (vec![], Some(at(seconds))));
         }
     }
 
@@ -226,9 +226,9 @@ mod tests {
     fn a_different_request_skips_the_backoff_unless_the_server_was_away() {
         use FailureClass::*;
         for (class, due) in [(Stale, 1), (Permanent, 1), (Passing, 0)] {
-            let mut pacer = Pacer::default();
-            pacer.failed(&step("a"), failure(class), at(0));
-            assert_eq!(pacer.admit(vec![step("b")], at(0)).0.len(), due, "{class:?}");
+            let mut backoff = Backoff::default();
+            backoff.failed(&step("a"), failure(class), at(0));
+            assert_eq!(backoff.admit(vec![step("b")], at(0)).0.len(), due, "{class:?}");
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Report {
     pub message: String,
     /// A job's own words. They follow the message in the Dispatch, and go into no Event or log.
     pub quote: String,
-    pub patience: Duration,
+    pub delay: Duration,
 }
 
 impl Report {
@@ -24,7 +24,7 @@ impl Report {
             reason,
             message: json::shorten(message.into(), LONGEST_MESSAGE),
             quote: String::new(),
-            patience: Duration::ZERO,
+            delay: Duration::ZERO,
         }
     }
 
@@ -40,12 +40,12 @@ impl Report {
 
     /// For a state that often passes before anyone could read about it.
     pub(crate) fn once_it_lasts(self) -> Self {
-        Self { patience: Duration::from_secs(2), ..self }
+        Self { delay: Duration::from_secs(2), ..self }
     }
 
     /// For a verdict that rests on a worker that has not answered yet.
     pub(crate) fn if_it_stays_unsure(self) -> Self {
-        Self { patience: Duration::from_secs(10), ..self }
+        Self { delay: Duration::from_secs(10), ..self }
     }
 
     /// Counts in a message move all the time. They are brought up to date when its words change.

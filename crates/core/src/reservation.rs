@@ -5,7 +5,7 @@ use jobferry_api::{Attempt, Reason};
 use crate::{
     Copy, Scheduler, Snapshot,
     copy::State,
-    fit::{Batch, Demand},
+    fit::{Demand, PodBatch},
     slots::Refusals,
     time::after,
 };
@@ -44,7 +44,7 @@ pub(crate) fn update(snapshot: &Snapshot, refusals: &mut Refusals, scheduler: &m
             true => total.saturating_sub(count(own.filter(|pod| !pod.is_unschedulable).count())),
             false => 0,
         };
-        Batch { count: total, unschedulable, ..batch.clone().within(origin.namespace()) }
+        PodBatch { count: total, unschedulable, ..batch.clone().within(origin.namespace()) }
     });
     scheduler.occupy(origin.uid(), &worker.name, Some(&reserved.collect::<Vec<_>>()));
 }

@@ -3,7 +3,7 @@
 
 use jobferry_api::{Dispatch, Reason, keys};
 
-use crate::{Copy, Memory, Origin, Snapshot, copy::follow, json, report::Report};
+use crate::{Copy, Origin, OriginState, Snapshot, copy::follow, json, report::Report};
 
 /// Why a new origin must not start: the same job is on a worker already, for another origin.
 pub(crate) fn brake(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {
@@ -23,7 +23,7 @@ pub(crate) fn brake(snapshot: &Snapshot, origin: &Origin) -> Option<Report> {
 
 /// Whether to spare a copy whose origin is gone. A deleted origin leaves its Dispatch behind until
 /// we have seen it, and a restored one does not.
-pub(crate) fn spares(snapshot: &Snapshot, memory: &Memory, copy: &Copy) -> bool {
+pub(crate) fn spares(snapshot: &Snapshot, memory: &OriginState, copy: &Copy) -> bool {
     let successor = snapshot.successor.as_ref().filter(|_| !memory.has_seen_dispatch);
     successor.is_some_and(|(origin, dispatch)| {
         is_predecessor(snapshot, copy, origin, dispatch.as_deref())

@@ -7,7 +7,7 @@ use jobferry_api::Attempt;
 use serde_json::json;
 
 use crate::{
-    Confirm, Memory, Origin, Purpose, Request, Site, Snapshot, Step, Target, Worker,
+    Confirm, Origin, OriginState, Purpose, Request, Site, Snapshot, Step, Target, Worker,
     attempt::launch, dispatch, json, time::after,
 };
 
@@ -37,7 +37,7 @@ fn expiry(snapshot: &Snapshot, origin: &Origin) -> Option<Timestamp> {
 }
 
 /// The next step for an origin that is gone or has opted out. Clean-up sees to its copy.
-pub(crate) fn let_go(snapshot: &Snapshot, memory: &Memory) -> Option<Step> {
+pub(crate) fn let_go(snapshot: &Snapshot, memory: &OriginState) -> Option<Step> {
     let dispatch = snapshot.dispatch.as_ref()?;
     let leftovers =
         snapshot.copies.len() + snapshot.pods.iter().filter(|pod| pod.may_run()).count();

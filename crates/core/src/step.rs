@@ -8,7 +8,7 @@ use json_patch::PatchOperation;
 use kube::core::{ApiResource, GroupVersionKind, ObjectMeta, Resource};
 use serde_json::Value;
 
-use crate::{Tally, json};
+use crate::{MetricsDelta, json};
 
 /// One write. The steps of a plan do not depend on each other, and each is safe if it comes late.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +20,9 @@ pub struct Step {
     pub confirm: Confirm,
     /// An Event for the origin, once the write has succeeded.
     pub notice: Option<Notice>,
-    pub tally: Tally,
+    pub tally: MetricsDelta,
     /// How long the write waits for a later one that would make it needless.
-    pub(crate) patience: Duration,
+    pub(crate) delay: Duration,
     pub(crate) not_before: Timestamp,
     /// A lease is running out, so it is retried every second.
     pub(crate) is_urgent: bool,
@@ -39,8 +39,8 @@ impl Step {
             request,
             confirm: Confirm::No,
             notice: None,
-            tally: Tally::default(),
-            patience: Duration::ZERO,
+            tally: MetricsDelta::default(),
+            delay: Duration::ZERO,
             not_before: Timestamp::MIN,
             is_urgent: purpose == Purpose::RenewLease,
             basis: String::new(),
@@ -53,7 +53,7 @@ impl Step {
             Purpose::WriteStatus | Purpose::StopCopy => Urgency::Status,
             Purpose::CreateNamespace | Purpose::CreateCopy => Urgency::New,
             Purpose::DeleteCopy | Purpose::DeleteDispatch | Purpose::DeleteOrigin => Urgency::Chore,
-            _ if !self.patience.is_zero() => Urgency::Chore,
+            _ if !self.delay.is_zero() => Urgency::Chore,
             _ => Urgency::Begun,
         }
     }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jobferry_api::{DispatchStatus, Outcome};
 
-use crate::{Memory, Origin, Snapshot, placement, time::after};
+use crate::{Origin, OriginState, Snapshot, placement, time::after};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct MetricsDelta {
     pub worker: String,
     /// For a new attempt, how long the job has wanted a worker.
     pub waited: Option<Duration>,
@@ -16,11 +16,11 @@ pub struct Tally {
     pub replacements: u32,
 }
 
-impl Tally {
+impl MetricsDelta {
     pub(crate) fn of(
         snapshot: &Snapshot,
         origin: &Origin,
-        memory: &Memory,
+        memory: &OriginState,
         new: &DispatchStatus,
     ) -> Self {
         let old = snapshot.record();
@@ -42,7 +42,7 @@ impl Tally {
 }
 
 /// Stored times are whole seconds, so they count only for a wait that began before this controller.
-fn waited(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Duration {
+fn waited(snapshot: &Snapshot, origin: &Origin, memory: &OriginState) -> Duration {
     let stored = after(placement::waiting_since(snapshot, origin), Duration::from_secs(1));
     let since = stored.min(memory.seeking_since.unwrap_or(snapshot.now));
     snapshot.now.duration_since(since).unsigned_abs()

@@ -38,7 +38,7 @@ fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
 /// One origin in a fleet of `east` and `west`. Edits are merge patches.
 pub(crate) struct World {
     pub snapshot: Snapshot,
-    pub memory: Memory,
+    pub memory: OriginState,
     pub scheduler: Scheduler,
 }
 
@@ -69,7 +69,7 @@ impl World {
         let mut scheduler = Scheduler::default();
         scheduler.set_fleet(&snapshot.workers);
         scheduler.open();
-        Self { snapshot, memory: Memory::default(), scheduler }
+        Self { snapshot, memory: OriginState::default(), scheduler }
     }
 
     /// A Job that runs `pods` at once, of `cpu` each.
@@ -179,7 +179,7 @@ impl World {
     }
 
     fn take(&mut self, step: &Step) {
-        self.memory.pacer = Default::default();
+        self.memory.backoff = Default::default();
         let snapshot = &mut self.snapshot;
         let written = |old: Value| match &step.request {
             Request::Create(new) => {
@@ -256,7 +256,7 @@ pub(crate) fn node(cpu: u32, patch: Value) -> Value {
 
 /// The nodes are named by their position.
 pub(crate) fn with_nodes(mut worker: Worker, nodes: &[Value]) -> Worker {
-    let mut room = Room::default();
+    let mut room = Capacity::default();
     for (number, node) in nodes.iter().enumerate() {
         let node = merged(node.clone(), json!({ "metadata": { "name": number.to_string() } }));
         room.change_node(None, Some(&Arc::new(Node::trim(&parse(node)))));

@@ -47,13 +47,13 @@ pub(crate) struct Controller {
     tasks: Vec<Task>,
     scheduler: Scheduler,
     workers: Arc<[Worker]>,
-    rooms: [SharedRoom; 2],
+    rooms: [SharedCapacity; 2],
 }
 
 #[derive(Default)]
 struct Task {
     seen: [usize; STREAMS],
-    memory: Memory,
+    memory: OriginState,
     wake_at: Option<Timestamp>,
 }
 
@@ -78,7 +78,7 @@ impl Controller {
     /// It knows nothing but what it lists now.
     pub(crate) fn start(world: &World, is_cut: [bool; 2]) -> Self {
         let room = |()| {
-            let mut room = Room::default();
+            let mut room = Capacity::default();
             room.change_node(None, Some(&NODE));
             Arc::new(room.into())
         };

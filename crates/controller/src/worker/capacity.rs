@@ -1,8 +1,8 @@
-//! Feeds a worker's nodes, and all the pods on them, into its [`Room`].
+//! Feeds a worker's nodes, and all the pods on them, into its [`Capacity`].
 
 use std::sync::Arc;
 
-use jobferry_core::{Node, Object, Occupant, Room, SharedRoom};
+use jobferry_core::{Capacity, Node, Object, Occupant, SharedCapacity};
 use k8s_openapi::api::core::v1 as core;
 
 use crate::{
@@ -14,23 +14,23 @@ use crate::{
 
 const TAKING_ROOM: &str = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
 
-pub(super) struct Capacity {
-    pub room: SharedRoom,
+pub(super) struct CapacityWatches {
+    pub room: SharedCapacity,
     nodes: Watch<Arc<Node>>,
     pods: Watch<Occupant>,
 }
 
-impl Capacity {
+impl CapacityWatches {
     pub(super) fn watch(watcher: &Watcher, shared: &Arc<Shared>) -> Self {
-        let room = SharedRoom::default();
+        let room = SharedCapacity::default();
         let manager_id = shared.installation.manager_id.clone();
         let nodes =
-            feeding(&room, shared, |node| Some(Arc::new(Node::trim(node))), Room::change_node);
+            feeding(&room, shared, |node| Some(Arc::new(Node::trim(node))), Capacity::change_node);
         let pods = feeding(
             &room,
             shared,
             move |pod| Occupant::trim(pod, &manager_id),
-            Room::change_occupant,
+            Capacity::change_occupant,
         );
         Self {
             nodes: watcher.start(Scope::of::<core::Node>(), nodes),
@@ -49,10 +49,10 @@ impl Capacity {
 
 /// Most events, such as a node's heartbeat, change nothing that is kept, and end here.
 fn feeding<T: Clone + PartialEq + 'static>(
-    room: &SharedRoom,
+    room: &SharedCapacity,
     shared: &Arc<Shared>,
     trim: impl Fn(&Object) -> Option<T> + Send + Sync + 'static,
-    change: fn(&mut Room, Option<&T>, Option<&T>),
+    change: fn(&mut Capacity, Option<&T>, Option<&T>),
 ) -> Cache<T> {
     let (room, shared) = (room.clone(), shared.clone());
     Cache::new(

@@ -3,12 +3,12 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use jobferry_api::keys;
-use jobferry_core::{Copy, Kind, Pod, Serving, SharedRoom, Target};
+use jobferry_core::{Copy, Kind, Pod, Serving, SharedCapacity, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
-use super::{Lifetime, Terms, capacity::Capacity, warnings::Warnings};
+use super::{Lifetime, Terms, capacity::CapacityWatches, warnings::Warnings};
 use crate::{
     cache::{Cache, WriteThrough},
     discovery::Served,
@@ -30,7 +30,7 @@ pub(crate) struct Remote {
     pub pods: Watch<Arc<Pod>>,
     pub lookups: Arc<Lookups>,
     pub lifetime: Lifetime,
-    capacity: Option<Capacity>,
+    capacity: Option<CapacityWatches>,
     pub warnings: Warnings,
     shared: Arc<Shared>,
 }
@@ -53,7 +53,7 @@ impl Remote {
             pods: watcher.start(ours(Scope::of::<core::Pod>(), shared), pods),
             lookups,
             lifetime,
-            capacity: terms.checks_capacity.then(|| Capacity::watch(&watcher, shared)),
+            capacity: terms.checks_capacity.then(|| CapacityWatches::watch(&watcher, shared)),
             warnings: Warnings::watch(&watcher, shared),
             shared: shared.clone(),
             watcher,
@@ -119,7 +119,7 @@ impl Remote {
         self.copies.get_all(origin_uid).iter().filter_map(|copy| copy.unpack()).collect()
     }
 
-    pub(crate) fn room(&self) -> Option<SharedRoom> {
+    pub(crate) fn room(&self) -> Option<SharedCapacity> {
         Some(self.capacity.as_ref()?.room.clone())
     }
 

@@ -2,7 +2,7 @@
 
 use super::run::Stay;
 use crate::{
-    Copy, DryRun, Memory, Origin, Purpose, Snapshot, Worker, access,
+    Copy, DryRun, Origin, OriginState, Purpose, Snapshot, Worker, access,
     copy::{State, build, follow::Edits},
     data, json, limits, ownership,
     report::Report,
@@ -34,11 +34,11 @@ pub(super) fn restraint(
 }
 
 /// Whether the worker refuses the edits to this copy, and would take a new copy that has them.
-pub(super) fn needs_new_copy(stay: &Stay, memory: &Memory) -> bool {
+pub(super) fn needs_new_copy(stay: &Stay, memory: &OriginState) -> bool {
     let Stay { snapshot, origin, worker, copy, .. } = *stay;
     let is_refused = [Purpose::UpdateCopy, Purpose::ReleaseCopy]
         .into_iter()
-        .any(|purpose| memory.pacer.is_refused(purpose, &copy.target()));
+        .any(|purpose| memory.backoff.is_refused(purpose, &copy.target()));
     if !is_refused || !stay.edits.change_spec() || stay.restraint.is_some() {
         return false;
     }

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use jobferry_api::{Attempt, FailoverMode, FailoverTerms, Outcome, Reason, keys};
 
-use super::{Course, lease, pin, withdraw};
+use super::{Decision, lease, pin, withdraw};
 use crate::{
-    Confirm, Memory, Origin, Scheduler, Snapshot, Worker, access, json,
+    Confirm, Origin, OriginState, Scheduler, Snapshot, Worker, access, json,
     placement::{self, Placement},
     report::Report,
     status::job,
@@ -47,27 +47,27 @@ pub(crate) fn is_mass_outage(snapshot: &Snapshot, origin: &Origin) -> bool {
 pub(super) fn wait_or_leave(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
     attempt: &Attempt,
     worker: &Worker,
-) -> Course {
+) -> Decision {
     let leave = || {
-        let course = withdraw::close(snapshot, origin, &worker.name, None, Outcome::WorkerLost);
-        Course { confirm: Confirm::Manager, seeks_worker: true, ..course }
+        let decision = withdraw::close(snapshot, origin, &worker.name, None, Outcome::WorkerLost);
+        Decision { confirm: Confirm::Manager, seeks_worker: true, ..decision }
     };
     let wait = |outlook: &str| {
         let (name, readiness) = (&worker.name, worker.link.readiness);
         let message = format!(
             "Waiting for {name}, where the job may still be running. It is not Ready: {readiness}. {outlook}"
         );
-        Course::saying(Report::new(Reason::WorkerUnavailable, message).once_it_lasts())
+        Decision::saying(Report::new(Reason::WorkerUnavailable, message).once_it_lasts())
     };
     if worker.spec.abandoned {
         return leave();
     }
     if worker.link.is_connecting() {
-        return Course::default();
+        return Decision::default();
     }
     match due(snapshot, origin, memory, attempt, worker) {
         Err(why_not) => {
@@ -80,7 +80,7 @@ pub(super) fn wait_or_leave(
             other.name != worker.name
         }) {
             Placement::On(_) => leave(),
-            Placement::Nowhere { retry_at, .. } => Course {
+            Placement::Nowhere { retry_at, .. } => Decision {
                 seeks_worker: true,
                 ..wait("It fails over as soon as another worker can take it.").waking_at(retry_at)
             },
@@ -92,7 +92,7 @@ pub(super) fn wait_or_leave(
 fn due(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     attempt: &Attempt,
     worker: &Worker,
 ) -> Result<Timestamp, &'static str> {

@@ -3,13 +3,13 @@
 use jobferry_api::{Attempt, Dispatch, Outcome, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Change, Course, failover, recover};
+use super::{Change, Decision, failover, recover};
 use crate::{
-    Copy, Memory, Origin, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
+    Copy, Origin, OriginState, Purpose, Request, Scheduler, Site, Snapshot, Step, Worker,
     copy::{build, dropped, follow::Edits},
     dispatch, limits, ownership,
     placement::{self, Placement},
-    propagate::{self, Supplies},
+    propagate::{self, Dependencies},
     report::Report,
     restore,
     status::{self, deadline, job},
@@ -18,36 +18,36 @@ use crate::{
 pub(super) fn next(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
-) -> Course {
+) -> Decision {
     if is_dispatch_leaving(snapshot) {
-        return Course::default();
+        return Decision::default();
     }
-    if let Some(course) = recover::course(snapshot, origin, memory) {
+    if let Some(decision) = recover::decision(snapshot, origin, memory) {
         // A restored origin may have its status too, and the brake says more.
-        let brake = restore::brake(snapshot, origin).filter(|_| course.change.is_none());
-        return Course { report: brake.or(course.report), is_restrained: true, ..course };
+        let brake = restore::brake(snapshot, origin).filter(|_| decision.change.is_none());
+        return Decision { report: brake.or(decision.report), is_restrained: true, ..decision };
     }
     if is_decided(snapshot, origin) {
-        return Course::default();
+        return Decision::default();
     }
     if let Some(refusal) = refusal(snapshot, origin) {
-        return Course::saying(refusal);
+        return Decision::saying(refusal);
     }
     if origin.is_suspended() {
-        return Course::saying(suspended());
+        return Decision::saying(suspended());
     }
-    let course = match leftover(snapshot) {
+    let decision = match leftover(snapshot) {
         Some(report) => {
             let is_moving = snapshot.attempts().last().is_some_and(|last| {
                 last.ended_as(Outcome::StartTimeout) || last.ended_as(Outcome::Drained)
             });
-            Course { seeks_worker: is_moving, ..Course::saying(report) }
+            Decision { seeks_worker: is_moving, ..Decision::saying(report) }
         }
-        None => Course { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
+        None => Decision { seeks_worker: true, ..place(snapshot, origin, memory, scheduler) },
     };
-    course.waking_at(deadline::expiry(snapshot, origin))
+    decision.waking_at(deadline::expiry(snapshot, origin))
 }
 
 /// Why no worker is asked at all.
@@ -96,20 +96,20 @@ pub(crate) fn awaiting_cleanup(worker: &str) -> Report {
 fn place(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
-) -> Course {
+) -> Decision {
     let worker = match placement::choose(snapshot, origin, memory, scheduler, |_| true) {
         Placement::On(worker) => worker,
         Placement::Nowhere { report, retry_at } => {
-            return Course { report, wake_at: retry_at, ..Course::default() };
+            return Decision { report, wake_at: retry_at, ..Decision::default() };
         }
     };
     match snapshot.copies.iter().find(|copy| copy.worker == worker.name) {
         Some(copy) => record(snapshot, origin, worker, copy),
         None => {
             let namespace = propagate::namespace::create(snapshot, origin, worker);
-            Course::doing([namespace.unwrap_or_else(|| create(snapshot, origin, worker))])
+            Decision::doing([namespace.unwrap_or_else(|| create(snapshot, origin, worker))])
         }
     }
 }
@@ -129,20 +129,21 @@ fn create(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Step {
     Step::new(Purpose::CreateCopy, Site::Worker(worker.name.clone()), origin.target(), request)
 }
 
-fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) -> Course {
+fn record(snapshot: &Snapshot, origin: &Origin, worker: &Worker, copy: &Copy) -> Decision {
     match dropped::fields(snapshot, origin, worker, copy) {
-        None => return Course::default(),
+        None => return Decision::default(),
         Some(fields) if fields.is_empty() => {}
         Some(fields) => {
             let dropped = Some((worker.name.clone(), fields));
-            return Course { dropped, ..Course::default() }.waking_at(Some(snapshot.now));
+            return Decision { dropped, ..Decision::default() }.waking_at(Some(snapshot.now));
         }
     }
-    let supplies = Supplies::on(snapshot, origin, worker);
-    let caveats = supplies.and_then(|supplies| supplies.caveats_on(worker)).unwrap_or_default();
+    let dependencies = Dependencies::on(snapshot, origin, worker);
+    let caveats =
+        dependencies.and_then(|dependencies| dependencies.caveats_on(worker)).unwrap_or_default();
     let report = Report::new(Reason::Starting, format!("Starting on {}.{caveats}", worker.name));
     let change = Change::Open(attempt(snapshot, origin, worker, copy).into(), caveats.to_string());
-    Course { change: Some(change), ..Course::saying(report) }
+    Decision { change: Some(change), ..Decision::saying(report) }
 }
 
 pub(super) fn attempt(

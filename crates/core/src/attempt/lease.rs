@@ -11,7 +11,7 @@ use jobferry_api::{Attempt, FailoverMode, Lease, Outcome};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
-use super::{Change, Course, run::Stay};
+use super::{Change, Decision, run::Stay};
 use crate::{
     Confirm, Copy, Origin, Purpose, Request, Snapshot,
     copy::State,
@@ -36,7 +36,7 @@ pub(crate) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
 }
 
 /// Each extension is recorded before it is sent, so the Dispatch always has the largest.
-pub(super) fn renew(stay: &Stay) -> Course {
+pub(super) fn renew(stay: &Stay) -> Decision {
     let Stay { snapshot, origin, attempt, copy, .. } = *stay;
     let terms = attempt.failover.as_ref().filter(|_| applies(attempt, copy));
     let (Some(terms), Some(start)) = (terms, deadline::start_time(copy.status())) else {
@@ -76,7 +76,7 @@ pub(super) fn renew(stay: &Stay) -> Course {
         && lease.grace_seconds.is_some()
         && current.is_some_and(|current| current <= lease.seconds);
     if attempt.lease.as_ref() != Some(&lease) {
-        return Course { change: Some(Change::Lease(lease)), ..Course::default() };
+        return Decision { change: Some(Change::Lease(lease)), ..Decision::default() };
     }
 
     let due = lease.seconds.min(own.unwrap_or(i64::MAX));
@@ -92,7 +92,7 @@ pub(super) fn renew(stay: &Stay) -> Course {
     });
     let ends = plus(attempt.placed_at.0, lease.seconds.saturating_add(period - 1));
     let renew_at = ends.checked_sub(length).ok();
-    Course { renew_at, ..Course::doing(step).waking_at(renew_at) }
+    Decision { renew_at, ..Decision::doing(step).waking_at(renew_at) }
 }
 
 fn grace_seconds(job: &Value) -> i64 {
@@ -101,11 +101,11 @@ fn grace_seconds(job: &Value) -> i64 {
 }
 
 /// Someone on the worker has suspended the copy, and could resume it while we are cut off.
-fn disarm(attempt: &Attempt) -> Course {
+fn disarm(attempt: &Attempt) -> Decision {
     let armed = attempt.lease.clone().filter(|lease| lease.armed);
-    Course {
+    Decision {
         change: armed.map(|lease| Change::Lease(Lease { armed: false, ..lease })),
-        ..Course::default()
+        ..Decision::default()
     }
 }
 

@@ -19,12 +19,13 @@ use jiff::Timestamp;
 use jobferry_api::{Attempt, DispatchStatus, Lease, Outcome, Progress, Reason};
 
 use crate::{
-    Confirm, Copy, Memory, Origin, Scheduler, Snapshot, Step, json, kind::Ending, report::Report,
+    Confirm, Copy, Origin, OriginState, Scheduler, Snapshot, Step, json, kind::Ending,
+    report::Report,
 };
 
 /// What should happen next to an origin's attempts.
 #[derive(Default)]
-pub(crate) struct Course {
+pub(crate) struct Decision {
     pub steps: Vec<Step>,
     /// What the Dispatch should say. Without one, it keeps what it says.
     pub report: Option<Report>,
@@ -55,7 +56,7 @@ pub(crate) enum Change {
     },
 }
 
-impl Course {
+impl Decision {
     fn saying(report: Report) -> Self {
         Self { report: Some(report), ..Self::default() }
     }
@@ -77,9 +78,9 @@ impl Course {
 pub(crate) fn advance(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
-) -> Course {
+) -> Decision {
     match (origin.ending(), snapshot.open_attempt()) {
         (Some(ending), open) => conclude(snapshot, origin, memory, ending, open),
         (None, Some(attempt)) => run::tend(snapshot, origin, memory, scheduler, attempt),
@@ -92,19 +93,19 @@ pub(crate) fn advance(
 fn conclude(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     ending: Ending,
     open: Option<&Attempt>,
-) -> Course {
+) -> Decision {
     if snapshot.dispatch.is_none() {
-        return Course::default();
+        return Decision::default();
     }
     let (reason, outcome) = match ending {
         Ending::Succeeded => (Reason::Succeeded, Outcome::Succeeded),
         Ending::Failed => (Reason::Failed, Outcome::Failed),
     };
     let report = Report::new(reason, epitaph(origin, ending));
-    let Some(attempt) = open else { return Course::saying(report) };
+    let Some(attempt) = open else { return Decision::saying(report) };
 
     let has_the_result = |copy: &Copy| copy.result(snapshot) == Some(ending);
     let worker = snapshot.worker_of(attempt);
@@ -119,12 +120,12 @@ fn conclude(
         }
         // The result may be another copy's, while this one runs on.
         None if worker.is_some_and(|worker| !worker.spec.abandoned) => {
-            return Course::saying(report);
+            return Decision::saying(report);
         }
         None => (Outcome::WorkerLost, Confirm::Manager),
     };
     let change = Change::Close { outcome, progress: None };
-    Course { change: Some(change), confirm, ..Course::saying(report) }
+    Decision { change: Some(change), confirm, ..Decision::saying(report) }
 }
 
 fn epitaph(origin: &Origin, ending: Ending) -> String {

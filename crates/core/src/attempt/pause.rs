@@ -2,20 +2,20 @@
 
 use jobferry_api::Outcome;
 
-use super::{Course, launch, run::Stay, withdraw};
+use super::{Decision, launch, run::Stay, withdraw};
 use crate::{Confirm, copy::State};
 
 /// Stops the copy's pods for `cause`. If that is an edit, the copy then starts again with it.
-pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
+pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Decision {
     let worker = &stay.worker.name;
     let steps = Vec::from_iter(stay.gate.stop(State::Paused, stay.edits.catching_up()));
     if !steps.is_empty() || !stay.copy.is_shut() || stay.snapshot.has_live_pods(worker) {
-        let course = Course { steps, ..Course::saying(withdraw::stopping(worker, cause)) };
+        let decision = Decision { steps, ..Decision::saying(withdraw::stopping(worker, cause)) };
         let is_doubtful = cause == Outcome::Edited && stay.copy.state() == State::Released;
-        return course.confirmed(if is_doubtful { stay.edits.confirm } else { Confirm::No });
+        return decision.confirmed(if is_doubtful { stay.edits.confirm } else { Confirm::No });
     }
     if cause == Outcome::Suspended {
-        return Course::saying(launch::suspended());
+        return Decision::saying(launch::suspended());
     }
     // A pod that outlived the pause would keep the old template.
     stay.release().confirmed(Confirm::ManagerAndWorker)

@@ -4,24 +4,28 @@
 use jobferry_api::{Attempt, DispatchStatus, FailoverMode, FailoverTerms, Lease, Reason, keys};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Change, Course, launch, pin};
+use super::{Change, Decision, launch, pin};
 use crate::{
-    Confirm, Copy, Memory, Origin, Snapshot, Worker,
+    Confirm, Copy, Origin, OriginState, Snapshot, Worker,
     report::Report,
     status::{deadline, job},
 };
 
 /// For an unfinished origin with no open attempt. `None` if the record is whole.
-pub(crate) fn course(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Option<Course> {
+pub(crate) fn decision(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    memory: &OriginState,
+) -> Option<Decision> {
     let change = match (&memory.deleted_record, unrecorded(snapshot)) {
         (Some(record), _) if snapshot.attempts().is_empty() => Change::Restore(disarmed(record)),
         (_, Some((copy, worker))) => {
             let remark = " Its copy was there already, and its record was lost.".into();
             Change::Open(attempt_of(snapshot, origin, worker, copy).into(), remark)
         }
-        _ => return doubt(snapshot, origin).map(Course::saying),
+        _ => return doubt(snapshot, origin).map(Decision::saying),
     };
-    Some(Course { change: Some(change), confirm: Confirm::Manager, ..Course::default() })
+    Some(Decision { change: Some(change), confirm: Confirm::Manager, ..Decision::default() })
 }
 
 /// Whether `copy` has been released for a later attempt than any on record.

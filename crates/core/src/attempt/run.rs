@@ -5,13 +5,14 @@ use std::time::Duration;
 use jobferry_api::{Attempt, Outcome, Reason};
 use kube::core::ApiResource;
 
-use super::{Course, edit, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
+use super::{Decision, edit, failover, gate::Gate, lease, pause, pin, seed, start, withdraw};
 use crate::{
-    Confirm, Copy, Memory, Origin, Purpose, Request, Scheduler, Serving, Snapshot, Step, Worker,
+    Confirm, Copy, Origin, OriginState, Purpose, Request, Scheduler, Serving, Snapshot, Step,
+    Worker,
     copy::{State, follow::Edits},
     ownership,
     placement::{self, Placement},
-    propagate::Supplies,
+    propagate::Dependencies,
     report::Report,
     status::{self, deadline},
     time::after,
@@ -33,10 +34,10 @@ pub(super) struct Stay<'a> {
 pub(super) fn tend(
     snapshot: &Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
     attempt: &Attempt,
-) -> Course {
+) -> Decision {
     let is_lost = |worker: &&Worker| {
         let is_looked_for = worker.kinds.contains_key(&origin.kind.resource);
         !worker.link.is_ready()
@@ -47,14 +48,14 @@ pub(super) fn tend(
     }
     let worker = match usable_worker(snapshot, origin, memory, attempt) {
         Ok(worker) => worker,
-        Err(report) => return Course { report, ..Course::default() },
+        Err(report) => return Decision { report, ..Decision::default() },
     };
     let copy = snapshot.copy_of(attempt);
     let last_seen = copy.or(memory.departed.as_ref());
     let has_rival = ownership::rival(snapshot, origin).is_some();
     if !has_rival && last_seen.is_some_and(|copy| copy.result(snapshot).is_some()) {
         // The result is on its way to the origin.
-        return Course::default();
+        return Decision::default();
     }
     let Some(copy) = copy.filter(|copy| !copy.is_deleting()) else {
         return withdraw::after_deletion(snapshot, origin, worker, copy, last_seen);
@@ -69,7 +70,7 @@ pub(super) fn tend(
         }
         // Room elsewhere stays reserved while the copy stops.
         State::Stopped(cause @ (Outcome::StartTimeout | Outcome::Drained)) => {
-            return Course {
+            return Decision {
                 seeks_worker: !origin.is_suspended(),
                 ..withdraw::proceed(&stay, cause)
             };
@@ -97,18 +98,18 @@ pub(super) fn tend(
     };
     let stops_in_place = copy.was_released() && !origin.kind.is_job();
     let is_unwelcome = worker.sheds_work() || !worker.serves_namespace(origin.namespace());
-    let course = match cause {
+    let decision = match cause {
         Some(cause) if stops_in_place => pause::proceed(&stay, cause),
         Some(cause) => withdraw::proceed(&stay, cause),
         None if is_unwelcome => stay.drain(memory, scheduler),
         None => stay.move_if_overdue(memory, scheduler),
     };
-    Course { is_restrained: stay.restraint.is_some(), ..course }
+    Decision { is_restrained: stay.restraint.is_some(), ..decision }
 }
 
 impl Stay<'_> {
     /// A running job is not stopped while nowhere else can take it.
-    fn drain(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
+    fn drain(&self, memory: &OriginState, scheduler: &mut Scheduler) -> Decision {
         let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
         let stay = |reason, why: String| {
             let state = match worker.sheds_work() {
@@ -116,17 +117,17 @@ impl Stay<'_> {
                 false => format!("no longer open to the namespace {}", origin.namespace()),
             };
             let message = format!("{} is {state}, and the job stays there {why}", worker.name);
-            Course { report: Some(Report::new(reason, message)), ..self.keep_running() }
+            Decision { report: Some(Report::new(reason, message)), ..self.keep_running() }
         };
         if pin::uses_data(snapshot, origin)
             && (attempt.started_at.is_some() || start::has_started(snapshot, copy))
         {
             return stay(Reason::PinnedByData, format!("with its data: {}.", pin::remedy()));
         }
-        let course = match placement::choose(snapshot, origin, memory, scheduler, |_| true) {
+        let decision = match placement::choose(snapshot, origin, memory, scheduler, |_| true) {
             Placement::On(_) => withdraw::proceed(self, Outcome::Drained),
             Placement::Nowhere { report: None, retry_at } => {
-                Course { report: None, ..self.keep_running() }.waking_at(retry_at)
+                Decision { report: None, ..self.keep_running() }.waking_at(retry_at)
             }
             Placement::Nowhere { report: Some(verdicts), retry_at } => stay(
                 Reason::AwaitingMove,
@@ -134,10 +135,10 @@ impl Stay<'_> {
             )
             .waking_at(retry_at),
         };
-        Course { seeks_worker: true, ..course }
+        Decision { seeks_worker: true, ..decision }
     }
 
-    fn move_if_overdue(&self, memory: &Memory, scheduler: &mut Scheduler) -> Course {
+    fn move_if_overdue(&self, memory: &OriginState, scheduler: &mut Scheduler) -> Decision {
         let Self { snapshot, origin, attempt, worker, copy, .. } = *self;
         let deadline = start::deadline(snapshot, attempt, copy, memory.pods.refusals.any())
             .filter(|_| copy.state() != State::Paused);
@@ -148,20 +149,20 @@ impl Stay<'_> {
         let is_untried = |other: &Worker| {
             other.name != worker.name && !placement::has_timed_out_on(snapshot, other)
         };
-        let course = match placement::choose(snapshot, origin, memory, scheduler, is_untried) {
+        let decision = match placement::choose(snapshot, origin, memory, scheduler, is_untried) {
             Placement::On(_) => withdraw::proceed(self, Outcome::StartTimeout),
             Placement::Nowhere { retry_at, .. } => self.keep_running().waking_at(retry_at),
         };
-        Course { seeks_worker: true, ..course }
+        Decision { seeks_worker: true, ..decision }
     }
 
-    fn keep_running(&self) -> Course {
+    fn keep_running(&self) -> Decision {
         let Self { snapshot, origin, worker, copy, .. } = *self;
         if copy.state() != State::Released {
             return self.release();
         }
-        let supplies = Supplies::on(snapshot, origin, worker);
-        let (mut steps, _) = self.deliver(supplies.as_ref());
+        let dependencies = Dependencies::on(snapshot, origin, worker);
+        let (mut steps, _) = self.deliver(dependencies.as_ref());
         let changes =
             if self.restraint.is_some() { self.edits.shrinking_patch() } else { self.changes() };
         steps.extend((!changes.is_empty()).then(|| {
@@ -169,24 +170,25 @@ impl Stay<'_> {
             step.confirmed(self.edits.confirm)
         }));
         steps.extend(self.gate.reactivate());
-        let mut course = lease::renew(self);
-        course.steps.extend(steps);
+        let mut decision = lease::renew(self);
+        decision.steps.extend(steps);
         let running = || {
-            let caveats = supplies.map_or(Some(Default::default()), |s| s.caveats_on(worker))?;
+            let caveats =
+                dependencies.map_or(Some(Default::default()), |s| s.caveats_on(worker))?;
             Some(Report::new(Reason::Running, format!("Running on {}.{caveats}", worker.name)))
         };
         let report = self.restraint.clone().or_else(|| self.gate.holdup()).or_else(running);
-        Course { report, ..course }
+        Decision { report, ..decision }
     }
 
     /// Releases an inert or paused copy, once it has all that it needs.
-    pub(super) fn release(&self) -> Course {
+    pub(super) fn release(&self) -> Decision {
         let Self { snapshot, origin, worker, copy, .. } = *self;
         if let Some(restraint) = &self.restraint {
-            return Course::saying(restraint.clone());
+            return Decision::saying(restraint.clone());
         }
         let (mut steps, is_delivered) =
-            self.deliver(Supplies::on(snapshot, origin, worker).as_ref());
+            self.deliver(Dependencies::on(snapshot, origin, worker).as_ref());
         let mut changes = self.changes();
         if origin.kind.is_job() {
             steps.extend(seed::step(snapshot, origin, copy));
@@ -194,10 +196,10 @@ impl Stay<'_> {
         }
         if is_delivered && steps.is_empty() {
             let confirm = if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
-            return Course::doing([self.gate.release(changes).confirmed(confirm)]);
+            return Decision::doing([self.gate.release(changes).confirmed(confirm)]);
         }
         // A shared object's new owner wakes no one, or each of its users would wake all the others.
-        Course::doing(steps).waking_at(Some(after(snapshot.now, Duration::from_secs(1))))
+        Decision::doing(steps).waking_at(Some(after(snapshot.now, Duration::from_secs(1))))
     }
 
     /// A deleted origin takes its Dispatch with it. A controller that has missed the deletion then
@@ -212,8 +214,9 @@ impl Stay<'_> {
         self.edits.patch(self.snapshot, self.worker, self.attempt.number)
     }
 
-    fn deliver(&self, supplies: Option<&Supplies>) -> (Vec<Step>, bool) {
-        supplies.map_or((Vec::new(), true), |supplies| supplies.deliver(self.worker, self.copy))
+    fn deliver(&self, dependencies: Option<&Dependencies>) -> (Vec<Step>, bool) {
+        dependencies
+            .map_or((Vec::new(), true), |dependencies| dependencies.deliver(self.worker, self.copy))
     }
 }
 
@@ -221,7 +224,7 @@ impl Stay<'_> {
 fn usable_worker<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     attempt: &Attempt,
 ) -> Result<&'a Worker, Option<Report>> {
     let unavailable =

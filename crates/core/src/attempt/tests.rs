@@ -303,6 +303,6 @@ fn a_refused_edit_is_remembered_while_the_copy_is_stopped_for_it() {
     let update = world.step(UpdateCopy).unwrap();
     let refusal = Failure { class: FailureClass::Permanent, message: "immutable".into() };
     world.memory.step_ended(&update, Err(refusal), at(10));
-    world.memory.pacer.admit(vec![Step { purpose: StopCopy, ..update.clone() }], at(10));
-    assert!(world.memory.pacer.is_refused(UpdateCopy, &update.target));
+    world.memory.backoff.admit(vec![Step { purpose: StopCopy, ..update.clone() }], at(10));
+    assert!(world.memory.backoff.is_refused(UpdateCopy, &update.target));
 }

@@ -3,7 +3,7 @@
 
 use jobferry_api::{Attempt, Outcome, Progress, Reason};
 
-use super::{Change, Course, launch, run::Stay};
+use super::{Change, Decision, launch, run::Stay};
 use crate::{
     Confirm, Copy, Origin, Snapshot, Worker,
     copy::State,
@@ -12,20 +12,20 @@ use crate::{
     status::{job, progress},
 };
 
-pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Course {
+pub(super) fn proceed(stay: &Stay, cause: Outcome) -> Decision {
     let Stay { snapshot, origin, copy, .. } = *stay;
     let steps = Vec::from_iter(stay.gate.stop(State::Stopped(cause), Vec::new()));
     if !steps.is_empty() || !has_stopped(snapshot, copy) {
-        return Course { steps, ..Course::saying(stopping(&copy.worker, cause)) };
+        return Decision { steps, ..Decision::saying(stopping(&copy.worker, cause)) };
     }
     close(snapshot, origin, &copy.worker, Some(copy), cause)
 }
 
 /// Stops the copy because an earlier one has succeeded. The attempt stays open until the origin has
 /// that result. If the result is lost first, this ends as any other withdrawal.
-pub(super) fn make_way(stay: &Stay) -> Course {
+pub(super) fn make_way(stay: &Stay) -> Decision {
     let steps = Vec::from_iter(stay.gate.stop(State::Stopped(Outcome::Contested), Vec::new()));
-    Course { steps, ..Course::saying(stopping(&stay.copy.worker, Outcome::Superseded)) }
+    Decision { steps, ..Decision::saying(stopping(&stay.copy.worker, Outcome::Superseded)) }
 }
 
 /// Whether the open attempt's copy is within reach, and could still start a pod.
@@ -66,11 +66,11 @@ pub(super) fn after_deletion(
     worker: &Worker,
     deleting: Option<&Copy>,
     last_seen: Option<&Copy>,
-) -> Course {
+) -> Decision {
     if deleting.is_some() || snapshot.has_live_pods(&worker.name) {
         // Pods without a copy may only mean that one watch is ahead of the other.
         let report = launch::awaiting_cleanup(&worker.name).once_it_lasts();
-        return Course { confirm: Confirm::ManagerAndWorker, ..Course::saying(report) };
+        return Decision { confirm: Confirm::ManagerAndWorker, ..Decision::saying(report) };
     }
     close(snapshot, origin, &worker.name, last_seen, Outcome::CopyDeleted)
 }
@@ -93,11 +93,15 @@ pub(super) fn close(
     worker: &str,
     copy: Option<&Copy>,
     outcome: Outcome,
-) -> Course {
+) -> Decision {
     let progress = Some(progress::total(snapshot, origin, copy))
         .filter(|p| origin.kind.is_job() && *p != Progress::default());
     let report =
         if origin.is_suspended() { launch::suspended() } else { launch::awaiting_cleanup(worker) };
     let change = Change::Close { outcome, progress };
-    Course { change: Some(change), confirm: Confirm::ManagerAndWorker, ..Course::saying(report) }
+    Decision {
+        change: Some(change),
+        confirm: Confirm::ManagerAndWorker,
+        ..Decision::saying(report)
+    }
 }

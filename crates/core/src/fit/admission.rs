@@ -5,7 +5,7 @@ use jobferry_api::Overrides;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::{Ever, Shortfall, shape::Shape};
+use super::{Shortfall, WhenEmpty, shape::PodShape};
 use crate::{
     DryRun, Origin, Snapshot, Target, Worker,
     copy::{build, overrides},
@@ -26,7 +26,13 @@ impl Question {
         let names =
             ["serviceAccountName", "priorityClassName", "runtimeClassName"].map(|f| &spec[f]);
         let annotations = &template["metadata"]["annotations"];
-        Self(json::fingerprint(&(origin.namespace(), Shape::of(spec), labels, annotations, names)))
+        Self(json::fingerprint(&(
+            origin.namespace(),
+            PodShape::of(spec),
+            labels,
+            annotations,
+            names,
+        )))
     }
 
     fn key(self, overrides: &Overrides) -> u64 {
@@ -46,7 +52,7 @@ pub(super) fn apply(answer: DryRun, template: &mut Value) {
         // Not knowing is no ground for "never". Assume what GKE and EKS do, and leave the rest to
         // the start timeout.
         DryRun::Refused => {
-            let shape = Shape::of(&template["spec"]);
+            let shape = PodShape::of(&template["spec"]);
             let tolerating =
                 |name| json!({ "key": name, "operator": "Exists", "effect": "NoSchedule" });
             let tolerations = shape.requests.extended().map(tolerating).collect();
@@ -63,7 +69,7 @@ pub(crate) fn ask(
     worker: &Worker,
     shortfall: &Shortfall,
 ) -> bool {
-    if shortfall.ever != Ever::Never && !shortfall.is_barred_from_devices {
+    if shortfall.when_empty != WhenEmpty::Never && !shortfall.has_tainted_devices {
         return false;
     }
     let mut is_awaited = false;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     admission::{self, Question},
-    shape::Shape,
+    shape::PodShape,
 };
 use crate::{
     Copy, Origin, Presence, Snapshot, Target, Worker, copy::overrides, kind::PodSet,
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Demand {
     /// Each stage's pods run at once, after those of the stage before.
-    pub(super) stages: Vec<Vec<Batch>>,
+    pub(super) stages: Vec<Vec<PodBatch>>,
     /// Whether some of the pods are of any use without the others.
     pub is_divisible: bool,
     /// Whether the worker's scheduler would evict pods of negative priority for them.
@@ -26,15 +26,15 @@ pub(crate) struct Demand {
 
 /// Pods of one template.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Batch {
+pub(crate) struct PodBatch {
     pub pod_set: String,
-    pub shape: Arc<Shape>,
+    pub shape: Arc<PodShape>,
     pub count: u32,
     /// Those of them that only a node that is yet to be added could take.
     pub unschedulable: u32,
 }
 
-impl Batch {
+impl PodBatch {
     /// For a copy's pods, which are counted only in its own namespace.
     pub(crate) fn within(self, namespace: &str) -> Self {
         Self { pod_set: pod_set_in(namespace, &self.pod_set), ..self }
@@ -68,8 +68,8 @@ impl Demand {
             }
             preempts &= may_preempt(snapshot, &template["spec"]);
             let count = set.width().min(left_to_run(snapshot, origin, copy, set));
-            let shape = Arc::new(Shape::of(&template["spec"]));
-            let batch = Batch { pod_set: set.id(), shape, count, unschedulable: 0 };
+            let shape = Arc::new(PodShape::of(&template["spec"]));
+            let batch = PodBatch { pod_set: set.id(), shape, count, unschedulable: 0 };
             if count > 0 {
                 stages.entry(set.stage).or_default().push(batch);
             }
@@ -91,7 +91,7 @@ impl Demand {
     }
 
     /// The pods that are to run now.
-    pub(crate) fn current(&self) -> &[Batch] {
+    pub(crate) fn current(&self) -> &[PodBatch] {
         self.stages.first().map_or(&[], Vec::as_slice)
     }
 }

@@ -57,7 +57,7 @@ impl Node {
     }
 
     /// A node that an autoscaler could add.
-    pub(super) fn promised(shape: &NodeShape) -> Self {
+    pub(super) fn addable(shape: &NodeShape) -> Self {
         let mut allocatable = json!({ "pods": 110 });
         json_patch::merge(&mut allocatable, &json!(shape.allocatable));
         let taints = Vec::deserialize(json!(shape.taints)).unwrap_or_default();
@@ -89,19 +89,19 @@ impl Node {
 pub struct Occupant {
     pub(super) node: Box<str>,
     pub(super) requests: Resources,
-    pub(super) tenure: Tenure,
+    pub(super) lifetime: Lifetime,
     /// For a copy's pod: its origin's UID and its pod set.
-    pub(super) claim: Option<Box<(String, String)>>,
+    pub(super) reservation: Option<Box<(String, String)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Tenure {
+pub(super) enum Lifetime {
     /// A DaemonSet's or a static pod, which is there as long as its node.
     Permanent,
     /// Someone else's, or a server. Waiting may never free its room.
     Indefinite,
     /// One of our jobs, which will end.
-    Passing,
+    Finite,
     /// Someone else's, of negative priority, as those are that keep nodes warm for an autoscaler.
     Placeholder,
 }
@@ -115,20 +115,20 @@ impl Occupant {
         let label = |key| {
             json::label(pod, key).filter(|_| json::label(pod, keys::MANAGER_ID) == Some(manager_id))
         };
-        let claim = label(keys::ORIGIN_UID).zip(label(keys::POD_SET));
-        let tenure = match pod.owner_references().first().map(|owner| owner.kind.as_str()) {
-            Some("DaemonSet" | "Node") => Tenure::Permanent,
-            _ if claim.is_some() && spec["restartPolicy"] != "Always" => Tenure::Passing,
-            _ if claim.is_none() && spec["priority"].as_i64().unwrap_or(0) < 0 => {
-                Tenure::Placeholder
+        let reservation = label(keys::ORIGIN_UID).zip(label(keys::POD_SET));
+        let lifetime = match pod.owner_references().first().map(|owner| owner.kind.as_str()) {
+            Some("DaemonSet" | "Node") => Lifetime::Permanent,
+            _ if reservation.is_some() && spec["restartPolicy"] != "Always" => Lifetime::Finite,
+            _ if reservation.is_none() && spec["priority"].as_i64().unwrap_or(0) < 0 => {
+                Lifetime::Placeholder
             }
-            _ => Tenure::Indefinite,
+            _ => Lifetime::Indefinite,
         };
         Some(Self {
             node: spec["nodeName"].as_str()?.into(),
             requests: Resources::requested_by(spec),
-            tenure,
-            claim: claim.map(|(origin, set)| {
+            lifetime,
+            reservation: reservation.map(|(origin, set)| {
                 Box::new((origin.into(), pod_set_in(&pod.namespace().unwrap_or_default(), set)))
             }),
         })

@@ -11,7 +11,7 @@ use crate::Labels;
 
 /// Ordered by size first, so that the largest pods can be packed first.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Shape {
+pub(crate) struct PodShape {
     pub(super) requests: Resources,
     node_name: Option<String>,
     selector: Labels,
@@ -46,14 +46,14 @@ struct Toleration {
 
 /// Why a pod may not be on a node, in the order in which the scheduler looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Bar {
+pub(super) enum Mismatch {
     Unschedulable,
     NotReady,
     Taint,
     Affinity,
 }
 
-impl Bar {
+impl Mismatch {
     pub(super) const ALL: [(Self, &str); 4] = [
         (Self::Unschedulable, "unschedulable"),
         (Self::NotReady, "not ready"),
@@ -62,7 +62,7 @@ impl Bar {
     ];
 }
 
-impl Shape {
+impl PodShape {
     pub(super) fn of(spec: &Value) -> Self {
         let affinity =
             &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
@@ -75,7 +75,7 @@ impl Shape {
         }
     }
 
-    /// If not, nodes with the same traits get the same answer from [`Self::bar`].
+    /// If not, nodes with the same traits get the same answer from [`Self::mismatch`].
     pub(super) fn names_nodes(&self) -> bool {
         let names = |term: &Term| {
             !term.match_fields.is_empty()
@@ -86,7 +86,7 @@ impl Shape {
             || self.terms.iter().flatten().any(names)
     }
 
-    pub(super) fn bar(&self, node: &Node) -> Option<Bar> {
+    pub(super) fn mismatch(&self, node: &Node) -> Option<Mismatch> {
         let traits = &node.traits;
         let cordon = || Taint {
             key: "node.kubernetes.io/unschedulable".into(),
@@ -95,13 +95,13 @@ impl Shape {
         };
         let repels = |taint: &Taint| taint.effect != "PreferNoSchedule" && !self.tolerates(taint);
         if traits.is_unschedulable && repels(&cordon()) {
-            Some(Bar::Unschedulable)
+            Some(Mismatch::Unschedulable)
         } else if !traits.is_ready {
-            Some(Bar::NotReady)
+            Some(Mismatch::NotReady)
         } else if traits.taints.iter().any(repels) {
-            Some(Bar::Taint)
+            Some(Mismatch::Taint)
         } else {
-            (!self.selects(node)).then_some(Bar::Affinity)
+            (!self.selects(node)).then_some(Mismatch::Affinity)
         }
     }
 

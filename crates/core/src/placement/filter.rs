@@ -5,18 +5,18 @@ use kube::core::SelectorExt;
 
 use super::verdict::Objection;
 use crate::{
-    FailureClass, Memory, Origin, Serving, Snapshot, Worker,
+    FailureClass, Origin, OriginState, Serving, Snapshot, Worker,
     access::Grant,
     attempt::{launch, pin},
-    propagate::{Lack, Supplies},
+    propagate::{Dependencies, Lack},
 };
 
 pub(super) struct Filter<'a> {
     pub snapshot: &'a Snapshot,
     pub origin: &'a Origin,
     pub grant: &'a Grant<'a>,
-    pub supplies: Supplies<'a>,
-    pub memory: &'a Memory,
+    pub dependencies: Dependencies<'a>,
+    pub memory: &'a OriginState,
     pub home: Option<&'a Attempt>,
 }
 
@@ -76,7 +76,7 @@ impl Filter<'_> {
     }
 
     fn lacking(&self, worker: &Worker) -> Option<Objection> {
-        Some(match self.supplies.lack_on(worker)? {
+        Some(match self.dependencies.lack_on(worker)? {
             Lack::Pending => Objection { holds_up: true, ..Objection::unsure() },
             Lack::Late => Objection::unsure(),
             Lack::Of(words) => {
@@ -100,7 +100,7 @@ impl Filter<'_> {
         if self.snapshot.copies.iter().any(|copy| copy.worker == worker.name) {
             return None;
         }
-        let (purpose, setback) = self.memory.pacer.rebuff(&worker.name, self.snapshot.now)?;
+        let (purpose, setback) = self.memory.backoff.rebuff(&worker.name, self.snapshot.now)?;
         let cause = format!("could not {}: {}", purpose.verb(), setback.failure.message);
         let (kind, name) = (&self.origin.kind.resource.kind, self.origin.name());
         let (reason, words) = match setback.failure.class {

@@ -1,37 +1,37 @@
 //! Why this worker: the filters, then the room, in the order in which the jobs wait.
 
-mod berth;
 mod filter;
-mod line;
+mod queue;
 mod review;
 mod scheduler;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod worker_state;
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
-use berth::Miss;
 use filter::Filter;
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Outcome, Strategy};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use kube::core::SelectorExt;
-use line::{Choice, Rank, Request};
+use queue::{Rank, Request, WorkerOption};
 pub use review::review;
 use scheduler::Answer;
 pub use scheduler::Scheduler;
 use verdict::Objection;
+use worker_state::Rejection;
 
 use crate::{
-    DryRun, Memory, Origin, Presence, Snapshot, Target, Worker, access,
+    DryRun, Origin, OriginState, Presence, Snapshot, Target, Worker, access,
     attempt::pin,
     fit::{
         Demand,
         admission::{self, Question},
     },
     json,
-    propagate::Supplies,
+    propagate::Dependencies,
     report::Report,
     time::after,
 };
@@ -45,7 +45,7 @@ pub(crate) enum Placement<'a> {
 pub(crate) fn choose<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
-    memory: &Memory,
+    memory: &OriginState,
     scheduler: &mut Scheduler,
     is_wanted: impl Fn(&Worker) -> bool,
 ) -> Placement<'a> {
@@ -87,8 +87,8 @@ pub(crate) fn choose<'a>(
         {
             Placement::On(worker)
         }
-        Answer::Waiting(misses) => {
-            objections.extend(explain_misses(snapshot, origin, misses));
+        Answer::Waiting(rejections) => {
+            objections.extend(explain_misses(snapshot, origin, rejections));
             let retries = objections.iter().filter_map(|(_, objection)| objection.retry_at);
             let retry_at =
                 retries.chain([starves_at].into_iter().filter(|at| *at > snapshot.now)).min();
@@ -108,12 +108,12 @@ fn screen<'a>(
     snapshot: &'a Snapshot,
     origin: &Origin,
     grant: &access::Grant,
-    memory: &Memory,
+    memory: &OriginState,
     is_wanted: impl Fn(&Worker) -> bool,
 ) -> (Vec<&'a Worker>, Vec<(String, Objection)>) {
-    let supplies = Supplies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
+    let dependencies = Dependencies::for_origin(snapshot, origin, &grant.pool.spec.propagate);
     let filter =
-        Filter { snapshot, origin, grant, supplies, memory, home: pin::home(snapshot, origin) };
+        Filter { snapshot, origin, grant, dependencies, memory, home: pin::home(snapshot, origin) };
     let (mut willing, mut objections) = (Vec::new(), Vec::new());
     for worker in
         snapshot.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels) && is_wanted(w))
@@ -130,12 +130,12 @@ fn screen<'a>(
 fn explain_misses(
     snapshot: &Snapshot,
     origin: &Origin,
-    misses: Vec<(String, Miss)>,
+    rejections: Vec<(String, Rejection)>,
 ) -> impl Iterator<Item = (String, Objection)> {
-    misses.into_iter().map(|(name, miss)| {
-        let is_asked = matches!(&miss, Miss::Short(short)
+    rejections.into_iter().map(|(name, rejection)| {
+        let is_asked = matches!(&rejection, Rejection::Short(short)
             if snapshot.worker_named(&name).is_some_and(|w| admission::ask(snapshot, origin, w, short)));
-        (name, if is_asked { Objection::unsure() } else { miss.into() })
+        (name, if is_asked { Objection::unsure() } else { rejection.into() })
     })
 }
 
@@ -159,7 +159,7 @@ fn request(
     let (mut plain, mut key) = (None, json::fingerprint(&packs));
     let sets = origin.kind.pod_sets(&origin.object.data);
     let questions: Vec<_> = sets.iter().map(|set| Question::of(origin, set.template)).collect();
-    let supplies = Supplies::for_origin(snapshot, origin, &pool.spec.propagate);
+    let dependencies = Dependencies::for_origin(snapshot, origin, &pool.spec.propagate);
     let mut options = Vec::new();
     for worker in willing {
         let is_unasked = questions.iter().all(|q| q.answer(snapshot, worker) == DryRun::Unasked);
@@ -168,9 +168,14 @@ fn request(
             false => demand_on(worker),
         };
         let is_last_resort = has_timed_out_on(snapshot, worker);
-        let flaws = supplies.caveats_on(worker).map_or(0, |caveats| caveats.flaws);
-        key = json::fingerprint(&(key, &worker.name, fingerprint, is_last_resort, flaws));
-        options.push(Choice { worker: worker.name.clone(), demand, is_last_resort, flaws });
+        let mismatches = dependencies.caveats_on(worker).map_or(0, |caveats| caveats.mismatches);
+        key = json::fingerprint(&(key, &worker.name, fingerprint, is_last_resort, mismatches));
+        options.push(WorkerOption {
+            worker: worker.name.clone(),
+            demand,
+            is_last_resort,
+            mismatches,
+        });
     }
     Request { options, packs, key }
 }

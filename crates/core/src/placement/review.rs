@@ -4,7 +4,8 @@ use jobferry_api::{Reason, keys, view::JobReview};
 
 use super::{Scheduler, explain_misses, filter, request, screen, verdict, verdict::Objection};
 use crate::{
-    Memory, Origin, Snapshot, access, attempt::launch, json, propagate::Supplies, report::Report,
+    Origin, OriginState, Snapshot, access, attempt::launch, json, propagate::Dependencies,
+    report::Report,
 };
 
 /// Also tells whether every cache that it needs has been filled.
@@ -24,7 +25,7 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
 
     let holder = snapshot.open_attempt().and_then(|attempt| snapshot.worker_of(attempt));
     let (mut willing, mut objections) =
-        screen(snapshot, origin, &grant, &Memory::default(), |worker| {
+        screen(snapshot, origin, &grant, &OriginState::default(), |worker| {
             holder.is_none_or(|holder| holder.name != worker.name)
         });
     // Only the origin's own task remembers a refusal, and its Dispatch tells of it.
@@ -36,11 +37,11 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
             Objection { reason: Reason::CopyRefused, ..Objection::new("has refused the copy") };
         objections.push((refusing.name.clone(), objection));
     }
-    let (chosen, misses) = scheduler.try_out(request(snapshot, origin, &willing, grant.pool));
-    objections.extend(explain_misses(snapshot, origin, misses));
+    let (chosen, rejections) = scheduler.try_out(request(snapshot, origin, &willing, grant.pool));
+    objections.extend(explain_misses(snapshot, origin, rejections));
 
     let fitting = willing.iter().map(|worker| {
-        let caveats = Supplies::on(snapshot, origin, worker).and_then(|s| s.caveats_on(worker));
+        let caveats = Dependencies::on(snapshot, origin, worker).and_then(|s| s.caveats_on(worker));
         let caveats = caveats.unwrap_or_default().to_string();
         (
             worker.name.clone(),

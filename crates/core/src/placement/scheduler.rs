@@ -6,45 +6,45 @@ use std::{
 };
 
 use super::{
-    berth::{Berth, Miss},
-    line::{Choice, Hold, Line, Rank, Request},
+    queue::{Nomination, Queue, Rank, Request, WorkerOption},
+    worker_state::{Rejection, WorkerState},
 };
-use crate::{Worker, fit::Batch};
+use crate::{Worker, fit::PodBatch};
 
 #[derive(Debug, Default)]
 pub struct Scheduler {
     /// It grants nothing until it has heard from every origin, or the first to ask would win.
     is_open: bool,
-    berths: HashMap<String, Berth>,
+    workers: HashMap<String, WorkerState>,
     /// The worker of each open attempt.
-    holdings: HashMap<String, String>,
+    placed: HashMap<String, String>,
     /// Origins that a change in the fleet might let start.
     unplaced: HashSet<String>,
     /// The waiting origins that have yet to ask again since a worker opened. Until they have, its
     /// room would go to whichever came first.
     unheard: HashSet<String>,
-    tickets: HashMap<String, Ticket>,
-    lines: HashMap<u64, Line>,
-    holds: HashMap<String, Hold>,
+    entries: HashMap<String, Entry>,
+    queues: HashMap<u64, Queue>,
+    nominations: HashMap<String, Nomination>,
     /// The workers' total growth at the last pass. `None` calls for a pass whatever it is.
     passed_at: Option<u64>,
     woken: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
-enum Ticket {
+enum Entry {
     Waiting {
-        line: u64,
+        queue: u64,
         rank: Rank,
         is_starving: bool,
     },
     /// The room is reserved from now on, so that a burst does not overbook.
-    Granted(Choice),
+    Granted(WorkerOption),
 }
 
 pub(super) enum Answer {
     Granted(String),
-    Waiting(Vec<(String, Miss)>),
+    Waiting(Vec<(String, Rejection)>),
     NotYetOpen,
 }
 
@@ -52,11 +52,13 @@ impl Scheduler {
     pub fn set_fleet(&mut self, workers: &[Worker]) {
         let by_name: HashMap<_, _> = workers.iter().map(|worker| (&worker.name, worker)).collect();
         for name in by_name.keys() {
-            self.berths.entry((*name).clone()).or_default();
+            self.workers.entry((*name).clone()).or_default();
         }
-        self.berths.iter_mut().for_each(|(name, berth)| berth.describe(by_name.get(name).copied()));
-        if self.berths.values().any(Berth::is_opening) && self.unheard.is_empty() {
-            let waiting = self.lines.values().flat_map(|line| &line.queue);
+        self.workers
+            .iter_mut()
+            .for_each(|(name, worker_state)| worker_state.describe(by_name.get(name).copied()));
+        if self.workers.values().any(WorkerState::is_opening) && self.unheard.is_empty() {
+            let waiting = self.queues.values().flat_map(|queue| &queue.jobs);
             self.unheard = waiting.map(|rank| rank.origin_uid.clone()).collect();
             self.finish_opening();
         }
@@ -70,7 +72,7 @@ impl Scheduler {
 
     fn finish_opening(&mut self) {
         if self.unheard.is_empty() {
-            self.berths.values_mut().for_each(Berth::finish_opening);
+            self.workers.values_mut().for_each(WorkerState::finish_opening);
         }
     }
 
@@ -82,34 +84,34 @@ impl Scheduler {
     /// For a standby, which keeps its books but places nothing.
     pub fn close(&mut self) {
         self.is_open = false;
-        let granted = self.tickets.keys().filter(|uid| self.grant(uid).is_some());
+        let granted = self.entries.keys().filter(|uid| self.grant(uid).is_some());
         granted.cloned().collect::<Vec<_>>().iter().for_each(|uid| self.cancel(uid));
     }
 
     /// Whether no job is on `worker`, or on its way there.
     pub fn is_idle(&self, worker: &str) -> bool {
-        self.berths.get(worker).is_none_or(Berth::is_empty)
+        self.workers.get(worker).is_none_or(WorkerState::is_empty)
     }
 
     /// Offers any room that has appeared to the waiting jobs, in their order.
     pub fn pass(&mut self) {
-        let growth = Some(self.berths.values().map(Berth::growth).sum());
-        if !self.is_open || std::mem::replace(&mut self.passed_at, growth) == growth {
+        let generation = Some(self.workers.values().map(WorkerState::generation).sum());
+        if !self.is_open || std::mem::replace(&mut self.passed_at, generation) == generation {
             return;
         }
-        self.holds.clear();
-        let head = |key: u64, line: &Line| Some(Reverse((line.queue.first()?.clone(), key)));
+        self.nominations.clear();
+        let head = |key: u64, queue: &Queue| Some(Reverse((queue.jobs.first()?.clone(), key)));
         let mut heads: BinaryHeap<_> =
-            self.lines.iter().filter_map(|(key, line)| head(*key, line)).collect();
+            self.queues.iter().filter_map(|(key, queue)| head(*key, queue)).collect();
         while let Some(Reverse((_, key))) = heads.pop() {
             if self.serve(key) {
-                heads.extend(self.lines.get(&key).and_then(|line| head(key, line)));
+                heads.extend(self.queues.get(&key).and_then(|queue| head(key, queue)));
             }
         }
     }
 
     pub fn has_waiting(&self) -> bool {
-        !self.lines.is_empty()
+        !self.queues.is_empty()
     }
 
     /// The origins that have been granted room, or have something new to report.
@@ -122,7 +124,7 @@ impl Scheduler {
     }
 
     pub fn holders_of(&self, worker: &str) -> impl Iterator<Item = &str> {
-        self.holdings.iter().filter(move |(_, held)| *held == worker).map(|(uid, _)| uid.as_str())
+        self.placed.iter().filter(move |(_, held)| *held == worker).map(|(uid, _)| uid.as_str())
     }
 
     pub(crate) fn set_unplaced(&mut self, origin_uid: &str, is_unplaced: bool) {
@@ -134,41 +136,41 @@ impl Scheduler {
     }
 
     /// Records an open attempt. With no `batches` it is suspended, and counts for nothing.
-    pub(crate) fn occupy(&mut self, origin_uid: &str, worker: &str, batches: Option<&[Batch]>) {
-        if self.holdings.get(origin_uid).is_none_or(|held| held != worker) {
+    pub(crate) fn occupy(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
+        if self.placed.get(origin_uid).is_none_or(|held| held != worker) {
             self.vacate(origin_uid);
-            self.holdings.insert(origin_uid.into(), worker.into());
+            self.placed.insert(origin_uid.into(), worker.into());
         }
         if self.grant(origin_uid) == Some(worker) {
-            self.tickets.remove(origin_uid);
+            self.entries.remove(origin_uid);
         }
-        self.claim(origin_uid, worker, batches);
+        self.reserve(origin_uid, worker, batches);
     }
 
     pub(crate) fn vacate(&mut self, origin_uid: &str) {
-        if let Some(worker) = self.holdings.remove(origin_uid) {
-            self.claim(origin_uid, &worker, None);
+        if let Some(worker) = self.placed.remove(origin_uid) {
+            self.reserve(origin_uid, &worker, None);
         }
     }
 
     pub(crate) fn grant(&self, origin_uid: &str) -> Option<&str> {
-        match self.tickets.get(origin_uid)? {
-            Ticket::Granted(choice) => Some(&choice.worker),
-            Ticket::Waiting { .. } => None,
+        match self.entries.get(origin_uid)? {
+            Entry::Granted(choice) => Some(&choice.worker),
+            Entry::Waiting { .. } => None,
         }
     }
 
     /// The origin no longer looks for a worker.
     pub(crate) fn cancel(&mut self, origin_uid: &str) {
-        self.tear_up(origin_uid);
+        self.remove_entry(origin_uid);
         self.hear_from(origin_uid);
     }
 
-    fn tear_up(&mut self, origin_uid: &str) {
-        match self.tickets.remove(origin_uid) {
-            Some(Ticket::Granted(choice)) => self.claim(origin_uid, &choice.worker, None),
-            Some(Ticket::Waiting { line, rank, is_starving }) => {
-                self.leave(line, &rank);
+    fn remove_entry(&mut self, origin_uid: &str) {
+        match self.entries.remove(origin_uid) {
+            Some(Entry::Granted(choice)) => self.reserve(origin_uid, &choice.worker, None),
+            Some(Entry::Waiting { queue, rank, is_starving }) => {
+                self.leave(queue, &rank);
                 self.passed_at.take_if(|_| is_starving);
             }
             None => {}
@@ -177,15 +179,15 @@ impl Scheduler {
 
     pub(super) fn ask(&mut self, request: Request, rank: Rank, is_starving: bool) -> Answer {
         let (uid, key) = (rank.origin_uid.clone(), request.key);
-        let ticket = Ticket::Waiting { line: key, rank: rank.clone(), is_starving };
-        let is_new = match self.tickets.get(&uid) {
-            Some(Ticket::Granted(choice)) => !request.options.contains(choice),
-            known => known != Some(&ticket),
+        let entry = Entry::Waiting { queue: key, rank: rank.clone(), is_starving };
+        let is_new = match self.entries.get(&uid) {
+            Some(Entry::Granted(choice)) => !request.options.contains(choice),
+            known => known != Some(&entry),
         };
         if is_new {
-            self.tear_up(&uid);
-            self.tickets.insert(uid.clone(), ticket);
-            self.lines.entry(key).or_insert_with(|| Line::new(request)).queue.insert(rank.clone());
+            self.remove_entry(&uid);
+            self.entries.insert(uid.clone(), entry);
+            self.queues.entry(key).or_insert_with(|| Queue::new(request)).jobs.insert(rank.clone());
             self.passed_at.take_if(|_| is_starving);
         }
         self.hear_from(&uid);
@@ -193,67 +195,77 @@ impl Scheduler {
         self.pass();
         if is_new
             && self.is_open
-            && self.lines.get(&key).is_some_and(|line| line.queue.first() == Some(&rank))
+            && self.queues.get(&key).is_some_and(|queue| queue.jobs.first() == Some(&rank))
         {
             self.serve(key);
         }
         self.woken.retain(|woken| *woken != uid);
-        match (self.grant(&uid), self.lines.get(&key).filter(|_| self.is_open)) {
+        match (self.grant(&uid), self.queues.get(&key).filter(|_| self.is_open)) {
             (Some(worker), _) => Answer::Granted(worker.into()),
-            (None, Some(line)) => Answer::Waiting(
-                line.misses().map(|(worker, miss)| (worker.into(), miss.clone())).collect(),
+            (None, Some(queue)) => Answer::Waiting(
+                queue
+                    .rejections()
+                    .map(|(worker, rejection)| (worker.into(), rejection.clone()))
+                    .collect(),
             ),
             (None, None) => Answer::NotYetOpen,
         }
     }
 
     /// The worker that a job would get if it came now, and why each of the others would miss.
-    pub(super) fn try_out(&self, request: Request) -> (Option<String>, Vec<(String, Miss)>) {
-        let mut line = Line::new(request);
-        line.queue.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
-        let worker = line.choose(&self.berths, &self.holds).map(|choice| choice.worker);
-        (worker, line.misses().map(|(worker, miss)| (worker.into(), miss.clone())).collect())
+    pub(super) fn try_out(&self, request: Request) -> (Option<String>, Vec<(String, Rejection)>) {
+        let mut queue = Queue::new(request);
+        queue.jobs.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
+        let worker = queue.choose(&self.workers, &self.nominations).map(|choice| choice.worker);
+        (
+            worker,
+            queue
+                .rejections()
+                .map(|(worker, rejection)| (worker.into(), rejection.clone()))
+                .collect(),
+        )
     }
 
     /// Grants the first job of a line a place, if there is one.
     fn serve(&mut self, key: u64) -> bool {
-        let Some(line) = self.lines.get_mut(&key) else { return false };
-        let Some(rank) = line.queue.first().cloned() else { return false };
-        let outlook = line.outlook();
-        if let Some(choice) = line.choose(&self.berths, &self.holds) {
+        let Some(queue) = self.queues.get_mut(&key) else { return false };
+        let Some(rank) = queue.jobs.first().cloned() else { return false };
+        let never_fits_on = queue.never_fits_on();
+        if let Some(choice) = queue.choose(&self.workers, &self.nominations) {
             self.leave(key, &rank);
-            self.claim(&rank.origin_uid, &choice.worker, Some(choice.demand.current()));
-            self.tickets.insert(rank.origin_uid.clone(), Ticket::Granted(choice));
+            self.reserve(&rank.origin_uid, &choice.worker, Some(choice.demand.current()));
+            self.entries.insert(rank.origin_uid.clone(), Entry::Granted(choice));
             self.woken.push(rank.origin_uid);
             return true;
         }
-        if line.outlook() != outlook {
-            self.woken.extend(line.queue.iter().map(|rank| rank.origin_uid.clone()));
+        if queue.never_fits_on() != never_fits_on {
+            self.woken.extend(queue.jobs.iter().map(|rank| rank.origin_uid.clone()));
         }
         if matches!(
-            self.tickets.get(&rank.origin_uid),
-            Some(Ticket::Waiting { is_starving: true, .. })
-        ) && !self.holds.values().any(|hold| hold.rank == rank)
-            && let Some(choice) = line.worker_to_hold(&self.berths, &self.holds)
+            self.entries.get(&rank.origin_uid),
+            Some(Entry::Waiting { is_starving: true, .. })
+        ) && !self.nominations.values().any(|nomination| nomination.rank == rank)
+            && let Some(choice) = queue.worker_to_nominate(&self.workers, &self.nominations)
         {
-            self.holds.insert(choice.worker.clone(), Hold { rank, demand: choice.demand.clone() });
+            self.nominations
+                .insert(choice.worker.clone(), Nomination { rank, demand: choice.demand.clone() });
         }
         false
     }
 
     fn leave(&mut self, key: u64, rank: &Rank) {
         if self
-            .lines
+            .queues
             .get_mut(&key)
-            .is_some_and(|line| line.queue.remove(rank) && line.queue.is_empty())
+            .is_some_and(|queue| queue.jobs.remove(rank) && queue.jobs.is_empty())
         {
-            self.lines.remove(&key);
+            self.queues.remove(&key);
         }
     }
 
-    fn claim(&mut self, origin_uid: &str, worker: &str, batches: Option<&[Batch]>) {
-        if let Some(berth) = self.berths.get_mut(worker) {
-            berth.claim(origin_uid, batches);
+    fn reserve(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
+        if let Some(worker_state) = self.workers.get_mut(worker) {
+            worker_state.reserve(origin_uid, batches);
         }
     }
 }

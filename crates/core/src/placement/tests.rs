@@ -18,7 +18,7 @@ impl World {
         snapshot.origin =
             World::sized(1, cpu).origin(json!({ "metadata": metadata })).snapshot.origin;
         (snapshot.origin_uid, snapshot.dispatch, snapshot.copies) = (uid.into(), None, Vec::new());
-        let steps = decide(&snapshot, &mut Memory::default(), &mut self.scheduler).steps;
+        let steps = decide(&snapshot, &mut OriginState::default(), &mut self.scheduler).steps;
         steps.iter().find(|step| step.purpose == CreateCopy).map(|step| step.site.to_string())
     }
 

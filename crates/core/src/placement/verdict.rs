@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jobferry_api::Reason;
 
-use super::berth::Miss;
-use crate::{fit::Ever, report::Report};
+use super::worker_state::Rejection;
+use crate::{fit::WhenEmpty, report::Report};
 
 /// Why a worker is passed over.
 pub(super) struct Objection {
@@ -33,16 +33,18 @@ impl Objection {
     }
 }
 
-impl From<Miss> for Objection {
-    fn from(miss: Miss) -> Self {
-        let (reason, words) = match miss {
-            Miss::Closed => return Self::unsure(),
-            Miss::AtMaxJobs => (Reason::NoCapacity, "runs its maxJobs (busy)".into()),
-            Miss::Held => (Reason::NoCapacity, "its room is kept for an older job (busy)".into()),
-            Miss::Short(short) if short.ever == Ever::Never => {
+impl From<Rejection> for Objection {
+    fn from(rejection: Rejection) -> Self {
+        let (reason, words) = match rejection {
+            Rejection::Closed => return Self::unsure(),
+            Rejection::AtMaxJobs => (Reason::NoCapacity, "runs its maxJobs (busy)".into()),
+            Rejection::Nominated => {
+                (Reason::NoCapacity, "its room is kept for an older job (busy)".into())
+            }
+            Rejection::Short(short) if short.when_empty == WhenEmpty::Never => {
                 (Reason::NeverFits, short.words + " (can never fit)")
             }
-            Miss::Short(short) => (Reason::NoCapacity, short.words + " (busy)"),
+            Rejection::Short(short) => (Reason::NoCapacity, short.words + " (busy)"),
         };
         Self { reason, ..Self::new(words) }
     }

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::{Supplies, Supply, needs::Sort, send};
+use super::{Dependencies, Supply, needs::Sort, send};
 use crate::{Presence, Worker};
 
 #[derive(Default)]
 pub(crate) struct Caveats {
     sentences: Vec<String>,
     /// How many of them are known to matter. A worker with fewer is preferred.
-    pub flaws: usize,
+    pub mismatches: usize,
 }
 
 /// Each sentence after a space.
@@ -19,7 +19,7 @@ impl fmt::Display for Caveats {
     }
 }
 
-impl Supplies<'_> {
+impl Dependencies<'_> {
     /// `None` while a cache is being filled.
     pub(crate) fn caveats_on(&self, worker: &Worker) -> Option<Caveats> {
         let mut caveats = Caveats::default();
@@ -51,7 +51,7 @@ impl Supplies<'_> {
                 _ => continue,
             };
             caveats.sentences.push(sentence);
-            caveats.flaws += usize::from(is_flaw);
+            caveats.mismatches += usize::from(is_flaw);
         }
         Some(caveats)
     }

@@ -16,7 +16,7 @@ use needs::{Need, Sort};
 use crate::{Copy, Object, Origin, Presence, Snapshot, Step, Worker, access, copy::trainjob, json};
 
 /// One origin's needs, and what the manager can do about each.
-pub(crate) struct Supplies<'a> {
+pub(crate) struct Dependencies<'a> {
     snapshot: &'a Snapshot,
     origin: &'a Origin,
     creates_namespaces: bool,
@@ -38,7 +38,7 @@ pub(crate) enum Lack {
     Of(String),
 }
 
-impl<'a> Supplies<'a> {
+impl<'a> Dependencies<'a> {
     pub(crate) fn for_origin(
         snapshot: &'a Snapshot,
         origin: &'a Origin,

@@ -31,7 +31,7 @@ pub(crate) struct PodMemory {
     pub refusals: Refusals,
 }
 
-pub(crate) struct Roster {
+pub(crate) struct PodSummary {
     pub pods: Vec<PodSlot>,
     pub totals: Option<PodTotals>,
     pub trouble: Option<Report>,
@@ -41,7 +41,7 @@ pub(crate) struct Roster {
 }
 
 /// `None` while the pods cannot be seen. What the Dispatch says of them then stands.
-pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Roster> {
+pub(crate) fn summary(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<PodSummary> {
     let (stored, origin) = (snapshot.record()?, snapshot.origin.as_ref()?);
     let attempt = stored.attempts.last().filter(|_| !snapshot.has_unproved_pods)?;
     let was_cut_short = attempt.ended_at.is_some() && origin.ending().is_none();
@@ -85,7 +85,7 @@ pub(crate) fn roster(snapshot: &Snapshot, memory: &mut PodMemory) -> Option<Rost
     });
     let refused = memory.refusals.report(present.clone(), &copy.worker, layout.width());
     let trouble = refused.or(stuck).map(Report::once_it_lasts);
-    Some(Roster {
+    Some(PodSummary {
         trouble,
         has_started: attempt.started_at.is_some()
             || start::has_started(snapshot, copy)
@@ -101,7 +101,7 @@ fn cause(pod: &Pod) -> String {
     words.map(String::as_str).collect::<Vec<_>>().join(": ")
 }
 
-fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> Roster {
+fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> PodSummary {
     let count = |which: &dyn Fn(&PodSlot) -> bool| {
         entries.iter().filter(|(entry, _)| which(entry)).count().try_into().unwrap_or(u32::MAX)
     };
@@ -132,7 +132,7 @@ fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> Roster {
         bytes += json!(entry).to_string().len();
         bytes <= MOST_BYTES
     });
-    Roster {
+    PodSummary {
         pods: pods.collect(),
         totals: Some(totals).filter(|totals| *totals != PodTotals::default()),
         trouble: None,

@@ -50,7 +50,7 @@ impl World {
     }
 
     fn restarted(mut self) -> Self {
-        self.memory = Memory::default();
+        self.memory = OriginState::default();
         self
     }
 

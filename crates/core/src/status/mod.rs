@@ -11,7 +11,7 @@ mod tests;
 use std::time::Duration;
 
 use crate::{
-    Confirm, Copy, Memory, Origin, Purpose, Request, Site, Snapshot, Step,
+    Confirm, Copy, Origin, OriginState, Purpose, Request, Site, Snapshot, Step,
     attempt::{recover, withdraw},
     kind::Ending,
     ownership,
@@ -31,7 +31,7 @@ enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a Memory) -> Self {
+    fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a OriginState) -> Self {
         let attempt = snapshot.open_attempt();
         let copy = attempt.and_then(|attempt| snapshot.copy_of(attempt));
         let late = wanted_success(snapshot, origin);
@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
         // The status may be all that is left to show that the job runs.
         if attempt.is_none()
             && late.is_none()
-            && recover::course(snapshot, origin, memory).is_some()
+            && recover::decision(snapshot, origin, memory).is_some()
         {
             return Self::Unknown;
         }
@@ -82,7 +82,7 @@ pub(crate) fn wanted_success<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Opt
 }
 
 /// The write that makes the origin's status true, if it is not.
-pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Option<Step> {
+pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &OriginState) -> Option<Step> {
     if origin.ending().is_some() || ownership::rival(snapshot, origin).is_some() {
         return None;
     }
@@ -102,7 +102,7 @@ pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &Memory) -> Opt
     match source {
         // The worker's next write is milliseconds away.
         Source::Running(copy) if job::has_uncounted_pods(copy.status()) => {
-            step.patience = Duration::from_secs(1);
+            step.delay = Duration::from_secs(1);
         }
         // A result that no copy gave rests on there being no attempt.
         Source::Nothing if is_final => step.confirm = Confirm::Manager,

@@ -4,52 +4,52 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use crate::{
     Worker,
-    fit::{Batch, Demand, Ever, Fit, SharedRoom, Shortfall},
+    fit::{Demand, Fit, PodBatch, SharedCapacity, Shortfall, WhenEmpty},
 };
 
 #[derive(Debug, Default)]
-pub(super) struct Berth {
+pub(super) struct WorkerState {
     is_open: bool,
     /// It has just opened, and not every waiting job has asked for it yet.
     is_opening: bool,
     priority: i32,
     max_jobs: Option<usize>,
     /// `None` if the worker's capacity is not checked.
-    room: Option<SharedRoom>,
+    room: Option<SharedCapacity>,
     /// The pods that each active origin wants to run there.
-    claims: HashMap<String, Vec<Batch>>,
+    reservations: HashMap<String, Vec<PodBatch>>,
     changes: u64,
 }
 
 /// Why a worker that passed the filters does not get a job now.
 #[derive(Clone, Debug)]
-pub(super) enum Miss {
+pub(super) enum Rejection {
     /// It has closed since the job asked.
     Closed,
     AtMaxJobs,
     Short(Shortfall),
     /// The job would fit, but the room is kept for one that has waited too long.
-    Held,
+    Nominated,
 }
 
 /// How good a worker is for a job. The least is the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Merit {
-    needs_promised: bool,
+pub(super) struct Score {
+    needs_new_nodes: bool,
     priority: Reverse<i32>,
     is_unchecked: bool,
     room_then_jobs: (i128, i128),
 }
 
-impl Berth {
+impl WorkerState {
     pub(super) fn describe(&mut self, worker: Option<&Worker>) {
         let room = worker.and_then(|worker| worker.room.clone());
         if room.as_ref().map(Arc::as_ptr) != self.room.as_ref().map(Arc::as_ptr) {
-            for (uid, batches) in &self.claims {
-                self.room.iter().for_each(|old| old.lock().claim(uid, batches, &[]));
-                room.iter().for_each(|new| new.lock().claim(uid, &[], batches));
+            for (uid, batches) in &self.reservations {
+                self.room.iter().for_each(|old| old.lock().reserve(uid, batches, &[]));
+                room.iter().for_each(|new| new.lock().reserve(uid, &[], batches));
             }
-            self.changes = self.growth() + 1;
+            self.changes = self.generation() + 1;
             self.room = room;
         }
         let is_open =
@@ -60,7 +60,7 @@ impl Berth {
         (self.is_open, self.max_jobs) = (is_open, max_jobs);
         if let Some(worker) = worker {
             self.priority = worker.spec.priority;
-            self.room.iter().for_each(|room| room.lock().promise(&worker.spec.node_shapes));
+            self.room.iter().for_each(|room| room.lock().set_addable(&worker.spec.node_shapes));
         }
     }
 
@@ -73,22 +73,22 @@ impl Berth {
     }
 
     /// Rises whenever a job that missed might not miss again.
-    pub(super) fn growth(&self) -> u64 {
-        self.changes + self.room.as_ref().map_or(0, |room| room.lock().growth())
+    pub(super) fn generation(&self) -> u64 {
+        self.changes + self.room.as_ref().map_or(0, |room| room.lock().generation())
     }
 
     /// `None` takes the origin off the worker's books.
-    pub(super) fn claim(&mut self, origin_uid: &str, batches: Option<&[Batch]>) {
-        if self.claims.get(origin_uid).map(Vec::as_slice) == batches {
+    pub(super) fn reserve(&mut self, origin_uid: &str, batches: Option<&[PodBatch]>) {
+        if self.reservations.get(origin_uid).map(Vec::as_slice) == batches {
             return;
         }
         let old = match batches {
-            Some(batches) => self.claims.insert(origin_uid.into(), batches.into()),
-            None => self.claims.remove(origin_uid),
+            Some(batches) => self.reservations.insert(origin_uid.into(), batches.into()),
+            None => self.reservations.remove(origin_uid),
         };
         self.changes += u64::from(batches.is_none() && self.max_jobs.is_some());
         if let Some(room) = &self.room {
-            room.lock().claim(origin_uid, &old.unwrap_or_default(), batches.unwrap_or_default());
+            room.lock().reserve(origin_uid, &old.unwrap_or_default(), batches.unwrap_or_default());
         }
     }
 
@@ -97,24 +97,24 @@ impl Berth {
         demand: &Demand,
         packs: bool,
         held_for: Option<&Demand>,
-    ) -> Result<Merit, Miss> {
+    ) -> Result<Score, Rejection> {
         if !self.is_open || self.is_opening {
-            return Err(Miss::Closed);
+            return Err(Rejection::Closed);
         }
-        let is_at_max = self.max_jobs.is_some_and(|most| self.claims.len() >= most);
-        let (needs_promised, headroom) =
+        let is_at_max = self.max_jobs.is_some_and(|most| self.reservations.len() >= most);
+        let (needs_new_nodes, headroom) =
             match self.room.as_ref().map(|room| room.lock().fit(demand, held_for)) {
-                Some(Fit::Short(short)) if is_at_max && short.ever != Ever::Whole => {
-                    return Err(Miss::Short(Shortfall { placed: 0, ..short }));
+                Some(Fit::Short(short)) if is_at_max && short.when_empty != WhenEmpty::Whole => {
+                    return Err(Rejection::Short(Shortfall { placed: 0, ..short }));
                 }
-                _ if is_at_max => return Err(Miss::AtMaxJobs),
-                Some(Fit::Short(short)) => return Err(Miss::Short(short)),
-                Some(Fit::Whole { needs_promised, headroom }) => (needs_promised, headroom),
+                _ if is_at_max => return Err(Rejection::AtMaxJobs),
+                Some(Fit::Short(short)) => return Err(Rejection::Short(short)),
+                Some(Fit::Whole { needs_new_nodes, headroom }) => (needs_new_nodes, headroom),
                 None => (false, 0),
             };
-        let (headroom, jobs) = (i128::from(headroom), self.claims.len() as i128);
-        Ok(Merit {
-            needs_promised,
+        let (headroom, jobs) = (i128::from(headroom), self.reservations.len() as i128);
+        Ok(Score {
+            needs_new_nodes,
             priority: Reverse(self.priority),
             is_unchecked: self.room.is_none(),
             room_then_jobs: if packs { (headroom, -jobs) } else { (-headroom, jobs) },
@@ -122,14 +122,14 @@ impl Berth {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.claims.is_empty()
+        self.reservations.is_empty()
     }
 
     pub(super) fn priority(&self) -> i32 {
         self.priority
     }
 
-    pub(super) fn is_worth_holding_for(&self, demand: &Demand, in_part: bool) -> bool {
+    pub(super) fn is_worth_nominating(&self, demand: &Demand, in_part: bool) -> bool {
         self.is_open
             && self.room.as_ref().is_some_and(|room| room.lock().fits_when_drained(demand, in_part))
     }

@@ -5,12 +5,12 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 use super::{
     node::Node,
     resources::Resources,
-    shape::{Bar, Shape},
+    shape::{Mismatch, PodShape},
 };
 use crate::json;
 
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct NodeIndex {
     /// The real nodes, then the promised ones.
     rows: Vec<Arc<Node>>,
     real: usize,
@@ -22,27 +22,27 @@ pub(super) struct Table {
 
 /// An amount for each column and row. A copy shares the columns that it does not change.
 #[derive(Clone, Debug)]
-pub(super) struct Plane(Vec<Arc<Vec<i64>>>);
+pub(super) struct Amounts(Vec<Arc<Vec<i64>>>);
 
 /// Where pods of one shape could go.
-pub(super) struct Survey {
+pub(super) struct Candidates {
     fits: Vec<bool>,
     pub fitting: usize,
     /// The number of nodes that each cause rules out.
     causes: Vec<(String, usize)>,
     /// Whether a taint keeps it from a node that has an extended resource that it asks for.
-    pub is_barred_from_devices: bool,
+    pub has_tainted_devices: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Packing {
     pub placed: u64,
-    pub needs_promised: bool,
+    pub needs_new_nodes: bool,
 }
 
-impl Table {
+impl NodeIndex {
     /// Also returns what is allocatable.
-    pub(super) fn new(mut rows: Vec<Arc<Node>>, real: usize) -> (Self, Plane) {
+    pub(super) fn new(mut rows: Vec<Arc<Node>>, real: usize) -> (Self, Amounts) {
         rows[..real].sort_by_cached_key(|node| json::fingerprint(&node.traits));
         let mut end = 0;
         let runs = rows.chunk_by(|a, b| a.traits == b.traits);
@@ -69,21 +69,27 @@ impl Table {
             .enumerate()
             .map(|(row, node)| (node.name.clone(), row))
             .collect();
-        let table = Self { rows, real, row_of, column_of, classes };
-        (table, Plane(columns.into_iter().map(Arc::new).collect()))
+        let index = Self { rows, real, row_of, column_of, classes };
+        (index, Amounts(columns.into_iter().map(Arc::new).collect()))
     }
 
     /// Takes `times` the requests from a node. Negative gives them back.
-    pub(super) fn charge(&self, plane: &mut Plane, node: &str, requests: &Resources, times: i64) {
+    pub(super) fn charge(
+        &self,
+        amounts: &mut Amounts,
+        node: &str,
+        requests: &Resources,
+        times: i64,
+    ) {
         if let Some(row) = self.row_of.get(node) {
-            self.charge_row(plane, *row, requests, times);
+            self.charge_row(amounts, *row, requests, times);
         }
     }
 
-    fn charge_row(&self, plane: &mut Plane, row: usize, requests: &Resources, times: i64) {
+    fn charge_row(&self, amounts: &mut Amounts, row: usize, requests: &Resources, times: i64) {
         for (name, amount) in &requests.0 {
             if let Some(column) = self.column_of.get(name) {
-                let left = &mut Arc::make_mut(&mut plane.0[*column])[row];
+                let left = &mut Arc::make_mut(&mut amounts.0[*column])[row];
                 *left = left.wrapping_sub(amount.wrapping_mul(times));
             }
         }
@@ -91,23 +97,24 @@ impl Table {
 
     /// Like the scheduler, it counts a node under its first bar, or else under each resource that
     /// it lacks.
-    pub(super) fn survey(&self, plane: &Plane, shape: &Shape) -> Survey {
+    pub(super) fn candidates(&self, amounts: &Amounts, shape: &PodShape) -> Candidates {
         let singles = || (0..self.rows.len()).map(|row| row..row + 1).collect();
         let mut allowed = if shape.names_nodes() { singles() } else { self.classes.clone() };
-        let mut barred = [0; Bar::ALL.len()];
-        let mut is_barred_from_devices = false;
+        let mut mismatched = [0; Mismatch::ALL.len()];
+        let mut has_tainted_devices = false;
         allowed.retain(|rows| {
             let node = &self.rows[rows.start];
-            let bar = shape.bar(node);
-            is_barred_from_devices |= bar == Some(Bar::Taint)
+            let mismatch = shape.mismatch(node);
+            has_tainted_devices |= mismatch == Some(Mismatch::Taint)
                 && shape
                     .requests
                     .extended()
                     .any(|name| node.allocatable.extended().any(|own| own == name));
-            bar.inspect(|bar| barred[*bar as usize] += rows.len()).is_none()
+            mismatch.inspect(|mismatch| mismatched[*mismatch as usize] += rows.len()).is_none()
         });
-        let barred = Bar::ALL.iter().map(|(bar, words)| (*words, barred[*bar as usize]));
-        let mut causes: Vec<_> = barred
+        let mismatched =
+            Mismatch::ALL.iter().map(|(mismatch, words)| (*words, mismatched[*mismatch as usize]));
+        let mut causes: Vec<_> = mismatched
             .filter(|(_, nodes)| *nodes > 0)
             .map(|(words, nodes)| (words.into(), nodes))
             .collect();
@@ -117,10 +124,10 @@ impl Table {
         for (name, wanted) in &shape.requests.0 {
             let nowhere = || Arc::new(vec![0; self.rows.len()]);
             let column =
-                self.column_of.get(name).map_or_else(nowhere, |column| plane.0[*column].clone());
+                self.column_of.get(name).map_or_else(nowhere, |column| amounts.0[*column].clone());
             let short: usize = allowed
                 .iter()
-                .map(|rows| strike(&mut fits[rows.clone()], &column[rows.clone()], *wanted))
+                .map(|rows| exclude_short(&mut fits[rows.clone()], &column[rows.clone()], *wanted))
                 .sum();
             if short > 0 {
                 let cause = if &**name == "pods" {
@@ -132,18 +139,24 @@ impl Table {
             }
         }
         let fitting = fits.iter().map(|fits| u32::from(*fits)).sum::<u32>() as usize;
-        Survey { fits, fitting, causes, is_barred_from_devices }
+        Candidates { fits, fitting, causes, has_tainted_devices }
     }
 
     /// Rules out the nodes that exist.
-    pub(super) fn keep_promised(&self, survey: &mut Survey) {
-        survey.fits[..self.real].fill(false);
+    pub(super) fn keep_addable(&self, candidates: &mut Candidates) {
+        candidates.fits[..self.real].fill(false);
     }
 
-    /// Roughly how many pods of `shape` the real nodes in `survey` could take.
-    pub(super) fn headroom(&self, plane: &Plane, shape: &Shape, survey: &Survey) -> u64 {
+    /// Roughly how many pods of `shape` the real nodes in `candidates` could take.
+    pub(super) fn headroom(
+        &self,
+        amounts: &Amounts,
+        shape: &PodShape,
+        candidates: &Candidates,
+    ) -> u64 {
         let by_resource = shape.requests.0.iter().filter_map(|(name, wanted)| {
-            let column = plane.0[*self.column_of.get(name)?][..self.real].iter().zip(&survey.fits);
+            let column =
+                amounts.0[*self.column_of.get(name)?][..self.real].iter().zip(&candidates.fits);
             let left = column.fold(0u64, |sum, (left, fits)| {
                 sum.wrapping_add((left & -i64::from(*fits)) as u64)
             });
@@ -152,13 +165,13 @@ impl Table {
         by_resource.min().unwrap_or(0)
     }
 
-    /// Places up to `count` pods on the first nodes that have room, among those that `survey` allows.
+    /// Places up to `count` pods on the first nodes that have room, among those that `candidates` allows.
     pub(super) fn pack(
         &self,
-        plane: &mut Plane,
-        shape: &Shape,
+        amounts: &mut Amounts,
+        shape: &PodShape,
         count: u64,
-        survey: &Survey,
+        candidates: &Candidates,
     ) -> Packing {
         let mut packing = Packing::default();
         let wanted = shape
@@ -167,16 +180,17 @@ impl Table {
             .iter()
             .filter_map(|(name, wanted)| Some((*self.column_of.get(name)?, *wanted)));
         let wanted: Vec<_> = wanted.collect();
-        for row in (0..self.rows.len()).filter(|row| survey.fits[*row]).take(survey.fitting) {
+        for row in (0..self.rows.len()).filter(|row| candidates.fits[*row]).take(candidates.fitting)
+        {
             let room = wanted
                 .iter()
-                .map(|(column, wanted)| plane.0[*column][row] / wanted)
+                .map(|(column, wanted)| amounts.0[*column][row] / wanted)
                 .min()
                 .unwrap_or(0);
             let taken = room.clamp(0, (count - packing.placed).try_into().unwrap_or(i64::MAX));
-            self.charge_row(plane, row, &shape.requests, taken);
+            self.charge_row(amounts, row, &shape.requests, taken);
             packing.placed += taken.unsigned_abs();
-            packing.needs_promised |= taken > 0 && row >= self.real;
+            packing.needs_new_nodes |= taken > 0 && row >= self.real;
             if packing.placed == count {
                 break;
             }
@@ -185,8 +199,8 @@ impl Table {
     }
 
     /// Such as "0/4 nodes fit: 1 insufficient cpu, 3 untolerated taint".
-    pub(super) fn explain(&self, mut survey: Survey, placed: u64, wanted: u64) -> String {
-        let mut words = format!("{}/{} nodes", survey.fitting, self.rows.len());
+    pub(super) fn explain(&self, mut candidates: Candidates, placed: u64, wanted: u64) -> String {
+        let mut words = format!("{}/{} nodes", candidates.fitting, self.rows.len());
         if self.rows.len() > self.real {
             words += &format!(" (of which {} could be added)", self.rows.len() - self.real);
         }
@@ -194,16 +208,16 @@ impl Table {
         if placed > 0 {
             words += &format!(", with room for {placed} of {wanted} pods");
         }
-        survey.causes.sort();
+        candidates.causes.sort();
         let causes: Vec<_> =
-            survey.causes.iter().map(|(cause, nodes)| format!("{nodes} {cause}")).collect();
+            candidates.causes.iter().map(|(cause, nodes)| format!("{nodes} {cause}")).collect();
         if causes.is_empty() { words } else { format!("{words}: {}", causes.join(", ")) }
     }
 }
 
 /// Rules out the nodes with less than `wanted` left, and counts them. Most resources rule out none,
 /// and a sign bit tells that faster than a comparison of each.
-fn strike(fits: &mut [bool], left: &[i64], wanted: i64) -> usize {
+fn exclude_short(fits: &mut [bool], left: &[i64], wanted: i64) -> usize {
     let lacks = |left: &i64| (left.wrapping_sub(wanted) | left) as u64 >> 63;
     let short = left.iter().map(lacks).sum::<u64>() as usize;
     if short == left.len() {
@@ -214,7 +228,7 @@ fn strike(fits: &mut [bool], left: &[i64], wanted: i64) -> usize {
     short
 }
 
-impl Survey {
+impl Candidates {
     /// Rules out the nodes that `other` allows.
     pub(super) fn exclude(&mut self, other: &Self) {
         self.fits.iter_mut().zip(&other.fits).for_each(|(fits, taken)| *fits &= !taken);
