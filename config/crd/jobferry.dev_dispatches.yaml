@@ -185,6 +185,10 @@ spec:
                   - placedAt
                   type: object
                 type: array
+              causeDigest:
+                description: Set if the message has counts. It changes when anything but the counts does.
+                nullable: true
+                type: string
               cluster:
                 description: The worker of the current or last attempt.
                 nullable: true
@@ -344,6 +348,11 @@ spec:
                 default: ""
                 description: The job's state, in one CamelCase word. The list of reasons may grow.
                 type: string
+              refusedBy:
+                description: The workers that have not taken the waiting job's copy. They are asked again.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -6,7 +6,9 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use jobferry_core::{Copy, Object, OriginState, Purpose, Request, Site, Snapshot, Step, decide};
+use jobferry_core::{
+    Copy, Object, Origin, OriginState, Purpose, Request, Site, Snapshot, Step, decide,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -51,6 +53,7 @@ fn live(fleet: &mut Offline, uid: &str) -> Result<Duration> {
                 &mut Arc::make_mut(&mut copy.object).data,
                 &json!({ "status": status }),
             );
+            *copy = Copy::parse(&copy.worker, &copy.kind, copy.object.clone());
         }
         loop {
             let began = Instant::now();
@@ -85,7 +88,7 @@ fn take(step: &Step, snapshot: &mut Snapshot) -> Result<()> {
     };
     match (&step.site, step.purpose) {
         (Site::Manager, Purpose::WriteStatus) => {
-            origin.object = parse(written(Some(&origin.object))?)
+            *origin = Origin::parse(&origin.kind, parse(written(Some(&origin.object))?))
         }
         (Site::Manager, _) => snapshot.dispatch = parse(written(None)?),
         (Site::Worker(worker), _) => {

@@ -1,3 +1,5 @@
+//! The administrators' commands.
+
 use jobferry_testbed::crd;
 use k8s_openapi::ByteString;
 

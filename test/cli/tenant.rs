@@ -1,3 +1,5 @@
+//! The tenants' commands.
+
 use std::io::{BufRead, BufReader};
 
 use kube::config::{AuthInfo, Config};
@@ -52,6 +54,9 @@ async fn a_tenant_sees_its_jobs_and_its_workers_and_no_others() {
     t.tenant("get clusters -A").fails(4, "forbidden");
     let page = t.tenant("explain job/next").ok();
     assert!(has_row(&page, "east 0/1 insufficient cpu (busy)"), "{page}");
+    let explained = t.tenant("explain job/next -o json").json();
+    let east = &explained["review"]["verdictValues"]["east"];
+    assert_eq!([&east["type"], &east["insufficient"]], [&json!("Busy"), &json!({ "cpu": 1 })]);
 
     let mut watch = t.command(&t.tenant_kubeconfig, "get jobs -w -l team!=a").spawn().unwrap();
     let mut rows = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);

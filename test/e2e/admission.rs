@@ -1,3 +1,5 @@
+//! The chart's admission policies.
+
 use anyhow::{Result, ensure};
 use jobferry_testbed::eventually;
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! JobSets as origins.
+
 use crate::harness::*;
 
 #[tokio::test]

@@ -1,3 +1,5 @@
+//! LeaderWorkerSets as origins.
+
 use crate::harness::*;
 
 #[tokio::test]

@@ -1,3 +1,5 @@
+//! ClusterPool: which workers a namespace may use, and on what terms.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

@@ -1,3 +1,5 @@
+//! Dispatch: where one job runs, or why it waits.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
@@ -66,6 +68,12 @@ pub struct DispatchStatus {
     /// What the job waits for, or what went wrong.
     #[serde(default)]
     pub message: String,
+    /// Set if the message has counts. It changes when anything but the counts does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause_digest: Option<String>,
+    /// The workers that have not taken the waiting job's copy. They are asked again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_by: Vec<String>,
     /// Up to ten attempts, oldest first: the latest, and earlier ones that still bear on the job,
     /// such as the one that has its data. Only the last can be open.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

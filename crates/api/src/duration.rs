@@ -1,3 +1,5 @@
+//! Durations as Kubernetes writes them, such as `1h30m`.
+
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

@@ -1,8 +1,10 @@
+//! The CamelCase words for states and outcomes, each with its meaning.
+
 /// Declares an enum of CamelCase words whose doc comments are also the reference manual's text.
 macro_rules! vocabulary {
     ($(#[$meta:meta])* $name:ident { $($(#[doc = $doc:literal])+ $word:ident,)+ }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
         #[non_exhaustive]
         pub enum $name { $($(#[doc = $doc])+ $word,)+ }
 

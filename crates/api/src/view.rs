@@ -25,7 +25,9 @@ pub struct JobRun {
     /// be in its way.
     #[serde(default)]
     pub starting: bool,
-    /// The Dispatch's message.
+    /// The Dispatch's reason and message.
+    #[serde(default)]
+    pub reason: String,
     pub message: String,
     /// Oldest first.
     pub pods: Vec<RunPod>,
@@ -77,6 +79,11 @@ pub struct JobReview {
     pub refusal: Option<String>,
     /// By worker.
     pub verdicts: BTreeMap<String, String>,
+    /// These two say the same as `refusal` and `verdicts`, as objects with a `type` and its fields.
+    #[serde(default, rename = "refusalValue", skip_serializing_if = "Option::is_none")]
+    pub refusal_value: Option<Value>,
+    #[serde(default, rename = "verdictValues", skip_serializing_if = "BTreeMap::is_empty")]
+    pub verdict_values: BTreeMap<String, Value>,
 }
 
 /// An item of `workerviews`: what a tenant may know of a worker.

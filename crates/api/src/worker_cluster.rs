@@ -1,3 +1,5 @@
+//! WorkerCluster: a cluster that runs jobs, and how to reach it.
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{

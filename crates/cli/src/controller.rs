@@ -1,3 +1,5 @@
+//! `jobferry controller`.
+
 use anyhow::{Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;

@@ -1,3 +1,5 @@
+//! The form and the level of the controller's log.
+
 use std::io::IsTerminal;
 
 use tracing::Level;

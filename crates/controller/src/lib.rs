@@ -1,43 +1,21 @@
 //! Watches the manager and the workers, asks `jobferry-core` what to do, and does it.
+//!
+//! The modules are layers. Each uses only those before it, and `make lint` checks that:
+//!
+//! Layers: metrics, client, informer, workqueue, dependencies, manager, workers, reconcile, http,
+//! startup.
 
-mod cache;
-mod catalog;
-mod discovery;
-mod election;
-mod endpoints;
-mod events;
-mod failure;
-mod fleet;
-mod health;
-mod interests;
-mod kubeconfig;
-mod lean;
-mod lookups;
+mod client;
+mod dependencies;
+mod http;
+mod informer;
 mod manager;
 mod metrics;
-mod observe;
-mod options;
-mod own_kubeconfig;
-mod packed;
-mod packer;
-mod queue;
 mod reconcile;
-mod restart;
-mod salvage;
-mod server;
-mod shared;
 mod startup;
-mod tending;
-mod turnstile;
-mod upkeep;
-mod views;
-mod watch;
-mod watch_set;
-mod worker;
+mod workers;
+mod workqueue;
 
-pub use kubeconfig::read_kubeconfig;
-pub use options::Options;
-pub use own_kubeconfig::load_kubeconfig;
-pub use salvage::salvaging;
-pub use startup::{Error, run};
-use worker::kubeconfig::Feature as KubeconfigFeature;
+pub use client::kubeconfig::read_kubeconfig;
+pub use client::{own_kubeconfig::load_kubeconfig, unparsable::tolerating};
+pub use startup::{Error, Options, run};

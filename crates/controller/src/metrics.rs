@@ -5,18 +5,23 @@ use std::{collections::HashMap, time::Duration};
 use jiff::Timestamp;
 use jobferry_core::MetricsDelta;
 use parking_lot::Mutex;
+use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
-    core::Collector,
 };
-
-use crate::{failure::CallError, worker::Lifetime};
 
 /// From five milliseconds to a day.
 const SECONDS: [f64; 19] = [
     0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 60.0, 180.0, 600.0, 1800.0,
     3600.0, 10800.0, 28800.0, 86400.0,
 ];
+
+/// What is known of when a worker's credentials run out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lifetime {
+    pub ends: Option<Timestamp>,
+    pub renewal_due: Option<Timestamp>,
+}
 
 pub(crate) struct Metrics {
     registry: Registry,
@@ -89,15 +94,15 @@ impl Metrics {
         })
     }
 
-    pub(crate) fn count(&self, pool: &str, tally: &MetricsDelta) {
-        if let Some(waited) = tally.waited {
+    pub(crate) fn count(&self, pool: &str, delta: &MetricsDelta) {
+        if let Some(waited) = delta.waited {
             self.placement.with_label_values(&[pool]).observe(waited.as_secs_f64());
         }
-        if let Some(cause) = tally.moved_after {
+        if let Some(cause) = delta.moved_after {
             self.moves.with_label_values(&[pool, cause.as_str()]).inc();
         }
-        if !tally.worker.is_empty() {
-            self.replacements.with_label_values(&[&tally.worker]).inc_by(tally.replacements.into());
+        if !delta.worker.is_empty() {
+            self.replacements.with_label_values(&[&delta.worker]).inc_by(delta.replacements.into());
         }
     }
 
@@ -105,22 +110,8 @@ impl Metrics {
         self.status_lag.with_label_values(&[worker]).observe(lag.as_secs_f64());
     }
 
-    pub(crate) fn count_call(
-        &self,
-        worker: &str,
-        method: &http::Method,
-        error: Option<&CallError>,
-    ) {
-        let outcome = match error.map(|error| (error, error.code())) {
-            None => "ok",
-            Some((CallError::TimedOut(_), _)) => "timeout",
-            Some((_, Some(404))) => "not_found",
-            Some((_, Some(409))) => "conflict",
-            Some((_, Some(429 | 500..))) => "unavailable",
-            Some((_, Some(_))) => "refused",
-            Some((_, None)) => "unreachable",
-        };
-        self.calls.with_label_values(&[worker, method.as_str(), outcome]).inc();
+    pub(crate) fn count_call(&self, worker: &str, method: &str, outcome: &str) {
+        self.calls.with_label_values(&[worker, method, outcome]).inc();
     }
 
     /// `None` for a worker that is gone.
@@ -168,9 +159,6 @@ fn set_or_remove(gauges: &IntGaugeVec, worker: &str, value: Option<i64>) {
     }
 }
 
-fn register<M: Collector + Clone + 'static>(
-    registry: &Registry,
-    metric: M,
-) -> prometheus::Result<M> {
-    registry.register(Box::new(metric.clone())).map(|()| metric)
+fn register<M: Collector + Clone + 'static>(registry: &Registry, new: M) -> prometheus::Result<M> {
+    registry.register(Box::new(new.clone())).map(|()| new)
 }

@@ -1,84 +1,58 @@
 //! Every decision that jobferry makes, as functions with no client, no async and no clock.
 //!
 //! [`decide`] takes a [`Snapshot`] of one origin and returns the writes that should follow, as
-//! [`Step`]s. The caller carries them out, notes each result in the origin's [`OriginState`], and asks
-//! again until nothing is left to do.
+//! [`Step`]s. The caller carries them out, notes each result in the [`OriginState`], and asks again
+//! until nothing is left to do.
+//!
+//! The modules are layers. Each uses only those before it, and `make lint` checks that:
+//!
+//! Layers: util, kind, capacity, action, model, rules, copy, propagate, scheduler, pods, placement,
+//! status, attempt, workers, wording, reconcile.
 
-mod access;
+mod action;
 mod attempt;
-mod cleanup;
+mod capacity;
 mod copy;
-mod data;
-mod decide;
-mod dispatch;
-mod failure;
-mod fit;
-mod fleet;
-mod inventory;
-mod json;
 mod kind;
-mod kueue;
-mod limits;
-mod lookalike;
-mod memory;
-mod origin;
-mod ownership;
-mod pacing;
+mod model;
 mod placement;
-mod pod;
+mod pods;
 #[cfg(test)]
 mod promises;
 mod propagate;
-mod ready;
-mod report;
-mod reservation;
-mod restore;
-mod retire;
-mod selector;
-mod slots;
-mod snapshot;
+mod reconcile;
+mod rules;
+mod scheduler;
 mod status;
-mod step;
-mod summary;
-mod tally;
 #[cfg(test)]
 mod testing;
-mod time;
-mod worker_removal;
-mod worker_status;
+mod util;
+mod wording;
+mod workers;
 
-pub use access::offers;
-pub use copy::Copy;
-pub use decide::{Plan, decide};
-pub use dispatch::name as dispatch_name;
-pub use failure::{Failure, FailureClass};
-pub use fit::{Capacity, Node, Occupant, SharedCapacity};
-pub use fleet::{Link, Serving, Worker};
-pub use inventory::{DryRun, Inventory, Presence};
-pub use kind::{Kind, check_kind};
-pub use kueue::{workload_owner, workload_resources};
-pub use limits::UNREADABLE;
-pub use lookalike::Owner;
-pub use memory::OriginState;
-pub use origin::Origin;
-pub use ownership::{Admission, Workloads};
-pub use placement::{Scheduler, review};
-pub use pod::{Pod, PodWarning};
-pub use ready::Ready;
-pub use selector::{InvalidTerm, is_label_key, is_label_name, parse as parse_selector};
-pub use slots::{PodRefusal, job_run};
-pub use snapshot::{Installation, Snapshot};
-pub use step::{Confirm, Notice, Purpose, Request, Site, Step, Target, Urgency};
-pub use summary::Summary;
-pub use tally::MetricsDelta;
-pub use worker_removal::{finalizer_change, former_namespaces, remaining};
-pub use worker_status::{Connection, worker_link, worker_status};
-
-/// Any Kubernetes object, with all its fields, also those that our types do not know.
-pub type Object = kube::core::DynamicObject;
-
-pub type Labels = std::collections::BTreeMap<String, String>;
-
+pub use action::{
+    Confirm, Failure, FailureClass, MetricsDelta, Notice, Purpose, Request, Site, Step, Target,
+    Urgency,
+};
+pub use capacity::{Capacity, Node, Occupant, SharedCapacity};
+pub use kind::{Kind, check::check_kind};
+pub use model::kueue::{workload_owner, workload_resources};
+pub use model::{
+    Admission, Copy, DryRun, Installation, Inventory, Link, Origin, Owner, Pod, PodWarning,
+    Presence, Serving, UNREADABLE, Worker, Workloads,
+};
+pub use pods::PodRefusal;
+pub use reconcile::{
+    OriginState, Plan, Snapshot, decide, dispatch::blank as blank_dispatch,
+    dispatch::name as dispatch_name,
+};
+pub use reconcile::{job_run::job_run, review::review};
+pub use rules::access::offers;
+pub use scheduler::Scheduler;
+pub use util::selector::{is_label_key, is_label_name, parse as parse_selector, selects};
+pub use util::{InvalidTerm, Labels, Object};
+pub use workers::removal::{finalizer_change, former_namespaces, remaining};
+pub use workers::{Connection, Ready, Summary, status::worker_link, status::worker_status};
 // The names that these had in an earlier release.
 pub use {
     Capacity as Room, MetricsDelta as Tally, OriginState as Memory, SharedCapacity as SharedRoom,

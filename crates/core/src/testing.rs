@@ -38,7 +38,7 @@ fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
 /// One origin in a fleet of `east` and `west`. Edits are merge patches.
 pub(crate) struct World {
     pub snapshot: Snapshot,
-    pub memory: OriginState,
+    pub state: OriginState,
     pub scheduler: Scheduler,
 }
 
@@ -69,7 +69,7 @@ impl World {
         let mut scheduler = Scheduler::default();
         scheduler.set_fleet(&snapshot.workers);
         scheduler.open();
-        Self { snapshot, memory: OriginState::default(), scheduler }
+        Self { snapshot, state: OriginState::default(), scheduler }
     }
 
     /// A Job that runs `pods` at once, of `cpu` each.
@@ -89,7 +89,7 @@ impl World {
             edited["metadata"]["generation"] =
                 json!(origin.object.metadata.generation.unwrap() + 1);
         }
-        origin.object = Arc::new(parse(merged(edited, patch)));
+        *origin = Origin::parse(&origin.kind, parse(merged(edited, patch)));
         self
     }
 
@@ -104,7 +104,7 @@ impl World {
 
     pub(crate) fn copy(mut self, patch: Value) -> Self {
         let copy = &mut self.snapshot.copies[0];
-        copy.object = Arc::new(parse(merged(json!(copy.object), patch)));
+        *copy = Copy::parse(&copy.worker, &copy.kind, parse(merged(json!(copy.object), patch)));
         self
     }
 
@@ -130,7 +130,7 @@ impl World {
     }
 
     pub(crate) fn decide(&mut self) -> Plan {
-        decide(&self.snapshot, &mut self.memory, &mut self.scheduler)
+        decide(&self.snapshot, &mut self.state, &mut self.scheduler)
     }
 
     pub(crate) fn purposes(&mut self) -> Vec<Purpose> {
@@ -160,7 +160,7 @@ impl World {
         if let Some(step) = self.step(Purpose::WriteStatus) {
             self.take(&step);
         }
-        self.snapshot.origin.as_ref().unwrap().status().clone()
+        self.snapshot.origin.as_ref().unwrap().object.data["status"].clone()
     }
 
     /// The Dispatch's status after the next write to it, if one is due.
@@ -179,7 +179,7 @@ impl World {
     }
 
     fn take(&mut self, step: &Step) {
-        self.memory.backoff = Default::default();
+        self.state.backoff = Default::default();
         let snapshot = &mut self.snapshot;
         let written = |old: Value| match &step.request {
             Request::Create(new) => {
@@ -197,7 +197,7 @@ impl World {
         };
         match (&step.site, step.purpose, &mut snapshot.origin) {
             (Site::Manager, Purpose::WriteStatus, Some(origin)) => {
-                origin.object = Arc::new(parse(written(json!(origin.object))));
+                *origin = Origin::parse(&origin.kind, parse(written(json!(origin.object))));
             }
             (Site::Manager, ..) => {
                 snapshot.dispatch = parse::<Option<Arc<Dispatch>>>(written(Value::Null))
@@ -208,11 +208,7 @@ impl World {
                     .as_ref()
                     .map_or_else(|| origin.as_ref().unwrap().kind.clone(), |c| c.kind.clone());
                 let object: Option<_> = parse(written(json!(old.map(|copy| copy.object))));
-                snapshot.copies.extend(object.map(|object| Copy {
-                    worker: worker.clone(),
-                    kind,
-                    object,
-                }));
+                snapshot.copies.extend(object.map(|object| Copy::parse(worker, &kind, object)));
             }
         }
     }

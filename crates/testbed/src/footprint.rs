@@ -1,3 +1,5 @@
+//! The memory and CPU time that a process has used.
+
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};

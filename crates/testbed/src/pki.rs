@@ -1,3 +1,5 @@
+//! A cluster's certificates and keys.
+
 use std::{fs, path::Path, sync::Arc};
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! Waits for a state, up to a deadline.
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};

@@ -1,3 +1,5 @@
+//! One test's namespace, pool, workers and controller.
+
 use std::sync::{
     LazyLock,
     atomic::{AtomicU32, Ordering},

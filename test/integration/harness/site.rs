@@ -1,3 +1,5 @@
+//! One cluster, as a test and its controller see it.
+
 use std::ops::Deref;
 
 use jobferry_testbed::{Api, Cluster, Hook, Proxy, SCOPE_LABEL, Webhook};

@@ -53,7 +53,7 @@ pub(crate) struct Controller {
 #[derive(Default)]
 struct Task {
     seen: [usize; STREAMS],
-    memory: OriginState,
+    state: OriginState,
     wake_at: Option<Timestamp>,
 }
 
@@ -137,12 +137,12 @@ impl Controller {
         let dispatches = job.dispatch.history.get(from..=to).filter(|_| stream == 1);
         for pair in dispatches.unwrap_or_default().windows(2).filter(|pair| pair[1].is_none()) {
             self.dispatches_deleted_until = world.now;
-            self.tasks[origin].memory.dispatch_departed(pair[0].as_ref().unwrap());
+            self.tasks[origin].state.dispatch_departed(pair[0].as_ref().unwrap());
         }
         if let Some(worker) = stream.checked_sub(2).and_then(|n| job.workers.get(n)) {
             for pair in worker.copy.history[from..=to].windows(2).filter(|pair| pair[1].is_none()) {
                 let departed = copy(job, stream - 2, pair[0].clone().unwrap());
-                self.tasks[origin].memory.copy_departed(departed);
+                self.tasks[origin].state.copy_departed(departed);
             }
         }
     }
@@ -189,7 +189,7 @@ impl Controller {
         let job = &world.jobs[origin];
         let (mut seen, latest) = (self.tasks[origin].seen, latest(job));
         let cached = self.snapshot(world, job, seen);
-        let plan = decide(&cached, &mut self.tasks[origin].memory, &mut self.scheduler);
+        let plan = decide(&cached, &mut self.tasks[origin].state, &mut self.scheduler);
         let mut steps = plan.steps;
         self.tasks[origin].wake_at =
             if steps.is_empty() { plan.wake_at } else { Some(Timestamp::MIN) };
@@ -215,7 +215,7 @@ impl Controller {
         }
         if seen != self.tasks[origin].seen {
             let live = self.snapshot(world, job, seen);
-            steps = decide(&live, &mut self.tasks[origin].memory, &mut self.scheduler).steps;
+            steps = decide(&live, &mut self.tasks[origin].state, &mut self.scheduler).steps;
             steps.retain(|step| step.confirm <= confirm);
         }
         steps
@@ -229,7 +229,7 @@ impl Controller {
         result: Result<(), FailureClass>,
     ) {
         let result = result.map_err(|class| Failure { class, message: String::new() });
-        self.tasks[origin].memory.step_ended(step, result, timestamp(now));
+        self.tasks[origin].state.step_ended(step, result, timestamp(now));
     }
 
     pub(crate) fn has_waiting(&self) -> bool {
@@ -239,12 +239,8 @@ impl Controller {
     fn snapshot(&self, world: &World, job: &Job, seen: [usize; STREAMS]) -> Snapshot {
         let ready =
             || job.workers.iter().enumerate().filter(|(n, _)| self.workers[*n].link.is_ready());
-        let origin = job.origin.history[seen[0]].clone().map(|object| Origin {
-            kind: job.kind.clone(),
-            object,
-            local_operator: None,
-            written_fields: Vec::new(),
-        });
+        let origin =
+            job.origin.history[seen[0]].clone().map(|object| Origin::parse(&job.kind, object));
         let pods = ready().flat_map(|(n, worker)| &worker.pod_history[seen[4 + n]]);
         let mut snapshot = Snapshot {
             origin,
@@ -275,5 +271,5 @@ impl Task {
 }
 
 fn copy(job: &Job, worker: usize, object: Arc<Object>) -> Copy {
-    Copy { worker: job.workers[worker].traits.name.into(), kind: job.kind.clone(), object }
+    Copy::parse(job.workers[worker].traits.name, &job.kind, object)
 }

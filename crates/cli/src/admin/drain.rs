@@ -1,3 +1,5 @@
+//! `jobferry drain`.
+
 use anyhow::{Context, Result, ensure};
 use jobferry_api::{Duration, Remaining, WorkerCluster};
 use serde_json::json;

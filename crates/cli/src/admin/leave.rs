@@ -1,3 +1,5 @@
+//! `jobferry leave`.
+
 use anyhow::{Context, Result, bail};
 use jobferry_api::{Duration, WorkerCluster, roles};
 use k8s_openapi::api::core::v1::Secret;

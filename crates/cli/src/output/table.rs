@@ -1,3 +1,5 @@
+//! Tables with aligned columns.
+
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 

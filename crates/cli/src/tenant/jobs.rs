@@ -175,7 +175,7 @@ async fn keep_selected(
         dispatches.iter().map(|dispatch| Target::origin_of(dispatch).resource).collect();
     let mut selected = BTreeSet::new();
     for resource in resources {
-        let client = jobferry_controller::salvaging(manager.client.clone());
+        let client = jobferry_controller::tolerating(manager.client.clone());
         let api: Api<Object> = match args.all_namespaces {
             true => Api::all_with(client, &resource),
             false => Api::namespaced_with(client, &manager.namespace, &resource),

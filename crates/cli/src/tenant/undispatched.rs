@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use jobferry_api::{Dispatch, DispatchSpec, DispatchStatus, JobKind, OriginRef, Reason};
-use jobferry_controller::salvaging;
+use jobferry_api::{Dispatch, DispatchStatus, JobKind, Reason};
+use jobferry_controller::tolerating;
 use jobferry_core::{Kind, Object, Origin};
 use kube::{Api, api::ListParams};
 
@@ -23,14 +23,14 @@ pub(super) async fn find(
     kinds.sort_by_key(|kind| (kind.resource.group.clone(), kind.resource.plural.clone()));
     kinds.dedup_by_key(|kind| (kind.resource.group.clone(), kind.resource.plural.clone()));
 
-    let client = salvaging(manager.client.clone());
+    let client = tolerating(manager.client.clone());
     let lists = kinds.iter().map(async |kind| {
         let api: Api<Object> = match namespace {
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.resource),
             None => Api::all_with(client.clone(), &kind.resource),
         };
         let jobs = api.list(params).await.into_iter().flatten();
-        jobs.filter_map(|job| Origin::new(kind, job).filter(Origin::opts_in)).collect::<Vec<_>>()
+        jobs.filter_map(|job| Origin::if_opted_in(kind, job)).collect::<Vec<_>>()
     });
     let complaint = manager.liveness.complaint();
     let message = complaint.as_deref().unwrap_or("No controller has taken the job up.");
@@ -43,19 +43,8 @@ pub(super) async fn find(
 }
 
 fn unwritten_dispatch(origin: &Origin, message: &str) -> Dispatch {
-    let resource = &origin.kind.resource;
-    let spec = DispatchSpec {
-        origin: OriginRef {
-            api_version: resource.api_version.clone(),
-            kind: resource.kind.clone(),
-            resource: resource.plural.clone(),
-            name: origin.name().into(),
-            uid: origin.uid().into(),
-        },
-    };
-    let mut dispatch =
-        Dispatch::new(&jobferry_core::dispatch_name(origin.name(), origin.uid()), spec);
-    dispatch.metadata.namespace = Some(origin.namespace().into());
+    let mut dispatch = jobferry_core::blank_dispatch(origin);
+    (dispatch.metadata.labels, dispatch.metadata.owner_references) = (None, None);
     dispatch.metadata.creation_timestamp = origin.object.metadata.creation_timestamp.clone();
     dispatch.status = Some(DispatchStatus {
         reason: Reason::NoController.to_string(),

@@ -7,28 +7,20 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, FailoverMode, Lease, Outcome};
+use jobferry_api::{Attempt, FailoverMode, Lease};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::Value;
 
-use super::{Change, Decision, run::Stay};
-use crate::{
-    Confirm, Copy, Origin, Purpose, Request, Snapshot,
-    copy::State,
-    json,
-    kueue::QUEUE_LABEL,
-    status::deadline,
-    time::{after, plus},
-};
+use super::{Context, decision::Change, decision::Decision, placed::Placed};
+use crate::action::{Confirm, Purpose, Request};
+use crate::model::{Copy, JobSpec, Origin, QUEUE_LABEL, deadline};
+use crate::util::{json, time};
 
-/// Times are whole seconds, and a renewal that lands during the kill would disguise it.
-const STOP_RENEWING_BEFORE: i64 = 2;
 /// For the worker's Job controller and kubelets to act, and for two controllers' clocks to differ.
 const MARGIN: Duration = Duration::from_secs(5);
-const DEFAULT_GRACE_SECONDS: i64 = 30;
+const DEFAULT_GRACE: i64 = 30;
 
 /// Kueue could restart a copy, and with it the deadline.
-pub(crate) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
+pub(super) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
     attempt.failover.as_ref().is_some_and(|terms| terms.mode == FailoverMode::Fenced)
         && copy.kind.is_job()
         && copy.was_released()
@@ -36,107 +28,72 @@ pub(crate) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
 }
 
 /// Each extension is recorded before it is sent, so the Dispatch always has the largest.
-pub(super) fn renew(stay: &Stay) -> Decision {
-    let Stay { snapshot, origin, attempt, copy, .. } = *stay;
+pub(super) fn renew(placed: &Placed) -> Decision {
+    let Placed { context: Context { job, manager, .. }, attempt, copy, .. } = *placed;
     let terms = attempt.failover.as_ref().filter(|_| applies(attempt, copy));
-    let (Some(terms), Some(start)) = (terms, deadline::start_time(copy.status())) else {
-        return disarm(attempt);
+    let (Some(terms), Some(start)) = (terms, copy.status.start_time) else {
+        // Someone on the worker has suspended the copy, and could resume it while we are cut off.
+        let armed = attempt.lease.clone().filter(|lease| lease.armed);
+        return Decision::recording(armed.map(|it| Change::Lease(Lease { armed: false, ..it })));
     };
     let length = terms.after.length();
-    let planned = snapshot.pool_spec().and_then(|pool| pool.failover.extend_leases_until.as_ref());
-    let seconds_until =
-        |time: Timestamp| time.duration_since(attempt.placed_at.0).as_secs().saturating_add(1);
-    let wanted = seconds_until(
-        after(snapshot.now, length).max(planned.map_or(Timestamp::MIN, |until| until.0)),
-    );
-
-    let observed = Lease {
-        seconds: wanted,
-        start_time: Time(start),
-        observed_at: Time(snapshot.now),
-        armed: false,
-        grace_seconds: None,
-    };
-    let mut lease = match attempt.lease.clone() {
-        Some(lease) if lease.start_time == observed.start_time => lease,
-        Some(Lease { seconds, grace_seconds, .. }) => Lease { seconds, grace_seconds, ..observed },
-        None => observed,
+    let planned = manager.pool_spec().and_then(|pool| pool.failover.extend_leases_until.as_ref());
+    let until = time::after(job.now, length).max(planned.map_or(Timestamp::MIN, |until| until.0));
+    let wanted = until.duration_since(attempt.placed_at.0).as_secs().saturating_add(1);
+    let (start_time, observed_at) = (Time(start), Time(job.now));
+    let fresh =
+        Lease { seconds: wanted, start_time, observed_at, armed: false, grace_seconds: None };
+    let recorded = recorded(job.origin, attempt);
+    let mut lease = match recorded.clone() {
+        Some(lease) if lease.start_time == fresh.start_time => lease,
+        Some(Lease { seconds, grace_seconds, .. }) => Lease { seconds, grace_seconds, ..fresh },
+        None => fresh,
     };
     let period = i64::try_from(length.as_secs() / 4).unwrap_or(i64::MAX).max(1);
     if wanted >= lease.seconds.saturating_add(period) {
         lease.seconds = wanted;
     }
-    let (own, current) = (deadline::left(snapshot, origin), deadline::of(copy));
+    let (own, current) =
+        (deadline::left(job.origin, job.record), copy.spec.active_deadline_seconds);
     // A webhook may have changed the copy, or its pods. So only a pod tells how long one lasts.
-    let of_pods =
-        snapshot.pods_of(copy).map(|pod| pod.grace_seconds.unwrap_or(DEFAULT_GRACE_SECONDS));
-    let seen = of_pods.max().map(|longest| longest.max(grace_seconds(&copy.object.data)));
+    let of_pods = job.fleet.pods_of(copy).map(|pod| pod.grace_seconds.unwrap_or(DEFAULT_GRACE));
+    let seen = of_pods.max().map(|longest| longest.max(grace_seconds(&copy.spec)));
     lease.grace_seconds = lease.grace_seconds.max(seen);
-    lease.armed = !copy.is_suspended()
+    lease.armed = !copy.spec.is_suspended
         && lease.grace_seconds.is_some()
         && current.is_some_and(|current| current <= lease.seconds);
-    if attempt.lease.as_ref() != Some(&lease) {
-        return Decision { change: Some(Change::Lease(lease)), ..Decision::default() };
+    if recorded.as_ref() != Some(&lease) {
+        return Decision::recording(Change::Lease(lease));
     }
 
     let due = lease.seconds.min(own.unwrap_or(i64::MAX));
     let step = (current != Some(due)).then(|| {
-        let patch = vec![
-            json::add("/metadata/resourceVersion", json::version(&copy.object)),
-            json::add(deadline::PATH, due),
-        ];
+        let patch =
+            vec![json::unchanged_since(&copy.object.metadata), json::add(deadline::PATH, due)];
         // A later deadline than the Dispatch's may mean that our Dispatch is behind.
-        let confirm =
-            if current > Some(due) && current != own { Confirm::Manager } else { Confirm::No };
+        let is_ahead = current > Some(due) && current != own;
+        let confirm = if is_ahead { Confirm::Manager } else { Confirm::No };
         copy.step(Purpose::RenewLease, Request::Patch(patch)).confirmed(confirm)
     });
-    let ends = plus(attempt.placed_at.0, lease.seconds.saturating_add(period - 1));
+    let ends = time::plus(attempt.placed_at.0, lease.seconds.saturating_add(period - 1));
     let renew_at = ends.checked_sub(length).ok();
     Decision { renew_at, ..Decision::doing(step).waking_at(renew_at) }
 }
 
-fn grace_seconds(job: &Value) -> i64 {
-    let seconds = job["spec"]["template"]["spec"]["terminationGracePeriodSeconds"].as_i64();
-    seconds.unwrap_or(DEFAULT_GRACE_SECONDS)
-}
-
-/// Someone on the worker has suspended the copy, and could resume it while we are cut off.
-fn disarm(attempt: &Attempt) -> Decision {
-    let armed = attempt.lease.clone().filter(|lease| lease.armed);
-    Decision {
-        change: armed.map(|lease| Change::Lease(Lease { armed: false, ..lease })),
-        ..Decision::default()
-    }
-}
-
-/// Whether the lease may have run out. Time tells, since the reason on the copy may be any.
-pub(crate) fn has_lapsed(snapshot: &Snapshot, copy: &Copy) -> bool {
-    if copy.state() == State::Stopped(Outcome::LeaseLapsed) {
-        return true;
-    }
-    let attempt = snapshot
-        .attempts()
-        .iter()
-        .find(|attempt| attempt.copy_uid == copy.uid() && attempt.lease.is_some());
-    let (Some(attempt), Some(origin), Some(seconds)) =
-        (attempt, &snapshot.origin, deadline::of(copy))
-    else {
-        return false;
-    };
-    let is_the_jobs_own = deadline::left(snapshot, origin).is_some_and(|own| own <= seconds);
-    let safe = seconds.saturating_sub(STOP_RENEWING_BEFORE);
-    // Both of these times are the worker's.
-    let failed_at = copy.condition_time("FailureTarget").or(copy.condition_time("Failed"));
-    let failed_in_time = failed_at
-        .zip(deadline::start_time(copy.status()))
-        .is_some_and(|(at, start)| at < plus(start, safe));
-    !is_the_jobs_own && !failed_in_time && snapshot.now >= plus(attempt.placed_at.0, safe)
-}
-
 /// When the copy's pods must have ended, whatever became of the renewals. `None` without a fence.
 pub(super) fn fenced_at(origin: &Origin, attempt: &Attempt) -> Option<Timestamp> {
-    let lease = attempt.lease.as_ref().filter(|lease| lease.armed)?;
-    // An earlier release recorded no grace period.
-    let grace = lease.grace_seconds.unwrap_or_else(|| grace_seconds(&origin.object.data));
-    Some(after(plus(lease.observed_at.0, lease.seconds.saturating_add(grace)), MARGIN))
+    let lease = recorded(origin, attempt).filter(|lease| lease.armed)?;
+    let seconds = lease.seconds.saturating_add(lease.grace_seconds?);
+    Some(time::after(time::plus(lease.observed_at.0, seconds), MARGIN))
+}
+
+/// An earlier release armed a lease without a grace period, and went by the origin's.
+fn recorded(origin: &Origin, attempt: &Attempt) -> Option<Lease> {
+    let lease = attempt.lease.clone()?;
+    let assumed = lease.armed.then(|| grace_seconds(&origin.spec));
+    Some(Lease { grace_seconds: lease.grace_seconds.or(assumed), ..lease })
+}
+
+fn grace_seconds(spec: &JobSpec) -> i64 {
+    spec.templates().find_map(|template| template.grace_seconds).unwrap_or(DEFAULT_GRACE)
 }

@@ -1,3 +1,5 @@
+//! An attempt from its launch to its end, and failover.
+
 use jobferry_api::Readiness;
 use serde_json::{Value, json};
 
@@ -18,7 +20,7 @@ fn a_copy_is_created_inert_then_recorded_then_released() {
     for (next, is_suspended) in [(CreateCopy, true), (WriteDispatch, true), (ReleaseCopy, false)] {
         assert_eq!(world.purposes(), [next]);
         world = world.taking(&[next]);
-        assert_eq!(world.snapshot.copies[0].is_suspended(), is_suspended);
+        assert_eq!(world.snapshot.copies[0].spec.is_suspended, is_suspended);
     }
     assert_eq!(world.purposes(), []);
 }
@@ -84,7 +86,7 @@ fn the_next_copy_is_seeded_before_its_release_and_never_with_a_start_time() {
     assert_eq!(world.purposes(), [SeedCopy]);
     let world = world.taking(&[SeedCopy, ReleaseCopy]);
     assert_eq!(
-        *world.snapshot.copies[0].status(),
+        world.snapshot.copies[0].object.data["status"],
         json!({ "succeeded": 2, "failed": 1, "completedIndexes": "0,2" })
     );
 }
@@ -141,7 +143,8 @@ fn the_history_is_bounded_and_numbers_go_on() {
     for _ in 0..12 {
         world = world.running().without_copy().taking(&[WriteDispatch]);
     }
-    let numbers: Vec<_> = world.snapshot.attempts().iter().map(|attempt| attempt.number).collect();
+    let numbers: Vec<_> =
+        world.snapshot.record().attempts().iter().map(|attempt| attempt.number).collect();
     assert_eq!(numbers, Vec::from_iter(3..=12));
 }
 
@@ -231,7 +234,8 @@ fn an_earlier_copys_success_waits_until_a_reachable_newer_copy_has_stopped() {
         world.snapshot.copies.push(earlier);
         world
     };
-    let completes = |world: &mut World| json::condition(&world.next_status(), "Complete").is_some();
+    let completes =
+        |world: &mut World| util::json::condition(&world.next_status(), "Complete").is_some();
 
     let mut world = overtaken(ready("west"));
     assert!(!completes(&mut world));
@@ -302,7 +306,7 @@ fn a_refused_edit_is_remembered_while_the_copy_is_stopped_for_it() {
     let mut world = World::job().running().origin(json!({ "spec": { "parallelism": 3 } }));
     let update = world.step(UpdateCopy).unwrap();
     let refusal = Failure { class: FailureClass::Permanent, message: "immutable".into() };
-    world.memory.step_ended(&update, Err(refusal), at(10));
-    world.memory.backoff.admit(vec![Step { purpose: StopCopy, ..update.clone() }], at(10));
-    assert!(world.memory.backoff.is_refused(UpdateCopy, &update.target));
+    world.state.step_ended(&update, Err(refusal), at(10));
+    world.state.backoff.admit(vec![Step { purpose: StopCopy, ..update.clone() }], at(10));
+    assert!(world.state.backoff.is_refused(UpdateCopy, &update.target));
 }

@@ -6,8 +6,9 @@ use jobferry_api::keys;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Copy;
-use crate::{Kind, Origin, json};
+use crate::kind::Kind;
+use crate::model::{Copy, Origin};
+use crate::util::json;
 
 pub(super) const TEMPLATES: &str = "templates";
 
@@ -21,12 +22,11 @@ pub(super) struct Applied(pub BTreeMap<String, String>);
 
 impl Applied {
     pub(super) fn of(kind: &Kind, portable: &Value) -> Self {
-        let templates = kind.pod_sets(portable).into_iter().map(|set| set.template.clone());
+        let templates = kind.pod_sets(portable, Value::clone).into_iter().map(|set| set.template);
         let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
         for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
-            for (key, value) in
-                json::at(portable, parent).and_then(Value::as_object).into_iter().flatten()
-            {
+            let fields = json::at(portable, parent).and_then(Value::as_object);
+            for (key, value) in fields.into_iter().flatten() {
                 digests.insert(json::child(parent, key), json::digest(value));
             }
         }

@@ -2,18 +2,12 @@
 
 use std::collections::HashSet;
 
-use jobferry_api::{Addition, keys};
+use jobferry_api::{Addition, Overrides, keys};
 use serde_json::{Value, json};
 
-use super::{
-    State, address, annotation_path,
-    applied::{Applied, AppliedSpec},
-    overrides, trainjob,
-};
-use crate::{
-    Origin, Snapshot, Worker, json,
-    kueue::{ADMISSION_GATE, INERT_QUEUE, QUEUE_LABEL},
-};
+use super::{Destination, applied::Applied, applied::AppliedSpec, overrides, trainjob};
+use crate::model::{ADMISSION_GATE, CopyState, INERT_QUEUE, Origin, QUEUE_LABEL};
+use crate::util::json;
 
 /// Labels and annotations that mean something only in the manager. On a worker, the tracking keys
 /// would have its GitOps tool prune the copy.
@@ -46,7 +40,7 @@ const GENERATED_LABELS: &[&str] = &[
 ];
 
 /// The origin without what belongs to the manager. The same on every worker, in every attempt.
-pub(crate) fn portable(origin: &Origin) -> Value {
+pub(super) fn portable(origin: &Origin) -> Value {
     let (kind, metadata) = (&origin.kind, &origin.object.metadata);
     let mut copy = json!({
         "apiVersion": kind.resource.api_version,
@@ -57,7 +51,7 @@ pub(crate) fn portable(origin: &Origin) -> Value {
             "labels": metadata.labels.clone().unwrap_or_default(),
             "annotations": metadata.annotations.clone().unwrap_or_default(),
         },
-        "spec": origin.spec(),
+        "spec": origin.object.data["spec"],
     });
     // With a TTL, the worker could delete a result before it is read.
     let paths = [&kind.spec.managed_by, &kind.spec.ttl_seconds_after_finished, &kind.spec.suspend];
@@ -69,7 +63,7 @@ pub(crate) fn portable(origin: &Origin) -> Value {
         list.push(item.clone().into());
         json::set(&mut copy, path, list.into());
     }
-    let generated = kind.is_job() && origin.spec()["manualSelector"] != true;
+    let generated = kind.is_job() && copy["spec"]["manualSelector"] != true;
     if generated {
         json::unset(&mut copy, "/spec/selector");
     }
@@ -83,62 +77,64 @@ pub(crate) fn portable(origin: &Origin) -> Value {
     copy
 }
 
-/// The copy for the origin's next attempt, made so that it cannot run.
-pub(crate) fn inert(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Value {
+/// A new copy, made so that it cannot run.
+pub(crate) fn inert(origin: &Origin, to: Destination) -> Value {
     let mut copy = portable(origin);
     let annotations = [
         (keys::APPLIED, Applied::of(&origin.kind, &copy).encode()),
-        (keys::STATE, State::Inert.encode()),
-        (keys::MANAGER_UID, snapshot.installation.cluster_uid.clone()),
-        (keys::ORIGIN, address(&origin.object)),
+        (keys::STATE, CopyState::Inert.encode()),
+        (keys::MANAGER_UID, to.installation.cluster_uid.clone()),
+        (keys::ORIGIN, json::address(&origin.object)),
         (ADMISSION_GATE, keys::CONTROLLER.into()),
     ];
     let spec = AppliedSpec::of(origin, &copy).map(|spec| (keys::APPLIED_SPEC, spec.encode()));
     for (key, value) in annotations.into_iter().chain(spec) {
-        json::set(&mut copy, &annotation_path(key), value.into());
+        json::set(&mut copy, &json::annotation_path(key), value.into());
     }
-    let (gate, shut) = origin.kind.gate(&origin.object.data, false);
+    let (gate, shut) = origin.kind.gate(None, false);
     json::set(&mut copy, gate, shut);
-    if worker.spec.kueue.is_some() {
-        json::set(&mut copy, &json::child("/metadata/labels", QUEUE_LABEL), INERT_QUEUE.into());
+    if to.worker.spec.kueue.is_some() {
+        json::set(&mut copy, &json::label_path(QUEUE_LABEL), INERT_QUEUE.into());
     }
-    adapt(&mut copy, snapshot, origin, worker, snapshot.next_attempt_number());
+    adapt(&mut copy, origin, to);
     copy
 }
 
 /// Adds the worker's overrides to a portable copy, and then our labels, which nothing overrides.
-pub(crate) fn adapt(
-    copy: &mut Value,
-    snapshot: &Snapshot,
-    origin: &Origin,
-    worker: &Worker,
-    attempt: u32,
-) {
-    let untolerant = trainjob::patch_each_job(snapshot, origin, worker, copy);
-    overrides::apply(&worker.spec.overrides, &origin.kind, copy);
+pub(super) fn adapt(copy: &mut Value, origin: &Origin, to: Destination) {
+    let untolerant = trainjob::patch_each_job(origin, to.worker, copy);
+    overrides::apply(&to.worker.spec.overrides, &origin.kind, copy);
     untolerant.iter().for_each(|path| json::unset(copy, path));
-    let label = |holder: &mut Value, key, value: &str| {
-        json::set(holder, &json::child("/metadata/labels", key), value.into());
+    let labels = our_labels(origin, to).map(|(key, value)| (json::label_path(key), value));
+    let label = |holder: &mut Value| {
+        labels.iter().for_each(|(path, value)| json::set(holder, path, value.as_str().into()));
     };
-    let marks = marks(snapshot, attempt);
-    marks.iter().for_each(|(key, value)| label(copy, key, value));
+    label(copy);
     origin.kind.edit_templates(copy, |template, id| {
-        marks.iter().for_each(|(key, value)| label(template, key, value));
-        label(template, keys::POD_SET, &id);
+        label(template);
+        json::set(template, &json::label_path(keys::POD_SET), id.into());
     });
 }
 
 /// The labels by which a copy and its pods are found.
-pub(crate) fn marks(snapshot: &Snapshot, attempt: u32) -> [(&'static str, String); 3] {
+pub(super) fn our_labels(origin: &Origin, to: Destination) -> [(&'static str, String); 3] {
     [
-        (keys::MANAGER_ID, snapshot.installation.manager_id.clone()),
-        (keys::ORIGIN_UID, snapshot.origin_uid.clone()),
-        (keys::ATTEMPT, attempt.to_string()),
+        (keys::MANAGER_ID, to.installation.manager_id.clone()),
+        (keys::ORIGIN_UID, origin.uid().into()),
+        (keys::ATTEMPT, to.attempt.to_string()),
     ]
 }
 
+/// A pod of the origin's template at `path`, for a dry run on a worker with these overrides.
+pub(crate) fn trial_pod(origin: &Origin, path: &str, overrides: &Overrides) -> Value {
+    let mut pod = standalone(json::at(&origin.object.data, path).unwrap_or(&Value::Null));
+    overrides::apply_to_template(overrides, &mut pod);
+    json::set(&mut pod, "/metadata/generateName", "jobferry-".into());
+    pod
+}
+
 /// A template as a pod that is valid by itself, to ask a worker about in a dry run.
-pub(crate) fn standalone(template: &Value) -> Value {
+pub(super) fn standalone(template: &Value) -> Value {
     let mut template = json!({ "metadata": template["metadata"], "spec": template["spec"] });
     drop_keys(&mut template, |key| is_manager_only(key) || GENERATED_LABELS.contains(&key));
     drop_kueue_gates(&mut template);

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::json;
+use crate::util::json;
 
 /// The paths below `/spec` that `spec` has, and that were not there when `digests` were made.
 pub(super) fn additions(digests: &Value, spec: &Value) -> Vec<String> {

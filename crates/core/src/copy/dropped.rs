@@ -6,8 +6,10 @@ use std::collections::HashMap;
 use k8s_openapi::api::batch::v1::Job;
 use serde_json::{Value, json};
 
-use super::{Copy, build, follow::Edits};
-use crate::{DryRun, Origin, Snapshot, Target, Worker, json};
+use super::{build, edits::Edits};
+use crate::action::Target;
+use crate::model::{Copy, DryRun, Origin, Worker};
+use crate::util::json;
 
 /// Every server knows these, so what is missing in them is a webhook's doing, and is left alone.
 const REWRITTEN: [&str; 8] = [
@@ -26,28 +28,22 @@ const MEANT_WHEN_ZERO: [&str; 3] = ["backoffLimitPerIndex", "hostUsers", "maxFai
 
 /// The origin's fields that `worker` has dropped from its inert `copy`, or would drop from its
 /// pods. `None` until the worker has answered.
-pub(crate) fn fields(
-    snapshot: &Snapshot,
-    origin: &Origin,
-    worker: &Worker,
-    copy: &Copy,
-) -> Option<Vec<String>> {
+pub(crate) fn fields(origin: &Origin, worker: &Worker, copy: &Copy) -> Option<Vec<String>> {
     let (portable, mut dropped) = (build::portable(origin), Vec::new());
     let held = &copy.object.data;
     if !Edits::between(origin, copy).change_spec() {
         missing(&portable["spec"], &held["spec"], "/spec", &mut dropped);
     }
     // A CRD keeps what the server's own pods cannot have. The role may create no pod, but a Job.
-    let sets = origin.kind.pod_sets(&portable);
     let mut is_pending = false;
-    for set in sets.iter().filter(|set| set.has_containers() && !origin.kind.is_job()) {
-        let mut template = build::standalone(set.template);
+    for set in origin.spec.whole_pod_sets().filter(|_| !origin.kind.is_job()) {
+        let mut template = build::standalone(json::at(&portable, &set.path)?);
         json::set(&mut template, "/spec/restartPolicy", "Never".into());
         let spec = json!({ "suspend": true, "template": template });
         let job = json!({ "metadata": { "generateName": "jobferry-" }, "spec": spec });
         let key = json::fingerprint(&(origin.namespace(), &job));
         let question = (Target::typed::<Job>(Some(origin.namespace()), ""), job);
-        match snapshot.dry_run_on(worker, key, Some(question)) {
+        match worker.inventory().dry_run(key, Some(question), origin.uid()) {
             DryRun::Admitted(job) => {
                 let kept = &job.data["spec"]["template"]["spec"];
                 missing(&template["spec"], kept, &format!("{}/spec", set.path), &mut dropped);

@@ -3,16 +3,17 @@
 use jobferry_api::{Overrides, Registry};
 use serde_json::{Value, json};
 
-use crate::{Kind, json};
+use crate::kind::Kind;
+use crate::util::json;
 
-pub(crate) fn apply(overrides: &Overrides, kind: &Kind, copy: &mut Value) {
+pub(super) fn apply(overrides: &Overrides, kind: &Kind, copy: &mut Value) {
     add_labels(overrides, copy);
     kind.edit_templates(copy, |template, _| apply_to_template(overrides, template));
 }
 
-pub(crate) fn apply_to_template(overrides: &Overrides, template: &mut Value) {
+pub(super) fn apply_to_template(overrides: &Overrides, template: &mut Value) {
     add_labels(overrides, template);
-    add_scheduling(template, &json!(overrides.node_selector), &json!(overrides.tolerations));
+    add_scheduling(overrides, template);
     for (list, image) in
         [("initContainers", "/image"), ("containers", "/image"), ("volumes", "/image/reference")]
     {
@@ -27,14 +28,14 @@ pub(crate) fn apply_to_template(overrides: &Overrides, template: &mut Value) {
     }
 }
 
-pub(crate) fn add_scheduling(template: &mut Value, node_selector: &Value, tolerations: &Value) {
-    for (key, value) in node_selector.as_object().into_iter().flatten() {
-        json::set(template, &json::child("/spec/nodeSelector", key), value.clone());
+fn add_scheduling(overrides: &Overrides, template: &mut Value) {
+    for (key, value) in &overrides.node_selector {
+        json::set(template, &json::child("/spec/nodeSelector", key), value.as_str().into());
     }
     let mut all = json::items(&template["spec"]["tolerations"]).to_vec();
-    for toleration in json::items(tolerations) {
-        if !all.contains(toleration) {
-            all.push(toleration.clone());
+    for toleration in overrides.tolerations.iter().map(|toleration| json!(toleration)) {
+        if !all.contains(&toleration) {
+            all.push(toleration);
             json::set(template, "/spec/tolerations", all.clone().into());
         }
     }
@@ -42,7 +43,7 @@ pub(crate) fn add_scheduling(template: &mut Value, node_selector: &Value, tolera
 
 fn add_labels(overrides: &Overrides, holder: &mut Value) {
     for (key, value) in &overrides.labels {
-        json::set(holder, &json::child("/metadata/labels", key), value.as_str().into());
+        json::set(holder, &json::label_path(key), value.as_str().into());
     }
 }
 

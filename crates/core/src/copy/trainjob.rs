@@ -5,14 +5,16 @@
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use crate::{Origin, Presence, Snapshot, Target, Worker, json};
+use crate::action::Target;
+use crate::model::{Origin, Presence, Worker};
+use crate::util::json;
 
 const JOBS: &str = "/trainingRuntimeSpec/template/spec/replicatedJobs";
 const TOLERATIONS: &str = "/template/spec/template/spec/tolerations";
 
 /// The runtime that the origin names, as `worker` has it.
-pub(crate) fn runtime(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> Presence {
-    let reference = &origin.spec()["runtimeRef"];
+pub(crate) fn runtime(origin: &Origin, worker: &Worker) -> Presence {
+    let reference = &origin.object.data["spec"]["runtimeRef"];
     let Some(name) = reference["name"].as_str().filter(|_| origin.kind.has_runtime()) else {
         return Presence::Absent;
     };
@@ -22,23 +24,18 @@ pub(crate) fn runtime(snapshot: &Snapshot, origin: &Origin, worker: &Worker) -> 
     };
     let ApiResource { group, version, .. } = &origin.kind.resource;
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
-    snapshot.find_on(worker, &Target { resource, namespace, name: name.into() })
+    worker.find(&Target { resource, namespace, name: name.into() }, origin)
 }
 
 /// Makes our patch, which is the last, name each of the runtime's jobs, with the tolerations that
 /// the worker's must be added to. Returns the paths of tolerations that no patch may gain.
-pub(super) fn patch_each_job(
-    snapshot: &Snapshot,
-    origin: &Origin,
-    worker: &Worker,
-    copy: &mut Value,
-) -> Vec<String> {
+pub(super) fn patch_each_job(origin: &Origin, worker: &Worker, copy: &mut Value) -> Vec<String> {
     let patches = json::items(&copy["spec"]["runtimePatches"]).split_last();
     let Some((ours, theirs)) = patches.filter(|_| origin.kind.has_runtime()) else {
         return Vec::new();
     };
     let jobs_of = |patch: &Value| patch.pointer(JOBS).map(json::items).unwrap_or_default().to_vec();
-    let in_runtime = match runtime(snapshot, origin, worker) {
+    let in_runtime = match runtime(origin, worker) {
         Presence::Present(runtime) => {
             json::items(&runtime.data["spec"]["template"]["spec"]["replicatedJobs"]).to_vec()
         }

@@ -4,7 +4,7 @@
 use jobferry_api::JobKindSpec;
 use serde_json::Value;
 
-use crate::json;
+use crate::util::json;
 
 /// The first field of `spec` that does not fit `crd`, and why.
 pub fn check_kind(spec: &JobKindSpec, crd: &Value) -> Result<(), String> {
@@ -37,17 +37,15 @@ const ANY: &str = "any";
 
 /// Each path in `spec`: its field, the type it must lead to, and how many wildcards it may have.
 fn paths(spec: &JobKindSpec) -> Vec<(String, &str, &'static str, usize)> {
-    let mut all = vec![
-        ("managedBy".into(), spec.managed_by.as_deref(), "string", 0),
-        ("suspend".into(), spec.suspend.as_deref(), "boolean", 0),
-        ("replicas".into(), spec.replicas.as_deref(), "integer", 0),
-        (
-            "ttlSecondsAfterFinished".into(),
-            spec.ttl_seconds_after_finished.as_deref(),
-            "integer",
-            0,
-        ),
+    let ttl = &spec.ttl_seconds_after_finished;
+    let top_level = [
+        ("managedBy", &spec.managed_by, "string"),
+        ("suspend", &spec.suspend, "boolean"),
+        ("replicas", &spec.replicas, "integer"),
+        ("ttlSecondsAfterFinished", ttl, "integer"),
     ];
+    let mut all =
+        Vec::from(top_level.map(|(name, path, of)| (name.into(), path.as_deref(), of, 0)));
     for (n, set) in spec.pod_sets.iter().enumerate() {
         let wildcards = set.template.matches("/*").count();
         all.push((format!("podSets[{n}].template"), Some(&set.template), "object", wildcards));
@@ -66,9 +64,7 @@ fn paths(spec: &JobKindSpec) -> Vec<(String, &str, &'static str, usize)> {
         [("succeeded", &spec.succeeded), ("failed", &spec.failed), ("suspended", &spec.suspended)]
     {
         let signs = signs.iter().enumerate();
-        all.extend(
-            signs.map(|(n, sign)| (format!("{name}[{n}].path"), sign.path.as_deref(), ANY, 0)),
-        );
+        all.extend(signs.map(|(n, it)| (format!("{name}[{n}].path"), it.path.as_deref(), ANY, 0)));
     }
     for (n, requirement) in spec.requirements.iter().enumerate() {
         all.push((format!("requirements[{n}].path"), Some(&requirement.path), ANY, 0));
@@ -76,9 +72,7 @@ fn paths(spec: &JobKindSpec) -> Vec<(String, &str, &'static str, usize)> {
     for (n, addition) in spec.additions.iter().enumerate() {
         all.push((format!("additions[{n}].path"), Some(&addition.path), "array", 0));
     }
-    all.into_iter()
-        .filter_map(|(field, path, wanted, wildcards)| Some((field, path?, wanted, wildcards)))
-        .collect()
+    all.into_iter().filter_map(|(field, path, of, stars)| Some((field, path?, of, stars))).collect()
 }
 
 fn type_at<'a>(mut schema: &'a Value, path: &str) -> Option<&'a str> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::json;
+use crate::util::json;
 
 /// For each replicated job, how many must complete, one after the other, before it runs.
 pub(super) fn stages(jobset: &Value) -> Vec<u32> {

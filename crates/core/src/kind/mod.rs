@@ -1,18 +1,17 @@
 //! A kind of job is a description: where its fields are, and what its status means.
 
-mod check;
+pub(crate) mod check;
 mod jobset;
 mod pod_sets;
 #[cfg(test)]
 mod tests;
 
-pub use check::check_kind;
 use jobferry_api::{JobKindSpec, Requirement, Sign};
 use kube::core::{ApiResource, GroupVersionKind};
-pub(crate) use pod_sets::PodSet;
 use serde_json::Value;
 
-use crate::json;
+pub(crate) use self::pod_sets::PodSet;
+use crate::util::json;
 
 #[derive(Debug, PartialEq)]
 pub struct Kind {
@@ -27,6 +26,22 @@ pub struct Kind {
 pub(crate) enum Ending {
     Succeeded,
     Failed,
+}
+
+impl Ending {
+    /// A Job's condition that announces the ending, and the one that makes it final.
+    pub(crate) fn conditions(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Succeeded => ("SuccessCriteriaMet", "Complete"),
+            Self::Failed => ("FailureTarget", "Failed"),
+        }
+    }
+
+    /// The ending that a Job's status has announced. It can never be taken back.
+    pub(crate) fn announced_in(status: &Value) -> Option<Self> {
+        let endings = [Self::Succeeded, Self::Failed];
+        endings.into_iter().find(|ending| json::condition(status, ending.conditions().0).is_some())
+    }
 }
 
 impl Kind {
@@ -48,23 +63,11 @@ impl Kind {
     }
 
     /// The field that lets a copy run or keeps it from running, and the value for either.
-    pub(crate) fn gate(&self, origin: &Value, open: bool) -> (&str, Value) {
+    pub(crate) fn gate(&self, replicas: Option<u64>, open: bool) -> (&str, Value) {
         match (&self.spec.suspend, self.spec.replicas.as_deref().unwrap_or_default()) {
             (Some(suspend), _) => (suspend, (!open).into()),
-            (None, replicas) if open => {
-                (replicas, json::at(origin, replicas).cloned().unwrap_or(1.into()))
-            }
-            (None, replicas) => (replicas, 0.into()),
+            (None, path) => (path, if open { replicas.unwrap_or(1) } else { 0 }.into()),
         }
-    }
-
-    pub(crate) fn is_shut(&self, object: &Value) -> bool {
-        let (path, shut) = self.gate(object, false);
-        json::at(object, path) == Some(&shut)
-    }
-
-    pub(crate) fn is_suspended(&self, object: &Value) -> bool {
-        self.spec.suspend.is_some() && self.is_shut(object)
     }
 
     pub(crate) fn shows_suspended(&self, object: &Value) -> bool {
@@ -102,17 +105,11 @@ impl Kind {
         failed.or(shows(&self.spec.succeeded, object).then_some(Ending::Succeeded))
     }
 
-    /// What to change in an origin that cannot be run as it is.
-    pub(crate) fn unmet_requirement(&self, origin: &Value) -> Option<String> {
-        self.spec.requirements.iter().find_map(|Requirement { path, value, not, because }| {
-            let (field, found) = (json::dotted(path), text_at(origin, path));
-            match (value, not) {
-                (_, Some(not)) => (found.as_ref() == Some(not))
-                    .then(|| format!("Set {field} to another value than {not}: {because}.")),
-                _ if found == *value => None,
-                (Some(value), _) => Some(format!("Set {field} to {value}: {because}.")),
-                (None, _) => Some(format!("Remove {field}: {because}.")),
-            }
+    /// The first requirement that keeps an origin from being run as it is.
+    pub(crate) fn unmet_requirement(&self, origin: &Value) -> Option<&Requirement> {
+        self.spec.requirements.iter().find(|Requirement { path, value, not, .. }| match not {
+            Some(_) => text_at(origin, path) == *not,
+            None => text_at(origin, path) != *value,
         })
     }
 }

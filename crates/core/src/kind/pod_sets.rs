@@ -2,28 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use jobferry_api::{PodSetPaths, SpecPath};
+use jobferry_api::SpecPath;
 use serde_json::Value;
 
 use super::{Kind, jobset};
-use crate::json;
+use crate::util::json;
 
-/// One pod template of one job.
-pub(crate) struct PodSet<'a> {
+/// One pod template of one job, as a `T`.
+#[derive(Debug)]
+pub(crate) struct PodSet<T> {
     pub path: String,
-    pub template: &'a Value,
-    pub paths: &'a PodSetPaths,
+    /// The value of the label that leads from a pod back to its template.
+    pub id: String,
+    pub template: T,
     /// Each count is `None` if the kind has no such field, or the job leaves it out.
     pub groups: Option<u32>,
     pub size: Option<u32>,
     pub indexes: Option<u32>,
+    /// Whether the kind has a field for the number of groups, and for that of indexes.
+    pub has_groups: bool,
+    pub has_indexes: bool,
     /// Sets of a later stage run after those of the earlier ones have completed.
     pub stage: u32,
     /// Another set makes the first pod of each of its groups.
     is_led: bool,
 }
 
-impl PodSet<'_> {
+impl<T> PodSet<T> {
     /// The number of pods that one group runs at once.
     pub(crate) fn at_once(&self) -> u32 {
         self.size.unwrap_or(1).min(self.indexes.unwrap_or(u32::MAX))
@@ -33,25 +38,18 @@ impl PodSet<'_> {
     pub(crate) fn width(&self) -> u32 {
         self.groups.unwrap_or(1).saturating_mul(self.at_once().saturating_sub(self.is_led.into()))
     }
-
-    pub(crate) fn has_containers(&self) -> bool {
-        json::items(&self.template["spec"]["containers"])
-            .iter()
-            .any(|container| container["image"].is_string())
-    }
-
-    /// The value of the label that leads from a pod back to its template.
-    pub(crate) fn id(&self) -> String {
-        json::digest(&self.path.as_str().into())
-    }
 }
 
 impl Kind {
-    pub(crate) fn pod_sets<'a>(&'a self, job: &'a Value) -> Vec<PodSet<'a>> {
+    pub(crate) fn pod_sets<'a, T>(
+        &self,
+        job: &'a Value,
+        read: impl Fn(&'a Value) -> T,
+    ) -> Vec<PodSet<T>> {
         let stages = if self.resource.kind == "JobSet" { jobset::stages(job) } else { Vec::new() };
-        let stages = &stages;
-        let sets = self.spec.pod_sets.iter().flat_map(|paths| {
-            matches(job, &paths.template).into_iter().map(move |(template, keys)| {
+        let (mut sets, mut follows_leader) = (Vec::with_capacity(1), false);
+        for paths in &self.spec.pod_sets {
+            for (template, keys) in matches(job, &paths.template) {
                 let field = |path: &Option<SpecPath>| json::at(job, &bind(path.as_ref()?, &keys));
                 let count = |path| field(path)?.as_u64()?.try_into().ok();
                 let groups = match field(&paths.suspend) {
@@ -60,26 +58,22 @@ impl Kind {
                         .map(|groups: u32| groups.min(count(&paths.max_groups).unwrap_or(groups))),
                 };
                 let stage = keys.first().and_then(|key| stages.get(key.parse::<usize>().ok()?));
-                PodSet {
-                    path: bind(&paths.template, &keys),
-                    template,
-                    paths,
+                let path = bind(&paths.template, &keys);
+                sets.extend(template.is_object().then(|| PodSet {
+                    id: json::digest(&path.as_str().into()),
+                    path,
+                    template: read(template),
                     groups,
                     size: count(&paths.size),
                     indexes: count(&paths.indexes),
+                    has_groups: paths.groups.is_some(),
+                    has_indexes: paths.indexes.is_some(),
                     stage: stage.copied().unwrap_or(0),
-                    is_led: false,
-                }
-            })
-        });
-        let mut follows_leader = false;
-        let present = sets.filter(|set| set.template.is_object());
-        present
-            .map(|set| PodSet {
-                is_led: std::mem::replace(&mut follows_leader, set.paths.leads),
-                ..set
-            })
-            .collect()
+                    is_led: std::mem::replace(&mut follows_leader, paths.leads),
+                }));
+            }
+        }
+        sets
     }
 
     /// The paths of the numbers that say how many pods `job` runs.
@@ -95,8 +89,7 @@ impl Kind {
 
     /// Calls `edit` with each pod template of `job`, and its id.
     pub(crate) fn edit_templates(&self, job: &mut Value, mut edit: impl FnMut(&mut Value, String)) {
-        let sets: Vec<_> = self.pod_sets(job).into_iter().map(|set| (set.id(), set.path)).collect();
-        for (id, path) in sets {
+        for PodSet { id, path, .. } in self.pod_sets(job, drop) {
             if let Some(template) = job.pointer_mut(&path) {
                 edit(template, id);
             }
@@ -109,19 +102,12 @@ fn matches<'a>(root: &'a Value, pattern: &str) -> Vec<(&'a Value, Vec<String>)> 
     let Some((head, tail)) = pattern.split_once("/*") else {
         return json::at(root, pattern).map(|value| (value, Vec::new())).into_iter().collect();
     };
-    let children: Vec<_> = match json::at(root, head) {
-        Some(Value::Array(items)) => {
-            items.iter().enumerate().map(|(n, item)| (n.to_string(), item)).collect()
-        }
-        Some(Value::Object(fields)) => {
-            fields.iter().map(|(key, field)| (key.clone(), field)).collect()
-        }
-        _ => Vec::new(),
-    };
-    let below = children.into_iter().flat_map(|(key, child)| {
-        matches(child, tail)
-            .into_iter()
-            .map(move |(value, keys)| (value, [vec![key.clone()], keys].concat()))
+    let parent = json::at(root, head).unwrap_or(&Value::Null);
+    let items = json::items(parent).iter().enumerate().map(|(n, item)| (n.to_string(), item));
+    let fields = parent.as_object().into_iter().flatten().map(|(key, it)| (key.clone(), it));
+    let below = items.chain(fields).flat_map(|(key, child)| {
+        let found = matches(child, tail).into_iter();
+        found.map(move |(value, keys)| (value, [vec![key.clone()], keys].concat()))
     });
     below.collect()
 }

@@ -1,122 +1,82 @@
 //! What rules a worker out, before its room is looked at.
 
-use jobferry_api::{Attempt, Reason};
-use kube::core::SelectorExt;
+use jobferry_api::Attempt;
+use kube::core::{ApiResource, SelectorExt};
 
-use super::verdict::Objection;
-use crate::{
-    FailureClass, Origin, OriginState, Serving, Snapshot, Worker,
-    access::Grant,
-    attempt::{launch, pin},
-    propagate::{Dependencies, Lack},
-};
+use super::Placer;
+use crate::copy::edits;
+use crate::model::{Dependency, Job, Serving, Verdict, Verdicts, Worker};
+use crate::propagate::Dependencies;
+use crate::rules::{Grant, volumes};
 
-pub(super) struct Filter<'a> {
-    pub snapshot: &'a Snapshot,
-    pub origin: &'a Origin,
-    pub grant: &'a Grant<'a>,
-    pub dependencies: Dependencies<'a>,
-    pub memory: &'a OriginState,
-    pub home: Option<&'a Attempt>,
-}
+/// A worker that has passed the filters, with the caveats of running there.
+pub(super) type Passed<'a> = (&'a Worker, Vec<Dependency>);
 
-/// Whether a Dispatch's message has the words of [`Filter::rebuffed`] for this worker.
-pub(super) fn tells_of_rebuff(message: &str, worker: &str) -> bool {
-    ["could not", "another"]
-        .iter()
-        .any(|words| format!(" {message}").contains(&format!(" {worker}: {words} ")))
-}
-
-impl Filter<'_> {
-    pub(super) fn objection(&self, worker: &Worker) -> Option<Objection> {
-        (self.closed(worker))
-            .or_else(|| self.unable(worker))
-            .or_else(|| self.lacking(worker))
-            .or_else(|| self.dropping(worker))
-            .or_else(|| self.rebuffed(worker))
-    }
-
-    fn closed(&self, worker: &Worker) -> Option<Objection> {
-        if !self.grant.wanted_workers.matches(&worker.labels) {
-            Some(Objection::new("not selected by the job"))
-        } else if !worker.serves_namespace(self.origin.namespace()) {
-            Some(Objection::new(format!("not open to the namespace {}", self.origin.namespace())))
-        } else if let Some(home) =
-            self.home.filter(|home| Some(&home.cluster_uid) != worker.cluster_uid.as_ref())
-        {
-            let words = format!("the job's data is on {} ({})", home.cluster, pin::remedy());
-            Some(Objection { reason: Reason::PinnedByData, ..Objection::new(words) })
-        } else if let Some(closure) = worker.closure() {
-            Some(Objection::new(closure))
-        } else if worker.link.is_connecting() {
-            Some(Objection::unsure())
-        } else {
-            (!worker.link.is_ready())
-                .then(|| Objection::new(format!("not Ready ({})", worker.link.readiness)))
+impl<'a> Placer<'a> {
+    /// Of the pool's workers that are wanted, those that pass and the verdicts of the others.
+    pub(super) fn filter(
+        &self,
+        grant: &Grant,
+        is_wanted: impl Fn(&Worker) -> bool,
+    ) -> (Vec<Passed<'a>>, Verdicts) {
+        let dependencies = Dependencies::of(&self.manager, self.job.origin, &grant.pool.propagate);
+        let home = volumes::pinned_to(self.job.origin, self.job.record);
+        let (mut passed, mut verdicts) = (Vec::new(), Verdicts::new());
+        let members =
+            self.job.fleet.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels));
+        for worker in members.filter(|worker| is_wanted(worker)) {
+            let objection = self.closed(worker, grant, home).or_else(|| self.unable(worker));
+            let caveats = objection.map_or_else(|| dependencies.check(worker), Err);
+            match caveats.and_then(|caveats| self.refusing(worker).map_or(Ok(caveats), Err)) {
+                Ok(caveats) => passed.push((worker, caveats)),
+                Err(verdict) => _ = verdicts.insert(worker.name.clone(), verdict),
+            }
         }
+        (passed, verdicts)
     }
 
-    fn unable(&self, worker: &Worker) -> Option<Objection> {
-        let kind = &self.origin.kind.resource;
-        let copy = self.snapshot.copies.iter().find(|copy| copy.worker == worker.name);
-        match (worker.kinds.get(kind), &worker.blindness) {
-            (None, _) => Some(Objection::unsure()),
+    fn closed(&self, worker: &Worker, grant: &Grant, home: Option<&Attempt>) -> Option<Verdict> {
+        let namespace = self.job.origin.namespace();
+        Some(match (home.filter(|home| !worker.had(home)), worker.closure()) {
+            _ if !grant.wanted_workers.matches(&worker.labels) => Verdict::NotSelected,
+            _ if !worker.serves_namespace(namespace) => {
+                Verdict::NamespaceClosed { namespace: namespace.into() }
+            }
+            (Some(home), _) => Verdict::DataElsewhere { worker: home.cluster.clone() },
+            (_, Some(state)) => Verdict::Closed { state },
+            _ if worker.link.is_connecting() => Verdict::Unknown,
+            _ if !worker.link.is_ready() => Verdict::NotReady { readiness: worker.link.readiness },
+            _ => return None,
+        })
+    }
+
+    fn unable(&self, worker: &Worker) -> Option<Verdict> {
+        let Job { origin, record, fleet, .. } = self.job;
+        let is_in_the_way = |copy| !edits::is_usable(origin, record, copy);
+        Some(match (worker.kinds.get(&origin.kind.resource), worker.blindness.clone()) {
+            (None, _) => Verdict::Unknown,
             (Some(Serving::NoCrd), _) => {
-                Some(Objection::new(format!("serves no {} in {}", kind.kind, kind.api_version)))
+                let ApiResource { kind, api_version, .. } = origin.kind.resource.clone();
+                Verdict::KindNotServed { kind, api_version }
             }
-            (Some(Serving::Unwatchable(cause)), _) => Some(Objection::new(cause)),
-            (_, Some(cause)) => {
-                Some(Objection::new(format!("{cause} (allow it, or set capacityCheck to false)")))
+            (Some(Serving::Unwatchable(error)), _) => {
+                Verdict::KindNotWatchable { error: error.clone() }
             }
-            _ if copy.is_some_and(|copy| !launch::is_usable(self.snapshot, self.origin, copy)) => {
-                Some(Objection::new("an earlier copy is still there"))
-            }
-            _ => None,
-        }
-    }
-
-    fn lacking(&self, worker: &Worker) -> Option<Objection> {
-        Some(match self.dependencies.lack_on(worker)? {
-            Lack::Pending => Objection { holds_up: true, ..Objection::unsure() },
-            Lack::Late => Objection::unsure(),
-            Lack::Of(words) => {
-                Objection { reason: Reason::MissingDependency, ..Objection::new(words) }
-            }
+            (_, Some(error)) => Verdict::CapacityNotWatchable { error },
+            _ if fleet.copy_on(worker).is_some_and(is_in_the_way) => Verdict::EarlierCopy,
+            _ => return None,
         })
     }
 
-    fn dropping(&self, worker: &Worker) -> Option<Objection> {
-        let dropped = self.memory.dropped.iter().find(|dropped| dropped.worker == worker.name)?;
-        let words = format!(
-            "could not keep {} (its Kubernetes or its CRD is older, or has the feature off)",
-            dropped.fields.join(", ")
-        );
-        let retry_at = Some(dropped.retry_at);
-        Some(Objection { reason: Reason::CopyRefused, retry_at, ..Objection::new(words) })
-    }
-
-    fn rebuffed(&self, worker: &Worker) -> Option<Objection> {
+    fn refusing(&self, worker: &Worker) -> Option<Verdict> {
+        let Job { origin, fleet, now, .. } = self.job;
+        if let Some((_, dropped)) = self.dropped.iter().find(|(name, _)| *name == worker.name) {
+            return Some(Verdict::DropsFields(dropped.clone()));
+        }
         // The copy may have been made though its reply was lost.
-        if self.snapshot.copies.iter().any(|copy| copy.worker == worker.name) {
-            return None;
-        }
-        let (purpose, setback) = self.memory.backoff.rebuff(&worker.name, self.snapshot.now)?;
-        let cause = format!("could not {}: {}", purpose.verb(), setback.failure.message);
-        let (kind, name) = (&self.origin.kind.resource.kind, self.origin.name());
-        let (reason, words) = match setback.failure.class {
-            FailureClass::NameTaken => (
-                Reason::NoWorkerAvailable,
-                format!("another {kind} named {name} is there (remove it, or use another name)"),
-            ),
-            FailureClass::Permanent => (Reason::CopyRefused, cause),
-            FailureClass::Passing | FailureClass::Stale => (Reason::WorkerError, cause),
-        };
-        Some(Objection {
-            reason,
-            words,
-            retry_at: Some(setback.retry_at),
-            is_unsure: !setback.is_worth_reporting(),
-            holds_up: false,
-        })
+        let write = self.backoff.failed_launch(&worker.name, now);
+        let write = write.filter(|_| fleet.copy_on(worker).is_none())?;
+        let (kind, name) = (origin.kind.resource.kind.clone(), origin.name().into());
+        Some(Verdict::CreateFailed { kind, name, write: write.clone() })
     }
 }

@@ -1,3 +1,5 @@
+//! Which worker a job gets, and which job goes first.
+
 use serde_json::{Value, json};
 
 use crate::{Purpose::*, testing::*, *};
@@ -128,7 +130,7 @@ fn a_worker_that_fails_is_passed_over_for_now_and_not_for_ever() {
         let step = world.step(CreateCopy).unwrap();
         assert_eq!(step.site, Site::Worker(worker.into()));
         let failure = Failure { class: FailureClass::Passing, message: "busy".into() };
-        world.memory.step_ended(&step, Err(failure), at(10));
+        world.state.step_ended(&step, Err(failure), at(10));
     }
     assert_eq!(world.purposes(), []);
     assert!(world.decide().wake_at.is_some());
@@ -190,7 +192,7 @@ fn pods_that_are_refused_or_that_no_node_takes_hold_no_room() {
     assert_eq!(other(wide()), None);
 
     let mut refused = wide();
-    refused.memory.pod_refused(over_quota());
+    refused.state.pod_refused(over_quota());
     assert_eq!(other(refused).unwrap(), "east");
     let unscheduled =
         json!([{ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" }]);

@@ -32,8 +32,9 @@ fn a_secret_is_sent_only_where_the_pool_allows_it() {
         let origin = world.snapshot.origin.as_ref().unwrap();
         let mut east = worker("east", json!({}));
         east.inventory = Some(Arc::new(Empty));
-        let dependencies = propagate::Dependencies::on(&world.snapshot, origin, &east).unwrap();
-        assert_eq!(dependencies.lack_on(&east).is_none(), secrets);
+        let dependencies =
+            propagate::Dependencies::on(&world.snapshot.manager(), origin, &east).unwrap();
+        assert_eq!(dependencies.check(&east).is_ok(), secrets);
     }
 }
 

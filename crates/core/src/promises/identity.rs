@@ -60,5 +60,5 @@ fn the_dispatch_holds_an_origin_that_is_deleted_in_the_foreground_while_a_pod_ru
     let mut world = World::job().running().pod(json!({})).without_origin().without_copy();
     world.snapshot.is_terminating = true;
     assert_eq!(world.settled_record()["reason"], "AwaitingCleanup");
-    assert!(dispatch::is_held(world.snapshot.dispatch.as_ref().unwrap()));
+    assert!(world.snapshot.dispatch.unwrap().metadata.finalizers.is_some());
 }

@@ -74,7 +74,7 @@ fn a_new_dispatch_is_not_created_again_while_its_watch_has_time_to_deliver_it() 
     let mut world = World::job().taking(&[CreateCopy]);
     let create = world.step(WriteDispatch).unwrap();
     assert!(create.awaits_watch());
-    world.memory.step_ended(&create, Ok(()), at(11));
+    world.state.step_ended(&create, Ok(()), at(11));
     assert_eq!(world.at(11).purposes(), []);
 }
 
@@ -84,6 +84,6 @@ fn a_dispatch_that_another_controller_got_to_first_is_created_again_only_after_a
     let create = world.step(WriteDispatch).unwrap();
     assert_eq!(create.confirm, Confirm::No);
     let conflict = Failure { class: FailureClass::Stale, message: "already exists".into() };
-    world.memory.step_ended(&create, Err(conflict), at(10));
+    world.state.step_ended(&create, Err(conflict), at(10));
     assert_eq!(world.at(20).step(WriteDispatch).unwrap().confirm, Confirm::Manager);
 }

@@ -32,8 +32,8 @@ fn a_finished_origins_status_is_never_written_again() {
 fn the_result_of_a_copy_that_has_been_deleted_is_delivered() {
     let mut world = World::job().running().copy(complete());
     let copy = world.snapshot.copies.remove(0);
-    world.memory.copy_departed(copy);
-    assert!(json::condition(&world.next_status(), "Complete").is_some());
+    world.state.copy_departed(copy);
+    assert!(util::json::condition(&world.next_status(), "Complete").is_some());
 }
 
 #[test]
@@ -72,5 +72,8 @@ fn the_attempt_that_has_the_data_stays_on_record() {
     for _ in 0..12 {
         world = world.without_copy().taking(&[WriteDispatch]).running();
     }
-    assert_eq!((world.snapshot.attempts().len(), world.snapshot.attempts()[0].number), (10, 1));
+    assert_eq!(
+        (world.snapshot.record().attempts().len(), world.snapshot.record().attempts()[0].number),
+        (10, 1)
+    );
 }

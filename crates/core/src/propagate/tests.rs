@@ -1,6 +1,7 @@
+//! Which objects a job names.
+
 use serde_json::json;
 
-use super::needs;
 use crate::testing::*;
 
 #[test]
@@ -26,9 +27,9 @@ fn every_way_of_naming_an_object_is_found_and_optional_only_if_always() {
         "runtimeClassName": "kata",
     });
     let world = World::job().origin(json!({ "spec": { "template": { "spec": spec } } }));
-    let needs = needs::of(world.snapshot.origin.as_ref().unwrap());
+    let needs = world.snapshot.origin.unwrap().references;
     let found = needs.iter().map(|need| {
-        format!("{:?}/{}{}", need.sort, need.target.name, if need.is_optional { "?" } else { "" })
+        format!("{:?}/{}{}", need.kind, need.name, if need.is_optional { "?" } else { "" })
     });
     assert_eq!(
         found.collect::<Vec<_>>().join(" "),

@@ -1,21 +1,20 @@
 //! When status is copied to an origin, and from which copy.
 
-mod custom;
-pub(crate) mod deadline;
-mod indexes;
-pub(crate) mod job;
-pub(crate) mod progress;
+mod batch_job;
+mod other_kinds;
+pub(crate) mod seed;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-use crate::{
-    Confirm, Copy, Origin, OriginState, Purpose, Request, Site, Snapshot, Step,
-    attempt::{recover, withdraw},
-    kind::Ending,
-    ownership,
-};
+use serde_json::{Map, Value, json};
+
+use crate::action::{Confirm, Purpose, Request, Step};
+use crate::kind::Ending;
+use crate::model::{Copy, CopyState, Job, Manager};
+use crate::rules::{lost_record, ownership};
+use crate::util::Object;
 
 /// What the workers have to say about an origin.
 #[derive(Clone, Copy)]
@@ -26,87 +25,77 @@ enum Source<'a> {
     Unknown,
     Running(&'a Copy),
     /// The last state of the open attempt's copy, which someone has deleted.
-    Departed(&'a Copy),
+    Deleted(&'a Copy),
     Finished(&'a Copy, Ending),
 }
 
 impl<'a> Source<'a> {
-    fn find(snapshot: &'a Snapshot, origin: &Origin, memory: &'a OriginState) -> Self {
-        let attempt = snapshot.open_attempt();
-        let copy = attempt.and_then(|attempt| snapshot.copy_of(attempt));
-        let late = wanted_success(snapshot, origin);
+    fn find(job: &Job<'a>) -> Self {
+        let (is_open, late) = (job.record.open().is_some(), job.undelivered_success());
         // A finished origin starts no pod, so the result waits for the newer copy to stop.
-        if late.is_some() && withdraw::is_awaited(snapshot) {
+        if late.is_some() && could_start_pods(job) {
             return Self::Unknown;
         }
         // The status may be all that is left to show that the job runs.
-        if attempt.is_none()
-            && late.is_none()
-            && recover::decision(snapshot, origin, memory).is_some()
-        {
+        if !is_open && late.is_none() && lost_record::find(job).is_some() {
             return Self::Unknown;
         }
-        let candidates = [late, copy.or(memory.departed.as_ref())];
-        if let Some(finished) = candidates
-            .into_iter()
-            .flatten()
-            .find_map(|c| Some(Self::Finished(c, c.result(snapshot)?)))
-        {
-            return finished;
-        }
-        match (attempt, copy, &memory.departed) {
-            (None, ..) => Self::Nothing,
-            (_, Some(copy), _) if copy.was_released() => Self::Running(copy),
-            (_, None, Some(departed)) => Self::Departed(departed),
+        let finished = |copy| Some(Self::Finished(copy, job.result_of(copy)?));
+        let finished = [late, job.last_seen_copy()].into_iter().flatten().find_map(finished);
+        finished.unwrap_or(match (job.copy(), job.deleted_copy) {
+            _ if !is_open => Self::Nothing,
+            (Some(copy), _) if copy.was_released() => Self::Running(copy),
+            (None, Some(deleted)) => Self::Deleted(deleted),
             _ => Self::Unknown,
-        }
+        })
     }
 
     fn copy(self) -> Option<&'a Copy> {
         match self {
-            Self::Running(copy) | Self::Departed(copy) | Self::Finished(copy, _) => Some(copy),
+            Self::Running(copy) | Self::Deleted(copy) | Self::Finished(copy, _) => Some(copy),
             Self::Nothing | Self::Unknown => None,
         }
     }
 }
 
-/// A success counts from any released copy, whatever has become of its record, as long as the origin is undecided.
-pub(crate) fn holds_wanted_success(snapshot: &Snapshot, origin: &Origin, copy: &Copy) -> bool {
-    copy.result(snapshot) == Some(Ending::Succeeded)
-        && origin.ending().is_none()
-        && job::announced(origin.status()) != Some(Ending::Failed)
-}
-
-pub(crate) fn wanted_success<'a>(snapshot: &'a Snapshot, origin: &Origin) -> Option<&'a Copy> {
-    snapshot.copies.iter().find(|copy| holds_wanted_success(snapshot, origin, copy))
-}
-
 /// The write that makes the origin's status true, if it is not.
-pub(crate) fn sync(snapshot: &Snapshot, origin: &Origin, memory: &OriginState) -> Option<Step> {
-    if origin.ending().is_some() || ownership::rival(snapshot, origin).is_some() {
+pub(crate) fn sync(job: &Job, manager: &Manager) -> Option<Step> {
+    let origin = job.origin;
+    if origin.has_ended() || ownership::other_owner(manager, origin, job.record).is_some() {
         return None;
     }
-    let source = Source::find(snapshot, origin, memory);
-    let next = if origin.kind.is_job() { job::next } else { custom::next };
-    let status = next(snapshot, origin, source);
-    let is_empty = |status: &serde_json::Value| status.as_object().is_none_or(|s| s.is_empty());
-    if status == *origin.status() || (is_empty(&status) && is_empty(origin.status())) {
+    let source = Source::find(job);
+    let next = if origin.kind.is_job() { batch_job::next } else { other_kinds::next };
+    let status = next(job, source);
+    let stays_empty = origin.status.is_empty && status.as_object().is_none_or(Map::is_empty);
+    if status == *raw(&origin.object) || stays_empty {
         return None;
     }
-
-    let is_final = origin.kind.ending(&serde_json::json!({ "status": status })).is_some();
-
+    let is_final = origin.kind.ending(&json!({ "status": status })).is_some();
     // This write fails if the origin has been suspended since it was seen, which closes the race.
     let request = Request::set_status(&origin.object.metadata, status);
-    let mut step = Step::new(Purpose::WriteStatus, Site::Manager, origin.target(), request);
+    let mut step = origin.step(Purpose::WriteStatus, request);
     match source {
         // The worker's next write is milliseconds away.
-        Source::Running(copy) if job::has_uncounted_pods(copy.status()) => {
-            step.delay = Duration::from_secs(1);
-        }
+        Source::Running(it) if it.status.has_uncounted_pods => step.delay = Duration::from_secs(1),
         // A result that no copy gave rests on there being no attempt.
         Source::Nothing if is_final => step.confirm = Confirm::Manager,
         _ => {}
     }
     Some(step)
+}
+
+/// Whether the open attempt's copy is within reach, and has neither ended nor been withdrawn.
+fn could_start_pods(job: &Job) -> bool {
+    let worker = job.record.open().and_then(|attempt| job.fleet.worker_of(attempt));
+    job.copy().filter(|_| worker.is_some_and(|worker| worker.link.is_ready())).is_some_and(|copy| {
+        let is_withdrawn =
+            matches!(copy.state, CopyState::Stopped(_)) && job.fleet.has_stopped(copy);
+        job.result_of(copy).is_none() && !is_withdrawn
+    })
+}
+
+/// A status with all its fields, since those that we do not know are copied too.
+fn raw(job: &Object) -> &Value {
+    &job.data["status"]
 }

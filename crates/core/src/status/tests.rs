@@ -1,3 +1,5 @@
+//! A Job's status, under the rules of its API server.
+
 use serde_json::{Value, json};
 
 use crate::{Purpose::*, testing::*, *};
@@ -7,7 +9,7 @@ fn status_after(origin: Value, copy: Value) -> Value {
 }
 
 fn kinds(status: &Value) -> Vec<&str> {
-    let held = json::items(&status["conditions"]).iter().filter(|c| c["status"] == "True");
+    let held = util::json::items(&status["conditions"]).iter().filter(|c| c["status"] == "True");
     held.map(|condition| condition["type"].as_str().unwrap()).collect()
 }
 
@@ -49,7 +51,7 @@ fn a_final_status_is_whole_whatever_the_worker_left_out() {
             json!({ "spec": { "suspend": suspend }, "status": { "active": 1, "ready": 1 } });
         let status = status_after(origin, json!({ "active": 1, "conditions": conditions(theirs) }));
         assert_eq!(kinds(&status), expected);
-        assert_eq!(json::items(&status["conditions"]).last().unwrap()["reason"], "Real");
+        assert_eq!(util::json::items(&status["conditions"]).last().unwrap()["reason"], "Real");
         assert!(
             status["startTime"].is_string() && status["active"].is_null() && status["ready"] == 0
         );

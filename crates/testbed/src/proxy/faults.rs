@@ -1,3 +1,5 @@
+//! The faults that a proxy can put between a client and its server.
+
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering},

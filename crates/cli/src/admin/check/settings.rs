@@ -5,12 +5,12 @@ use jobferry_api::{
     ClusterPool, FailoverMode, JobKind, WorkerCluster, keys,
     view::{Finding, Grade},
 };
-use jobferry_core::{Labels, Object};
-use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use jobferry_core::{Object, selects};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, ResourceExt,
     api::ListParams,
-    core::{ApiResource, GroupVersionKind, Selector, SelectorExt},
+    core::{ApiResource, GroupVersionKind},
 };
 
 use crate::cluster::Cluster;
@@ -143,10 +143,6 @@ fn holding<const N: usize>(
     faults: [(bool, &'static str); N],
 ) -> impl Iterator<Item = &'static str> {
     faults.into_iter().filter_map(|(holds, fault)| holds.then_some(fault))
-}
-
-fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
-    Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
 }
 
 #[cfg(test)]

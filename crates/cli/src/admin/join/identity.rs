@@ -1,3 +1,5 @@
+//! Checks that the cluster to be joined is no other worker, and not the manager.
+
 use anyhow::{Context, Result, bail, ensure};
 use jobferry_api::WorkerCluster;
 use k8s_openapi::api::core::v1::Namespace;

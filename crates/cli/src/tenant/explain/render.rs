@@ -1,3 +1,5 @@
+//! The pages that `jobferry explain` prints.
+
 use jiff::Timestamp;
 use jobferry_api::{Attempt, Dispatch, PodSlot, view::JobReview};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

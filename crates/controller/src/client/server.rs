@@ -1,0 +1,209 @@
+//! Calls to one API server. Every call has a deadline.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::Stream;
+use http::{Method, header};
+use hyper::body::Bytes;
+use jobferry_api::view::LogQuery;
+use jobferry_core::{Object, Request, Target};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ListParams;
+use kube::core::{ApiResource, ObjectList};
+use kube::{Client, Config, Resource};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream, sync::CancellationToken};
+
+use super::error::{CallError, CallResult};
+use super::fair_queue::FairQueue;
+use super::object::SlimObject;
+use super::unparsable;
+use crate::metrics::Metrics;
+
+/// Long enough for a chain of slow admission webhooks, which get 10 s each by default.
+pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+/// Counted per server, so a hung worker uses up no one else's share.
+const CALLS_IN_FLIGHT: usize = 32;
+const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub client: Client,
+    /// The WorkerCluster's name. Empty for the manager.
+    pub name: Arc<str>,
+    pub fair_queue: Arc<FairQueue>,
+    permits: Arc<Semaphore>,
+    closed: CancellationToken,
+    metrics: Arc<Metrics>,
+}
+
+impl Server {
+    /// May block, if the kubeconfig has an auth provider.
+    pub(crate) fn new(name: &str, mut config: Config, metrics: Arc<Metrics>) -> CallResult<Self> {
+        // Retrying is decided in core, from a fresh snapshot.
+        config.default_retry = false;
+        config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
+        let permits = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
+        Ok(Self {
+            client: Client::try_from(config)?,
+            name: name.into(),
+            fair_queue: Arc::default(),
+            permits,
+            closed: CancellationToken::new(),
+            metrics,
+        })
+    }
+
+    /// The same server, for calls that must not wait behind the others.
+    pub(crate) fn unqueued(&self) -> Self {
+        Self { permits: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)), ..self.clone() }
+    }
+
+    pub(crate) async fn request_token(&self, account: &Target, seconds: i64) -> CallResult<String> {
+        let request = json!({ "spec": { "expirationSeconds": seconds } }).to_string();
+        let mut answer: Value =
+            self.call(Method::POST, &(path(account) + "/token"), request).await?;
+        serde_json::from_value(answer["status"]["token"].take()).map_err(CallError::Unreadable)
+    }
+
+    /// Returns the object as it is after the write, unless the write deleted it.
+    pub(crate) async fn write(
+        &self,
+        target: &Target,
+        write: &Request,
+    ) -> CallResult<Option<Object>> {
+        let (method, path, body) = match write {
+            Request::Create(object) => (Method::POST, collection_path(target), object.to_string()),
+            Request::Replace(object) => (Method::PUT, path(target), object.to_string()),
+            Request::Patch(patch) => (Method::PATCH, path(target), json!(patch).to_string()),
+            Request::PatchStatus(patch) => {
+                (Method::PATCH, path(target) + "/status", json!(patch).to_string())
+            }
+            Request::Delete { uid, foreground } => {
+                let policy = if *foreground { "Foreground" } else { "Background" };
+                let options =
+                    json!({ "propagationPolicy": policy, "preconditions": { "uid": uid } });
+                self.call::<Value>(Method::DELETE, &path(target), options.to_string()).await?;
+                return Ok(None);
+            }
+        };
+        self.call(method, &path, body).await.map(|SlimObject(object)| Some(object))
+    }
+
+    /// What the server would store of a new `object`.
+    pub(crate) async fn dry_run(&self, target: &Target, object: &Value) -> CallResult<Object> {
+        let path = collection_path(target) + "?dryRun=All";
+        self.call(Method::POST, &path, object.to_string()).await.map(|SlimObject(object)| object)
+    }
+
+    pub(crate) async fn get(&self, target: &Target) -> CallResult<Option<Object>> {
+        Ok(self.get_as(target).await?.map(|SlimObject(object)| object))
+    }
+
+    pub(crate) async fn get_as<T: DeserializeOwned>(&self, at: &Target) -> CallResult<Option<T>> {
+        match self.read(&path(at)).await {
+            Err(error) if error.is_object_missing() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub(crate) async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> CallResult<Vec<Object>> {
+        let request = kube::core::Request::new(Object::url_path(resource, namespace)).list(params);
+        let uri = request.map_err(kube::Error::BuildRequest)?.uri().to_string();
+        let list: ObjectList<SlimObject> = self.read(&uri).await?;
+        Ok(list.into_iter().map(|SlimObject(object)| object).collect())
+    }
+
+    pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> CallResult<T> {
+        self.call(Method::GET, path, String::new()).await
+    }
+
+    /// Only its beginning has a deadline.
+    pub(crate) async fn stream_log(
+        &self,
+        pod: &Target,
+        query: &LogQuery,
+    ) -> CallResult<impl Stream<Item = std::io::Result<Bytes>> + use<>> {
+        let query =
+            serde_urlencoded::to_string(query).map_err(|e| kube::Error::Service(e.into()))?;
+        let request = http::Request::get(format!("{}/log?{query}", path(pod))).body(Vec::new());
+        let log = self.client.request_stream(request.map_err(kube::Error::HttpError)?);
+        let log = tokio::time::timeout(CALL_DEADLINE, log).await;
+        Ok(ReaderStream::new(log.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.compat()))
+    }
+
+    /// A cluster's identity is the UID of its `kube-system` namespace.
+    pub(crate) async fn cluster_uid(&self) -> CallResult<String> {
+        let kube_system: Object =
+            self.read(&path(&Target::typed::<Namespace>(None, "kube-system"))).await?;
+        Ok(kube_system.metadata.uid.unwrap_or_default())
+    }
+
+    /// Does not wait for a permit: a busy worker is not a dead one.
+    pub(crate) async fn probe(&self) -> CallResult<()> {
+        self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await.map(drop)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+    ) -> CallResult<T> {
+        let _permit = self.permits.acquire().await;
+        // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
+        let text = self.send(method, path, body, CALL_DEADLINE).await?;
+        unparsable::parse(&text).map_err(CallError::Unreadable)
+    }
+
+    /// Fails the calls that still wait for a permit.
+    pub(crate) fn close(&self) {
+        self.closed.cancel();
+        self.permits.close();
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: String,
+        deadline: Duration,
+    ) -> CallResult<String> {
+        if self.closed.is_cancelled() {
+            return Err(CallError::Disconnected);
+        }
+        let form = if method == Method::PATCH { "json-patch+json" } else { "json" };
+        let request = http::Request::builder()
+            .method(&method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, format!("application/{form}"))
+            .body(body.into_bytes())
+            .map_err(kube::Error::HttpError)?;
+        let answer = match tokio::time::timeout(deadline, self.client.request_text(request)).await {
+            Ok(Err(kube::Error::FromUtf8(text))) => {
+                Ok(String::from_utf8_lossy(text.as_bytes()).into())
+            }
+            Ok(answer) => answer.map_err(CallError::from),
+            Err(_) => Err(CallError::TimedOut(deadline)),
+        };
+        let outcome = answer.as_ref().err().map_or("ok", CallError::outcome);
+        self.metrics.count_call(&self.name, method.as_str(), outcome);
+        answer
+    }
+}
+
+fn collection_path(target: &Target) -> String {
+    Object::url_path(&target.resource, target.namespace.as_deref())
+}
+
+fn path(target: &Target) -> String {
+    format!("{}/{}", collection_path(target), target.name)
+}

@@ -1,0 +1,172 @@
+//! The checks that only the controller can make, since they are about its own access.
+
+use axum::{Json, extract::State};
+use futures::future::join_all;
+use jiff::Timestamp;
+use jobferry_api::roles;
+use jobferry_api::view::{Finding, Grade, List};
+use jobferry_core::{Serving, Worker, offers};
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use super::{permissions, permissions::Reach, views, views::Views};
+use crate::client::CallResult;
+use crate::workers::Remote;
+
+/// In seconds, with room for a failed try.
+const RENEWAL_TAKES: i64 = 120;
+
+pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
+    let (fleet, namespace) = (views.fleet(), &views.manager.installation.namespace);
+    let reach = Reach { home: namespace, namespaces: &[], reads_nodes: true };
+    let lacking = permissions::lacking(views.manager.server(), roles::MANAGER, reach).await;
+    let mut items = vec![
+        Finding::new(None, "controller", Grade::Ok, env!("CARGO_PKG_VERSION")),
+        permitted(None, lacking, "Upgrade the chart, or apply config/rbac/manager.yaml."),
+    ];
+    items.extend(unsent_secrets(&views).await);
+    let of_workers =
+        fleet.workers.iter().map(async |worker| match fleet.remotes.get(&worker.name) {
+            Some(remote) => {
+                let always =
+                    [access(worker, remote).await, kinds(worker), credentials(worker, remote)];
+                let faults = [missing_kueue(worker, remote).await, out_of_reach(&views, worker)];
+                always.into_iter().chain(faults.into_iter().flatten()).collect()
+            }
+            None => {
+                let message = format!("The controller is not connected. {}", worker.link.message);
+                vec![Finding::new(Some(&worker.name), "permissions", Grade::Failed, message)]
+            }
+        });
+    items.extend(join_all(of_workers).await.into_iter().flatten());
+    views::answer("FindingList", List { items })
+}
+
+async fn access(worker: &Worker, remote: &Remote) -> Finding {
+    let (namespaces, reads_nodes) = (&worker.spec.namespaces, worker.spec.capacity_check);
+    let reach = Reach { home: roles::SYSTEM_NAMESPACE, namespaces, reads_nodes };
+    let lacking = permissions::lacking(&remote.watcher.server, roles::WORKER, reach).await;
+    permitted(Some(&worker.name), lacking, "Join it again, or apply config/rbac/worker.yaml there.")
+}
+
+fn permitted(
+    worker: Option<&str>,
+    lacking: CallResult<Vec<ResourceAttributes>>,
+    remedy: &str,
+) -> Finding {
+    let (result, message) = match lacking {
+        Ok(lacking) if lacking.is_empty() => (Grade::Ok, "all that the controller needs".into()),
+        Ok(lacking) => {
+            let result =
+                if lacking.iter().all(is_dispensable) { Grade::Warning } else { Grade::Failed };
+            let lacking: Vec<_> = lacking.iter().map(permissions::words).collect();
+            (result, format!("The controller may not {}. {remedy}", lacking.join(", ")))
+        }
+        Err(error) => (Grade::Failed, format!("They could not be asked for: {error}")),
+    };
+    Finding::new(worker, "permissions", result, message)
+}
+
+/// Jobs run without these permissions, on guesses where the controller could have asked.
+fn is_dispensable(access: &ResourceAttributes) -> bool {
+    let parts = [&access.verb, &access.resource, &access.subresource].map(Option::as_deref);
+    matches!(parts, [Some("create"), Some("pods"), _] | [.., Some("finalizers")])
+        || matches!(parts, [_, Some("trainingruntimes" | "clustertrainingruntimes"), _])
+}
+
+async fn unsent_secrets(views: &Views) -> Option<Finding> {
+    let manager = &views.manager;
+    let pools = manager.pools.values().into_iter().flatten();
+    let pools: Vec<_> = pools.filter(|pool| pool.spec.propagate.secrets).collect();
+    if pools.is_empty() || permissions::may_list_secrets(manager.server(), None).await {
+        return None;
+    }
+    let (fleet, installation) = (views.fleet(), &views.manager.installation);
+    let offered = manager.namespaces.keys().into_iter().filter(|name| {
+        let labels = manager.namespaces.get(name).unwrap_or_default();
+        let offers = |pool| {
+            fleet.workers.iter().any(|w| offers(installation, pool, w, Some((name, &labels))))
+        };
+        pools.iter().any(|pool| offers(pool))
+    });
+    let closed = offered.collect::<Vec<_>>().into_iter().map(async |name| {
+        (!permissions::may_list_secrets(manager.server(), Some(&name)).await).then_some(name)
+    });
+    let closed: Vec<_> = join_all(closed).await.into_iter().flatten().collect();
+    let pools: Vec<_> = pools.iter().map(|pool| pool.name_any()).collect();
+    let message = format!(
+        "propagate.secrets of the pool {} has no effect in {}, where the controller may not read \
+         Secrets. Set the chart's propagateSecrets, or apply config/rbac/optional/secrets.yaml.",
+        pools.join(", "),
+        closed.join(", "),
+    );
+    (!closed.is_empty()).then(|| Finding::new(None, "settings", Grade::Warning, message))
+}
+
+async fn missing_kueue(worker: &Worker, remote: &Remote) -> Option<Finding> {
+    worker.spec.kueue.as_ref()?;
+    let served = remote.watcher.server.discover().await.ok()?;
+    let message = "It has kueue.queueName and no Kueue, so its jobs wait. Install Kueue there, or remove the field.";
+    (!served.has_group("kueue.x-k8s.io"))
+        .then(|| Finding::new(Some(&worker.name), "settings", Grade::Failed, message))
+}
+
+/// The copies in namespaces where the account has lost its role.
+fn out_of_reach(views: &Views, worker: &Worker) -> Option<Finding> {
+    if worker.barred_from.is_empty() {
+        return None;
+    }
+    let dispatches =
+        views.manager.dispatches.values().into_iter().filter_map(|stored| stored.load());
+    let copies = dispatches.filter_map(|dispatch| {
+        let (namespace, origin) = (dispatch.namespace()?, &dispatch.spec.origin);
+        let is_here = Some(&dispatch.attempts().last()?.cluster_uid) == worker.cluster_uid.as_ref();
+        (is_here && worker.barred_from.contains(&namespace))
+            .then(|| format!("{} {namespace}/{}", origin.kind, origin.name))
+    });
+    let mut copies: Vec<_> = copies.collect();
+    copies.sort();
+    let message = format!(
+        "The controller can no longer reach the copies of {}. Restore its role in their namespace \
+         until they are gone, or delete them there.",
+        copies.join(", ")
+    );
+    (!copies.is_empty())
+        .then(|| Finding::new(Some(&worker.name), "copies", Grade::Warning, message))
+}
+
+fn kinds(worker: &Worker) -> Finding {
+    let named = |wanted: fn(&Serving) -> bool| {
+        let kinds = worker.kinds.iter().filter(|(_, serving)| wanted(serving));
+        let mut names: Vec<_> = kinds.map(|(resource, _)| resource.kind.as_str()).collect();
+        names.sort_unstable();
+        Some(names.join(", ")).filter(|names| !names.is_empty())
+    };
+    let (result, message) = if let Some(kinds) =
+        named(|serving| matches!(serving, Serving::Unwatchable(_)))
+    {
+        (Grade::Failed, format!("The controller cannot watch {kinds}. Add them to its role there."))
+    } else if let Some(kinds) = named(|serving| *serving == Serving::NoCrd) {
+        (
+            Grade::Warning,
+            format!("The manager has {kinds}, and this worker does not. Such jobs go elsewhere."),
+        )
+    } else {
+        (Grade::Ok, named(|_| true).unwrap_or_default())
+    };
+    Finding::new(Some(&worker.name), "kinds", result, message)
+}
+
+fn credentials(worker: &Worker, remote: &Remote) -> Finding {
+    let is_overdue = |due| Timestamp::now().duration_since(due).as_secs() > RENEWAL_TAKES;
+    let (result, message) = match remote.lifetime.ends {
+        None => (Grade::Ok, "They state no expiry.".into()),
+        Some(at) if remote.lifetime.renewal_due.is_some_and(is_overdue) => (
+            Grade::Warning,
+            format!("They expire at {at:.0}, and have not been renewed. Join the worker again."),
+        ),
+        Some(at) => (Grade::Ok, format!("valid until {at:.0}")),
+    };
+    Finding::new(Some(&worker.name), "credentials", result, message)
+}

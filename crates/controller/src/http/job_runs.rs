@@ -1,0 +1,26 @@
+//! The pods that a job has now.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde_json::Value;
+
+use super::{views, views::Refusal, views::Views};
+
+pub(super) async fn get(
+    State(views): State<Views>,
+    Path((namespace, uid)): Path<(String, String)>,
+) -> Result<Json<Value>, Refusal> {
+    let snapshot = views.snapshot(&namespace, &uid)?;
+    let last = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.attempts().last());
+    let run = jobferry_core::job_run(&snapshot);
+    let worker = last
+        .filter(|last| run.finished || last.ended_at.is_none())
+        .and_then(|last| snapshot.worker_of(last));
+    if let Some(away) = worker.filter(|worker| !worker.link.is_ready()) {
+        let message =
+            format!("they are on {}, which is not Ready ({})", away.name, away.link.readiness);
+        return Err(Refusal(StatusCode::BAD_GATEWAY, message));
+    }
+    Ok(views::answer("JobRun", run))
+}

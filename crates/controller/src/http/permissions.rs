@@ -1,0 +1,107 @@
+//! Asks a server whether the controller has each permission of a shipped role.
+
+use futures::future::try_join_all;
+use jobferry_core::{Request, Target};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::client::{CallError, CallResult, Server};
+
+/// Where the account should have its role.
+#[derive(Clone, Copy)]
+pub(super) struct Reach<'a> {
+    /// Where its Role is.
+    pub home: &'a str,
+    /// Where its ClusterRole is bound. Empty means everywhere.
+    pub namespaces: &'a [String],
+    pub reads_nodes: bool,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    kind: String,
+    metadata: kube::core::ObjectMeta,
+    #[serde(default)]
+    rules: Vec<PolicyRule>,
+}
+
+pub(super) async fn lacking(
+    server: &Server,
+    roles: &str,
+    reach: Reach<'_>,
+) -> CallResult<Vec<ResourceAttributes>> {
+    let served = server.discover().await?;
+    let manifests: Vec<Manifest> =
+        serde_saphyr::from_multiple(roles).map_err(|error| kube::Error::Service(error.into()))?;
+    // A role with labels is for tenants, unless it is the controller's own in its namespace.
+    let own = manifests.iter().filter(|role| role.kind == "Role" || role.metadata.labels.is_none());
+    let mut wanted: Vec<_> = own
+        .flat_map(|role| role.rules.iter().flat_map(move |rule| spell_out(role, rule, reach)))
+        .collect();
+    wanted.retain(|access| {
+        access.group.as_deref().is_none_or(|group| group.is_empty() || served.has_group(group))
+    });
+
+    let answers = try_join_all(wanted.iter().map(async |access| {
+        Ok::<_, CallError>((!is_allowed(server, access).await?).then(|| access.clone()))
+    }));
+    Ok(answers.await?.into_iter().flatten().collect())
+}
+
+pub(super) async fn may_list_secrets(server: &Server, namespace: Option<&str>) -> bool {
+    let access = ResourceAttributes {
+        verb: Some("list".into()),
+        resource: Some("secrets".into()),
+        namespace: namespace.map(Into::into),
+        ..ResourceAttributes::default()
+    };
+    is_allowed(server, &access).await.unwrap_or(false)
+}
+
+async fn is_allowed(server: &Server, access: &ResourceAttributes) -> CallResult<bool> {
+    let review = Request::Create(json!({ "spec": { "resourceAttributes": access } }));
+    let review = server.write(&Target::typed::<SelfSubjectAccessReview>(None, ""), &review).await?;
+    Ok(review.is_some_and(|review| review.data["status"]["allowed"] == true))
+}
+
+fn spell_out(role: &Manifest, rule: &PolicyRule, reach: Reach) -> Vec<ResourceAttributes> {
+    let mut all = Vec::new();
+    for resource in rule.resources.iter().flatten() {
+        let namespaces = match resource.as_str() {
+            _ if role.kind == "Role" => vec![Some(reach.home.to_owned())],
+            "nodes" if !reach.reads_nodes => vec![],
+            _ if reach.namespaces.is_empty() => vec![None],
+            "namespaces" => vec![],
+            "clustertrainingruntimes" | "priorityclasses" | "runtimeclasses" => vec![None],
+            _ => reach.namespaces.iter().cloned().map(Some).collect(),
+        };
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        for (group, verb) in
+            rule.api_groups.iter().flatten().flat_map(|g| rule.verbs.iter().map(move |v| (g, v)))
+        {
+            all.extend(namespaces.iter().map(|namespace| ResourceAttributes {
+                group: Some(group.clone()),
+                resource: Some(resource.into()),
+                subresource: Some(subresource.into()).filter(|name: &String| !name.is_empty()),
+                name: rule.resource_names.iter().flatten().next().cloned(),
+                verb: Some(verb.clone()),
+                namespace: namespace.clone(),
+                ..ResourceAttributes::default()
+            }));
+        }
+    }
+    all
+}
+
+/// Such as "list pods in ml".
+pub(super) fn words(access: &ResourceAttributes) -> String {
+    let parts = [
+        ("", &access.verb),
+        (" ", &access.resource),
+        ("/", &access.subresource),
+        (" in ", &access.namespace),
+    ];
+    parts.iter().filter_map(|(before, part)| Some(format!("{before}{}", part.as_ref()?))).collect()
+}

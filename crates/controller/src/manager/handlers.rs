@@ -1,0 +1,86 @@
+//! What is kept of each of the manager's objects, and who hears when it changes.
+
+use std::sync::Arc;
+
+use jobferry_api::{ClusterPool, Dispatch};
+use jobferry_core::{Admission, Kind, Labels, Object, Origin};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time};
+use kube::{ResourceExt, core::ObjectMeta};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::informer::{Cache, StoredDispatch, StoredOrigin, stored};
+use crate::workqueue::{Notification, SchedulerLock, WorkQueue};
+
+pub(super) fn origins(kind: Arc<Kind>, queue: Arc<WorkQueue>) -> Cache<StoredOrigin> {
+    let trim = move |object| {
+        let origin = Origin::if_opted_in(&kind, object)?;
+        Some((origin.uid().into(), stored::origin(origin)?))
+    };
+    Cache::new(trim, move |uid, _, _| queue.wake(uid))
+}
+
+pub(super) fn workloads(queue: Arc<WorkQueue>) -> Cache<Admission> {
+    Cache::on_change(|object| Admission::of_workload(&object), move |uid, _, _| queue.wake(uid))
+}
+
+pub(super) fn dispatches(
+    queue: Arc<WorkQueue>,
+    youngest_deleted: Arc<Mutex<Option<Time>>>,
+) -> Cache<StoredDispatch> {
+    let trim = |object| {
+        let dispatch: Dispatch = parse(object).ok()?;
+        let origin = &dispatch.spec.origin;
+        // Only the Dispatch that holds the origin's lock is its record.
+        let is_lock =
+            dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
+        is_lock.then(|| Some((origin.uid.clone(), stored::dispatch(&dispatch)?)))?
+    };
+    Cache::new(trim, move |uid, old, new| {
+        let departed = old.filter(|_| new.is_none()).and_then(|old| old.load());
+        if let Some(dispatch) = &departed {
+            let mut youngest = youngest_deleted.lock();
+            *youngest = youngest.take().max(dispatch.creation_timestamp());
+        }
+        queue.post(uid, departed.map(Notification::DispatchDeparted));
+    })
+}
+
+pub(super) fn pools(queue: Arc<WorkQueue>) -> Cache<Result<Arc<ClusterPool>, String>> {
+    let trim = |mut object: Object| {
+        if object.data["spec"].is_null() {
+            object.data = json!({ "spec": {} });
+        }
+        Some((object.name_any(), parse(object).map_err(|error| error.to_string())))
+    };
+    Cache::new(trim, move |_, _, _| queue.wake_each(|_| true))
+}
+
+pub(super) fn namespaces(scheduler: Arc<SchedulerLock>) -> Cache<Arc<Labels>> {
+    let trim = |it: Object| Some((it.name_any(), Arc::new(it.metadata.labels.unwrap_or_default())));
+    Cache::on_change(trim, move |_, _, _| scheduler.wake_unplaced())
+}
+
+pub(super) fn secret(mut object: Object) -> Option<(String, Arc<Secret>)> {
+    // Helm keeps each release there, whole.
+    (object.data["type"] != "helm.sh/release.v1").then(|| {
+        let data = serde_json::from_value(object.data["data"].take()).ok();
+        let metadata =
+            ObjectMeta { resource_version: object.resource_version(), ..Default::default() };
+        (object.name_any(), Arc::new(Secret { metadata, data, ..Secret::default() }))
+    })
+}
+
+pub(super) fn by_name<K: DeserializeOwned>(object: Object) -> Option<(String, Arc<K>)> {
+    Some((object.name_any(), parse(object).ok()?))
+}
+
+/// Objects are parsed one by one, so that a bad one cannot block a list.
+pub(crate) fn parse<K: DeserializeOwned>(mut object: Object) -> Result<K, serde_json::Error> {
+    object.metadata.managed_fields = None;
+    let (namespace, name) = (object.namespace(), object.name_any());
+    let kind = object.types.as_ref().map(|types| types.kind.clone());
+    let parsed = serde_json::to_value(object).and_then(serde_json::from_value);
+    parsed.inspect_err(|error| tracing::warn!(kind, namespace, name, %error, "cannot read object"))
+}

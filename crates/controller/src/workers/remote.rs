@@ -1,0 +1,181 @@
+//! What is watched on a worker.
+
+use std::{collections::HashMap, sync::Arc, time::Instant};
+
+use jobferry_api::keys;
+use jobferry_core::{Copy, Installation, Kind, Pod, Serving, SharedCapacity, Target};
+use k8s_openapi::api::core::v1 as core;
+use kube::core::ApiResource;
+use parking_lot::Mutex;
+
+use super::capacity::CapacityWatches;
+use super::connector::{Connector, Settings};
+use super::warnings::Warnings;
+use crate::client::{Served, Server};
+use crate::dependencies::{Dependencies, Side};
+use crate::informer::{
+    Cache, Health, Scope, StoredCopy, Watch, WatchSet, Watcher, WriteThrough, stored,
+};
+use crate::metrics::Lifetime;
+use crate::workqueue::{Notification, WorkQueue};
+
+pub(crate) struct Remote {
+    pub watcher: Watcher,
+    copies: WatchSet<Arc<Kind>, StoredCopy>,
+    by_name: ByName,
+    pub pods: Watch<Arc<Pod>>,
+    pub dependencies: Arc<Dependencies>,
+    pub lifetime: Lifetime,
+    capacity: Option<CapacityWatches>,
+    pub warnings: Warnings,
+    installation: Arc<Installation>,
+    queue: Arc<WorkQueue>,
+}
+
+impl Remote {
+    pub(super) fn watch(
+        server: Server,
+        settings: &Settings,
+        lifetime: Lifetime,
+        connector: &Connector,
+    ) -> Self {
+        let Connector { manager, queue, scheduler, .. } = connector;
+        let confined_to = [&settings.namespaces[..], &settings.former_namespaces].concat();
+        let watcher = Watcher { confined_to, ..Watcher::new(server) };
+        let manager_id = &manager.installation.manager_id;
+        let labels = Some(format!("{}={manager_id}", keys::MANAGER_ID));
+        let pods = pods(watcher.server.name.clone(), queue.clone());
+        let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
+        dependencies.prepare(&ApiResource::erase::<core::Namespace>(&()));
+        let capacity = || CapacityWatches::start(&watcher, manager_id.clone(), scheduler);
+        Self {
+            copies: WatchSet::default(),
+            by_name: ByName::default(),
+            pods: watcher.start(Scope { labels, ..Scope::of::<core::Pod>() }, pods),
+            dependencies,
+            lifetime,
+            capacity: settings.checks_capacity.then(capacity),
+            warnings: Warnings::watch(&watcher, manager.clone(), queue.clone()),
+            installation: manager.installation.clone(),
+            queue: queue.clone(),
+            watcher,
+        }
+    }
+
+    /// Watches copies of those `kinds` that the worker serves, and tells how each kind stands.
+    pub(super) fn watch_copies(
+        &self,
+        kinds: &[Arc<Kind>],
+        served: &Served,
+    ) -> HashMap<ApiResource, Serving> {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            kinds.iter().cloned().partition(|kind| served.has(&kind.resource));
+        self.copies.keep(&present, |kind| {
+            let labels = Some(keys::MANAGER_ID.into());
+            let scope = Scope { labels, ..Scope::all(kind.resource.clone()) };
+            self.watcher.start(scope, self.cache_for(kind.clone()))
+        });
+        let watched = self.copies.healths().into_iter().filter_map(|(kind, health)| match health {
+            Health::Starting => None,
+            Health::Live => Some((kind, Serving::Yes)),
+            Health::Failing { message, .. } => Some((kind, Serving::Unwatchable(message))),
+        });
+        let all = watched.chain(absent.into_iter().map(|kind| (kind, Serving::NoCrd)));
+        all.map(|(kind, serving)| (kind.resource.clone(), serving)).collect()
+    }
+
+    /// Only Jobs and pods must be watchable. The other watches are waited for once, so that the
+    /// first decisions know all that there is to know.
+    pub(super) fn health(&self, has_started: bool) -> Health {
+        let is_starting = self.copies.is_starting()
+            || self.dependencies.is_starting()
+            || self.warnings.health() == Health::Starting
+            || self.capacity.as_ref().is_some_and(|capacity| capacity.health() == Health::Starting);
+        let jobs = self.copies.healths().into_iter().find(|(kind, _)| kind.is_job());
+        let jobs = jobs.map_or(Health::Starting, |(_, health)| health);
+        let others = (is_starting && !has_started).then_some(Health::Starting);
+        Health::worst([jobs, self.pods.health()].into_iter().chain(others))
+    }
+
+    /// The origins that have a copy there.
+    pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
+        self.copies.keys().into_iter().filter(|uid| !uid.is_empty()).collect()
+    }
+
+    pub(crate) fn copy_at(&self, address: &str) -> Option<Copy> {
+        let copy = self.by_name.lock().get(address).cloned();
+        copy?.load()
+    }
+
+    pub(crate) fn copies_of(&self, origin_uid: &str) -> Vec<Copy> {
+        self.copies.get_all(origin_uid).iter().filter_map(|copy| copy.load()).collect()
+    }
+
+    pub(crate) fn capacity(&self) -> Option<SharedCapacity> {
+        Some(self.capacity.as_ref()?.capacity.clone())
+    }
+
+    pub(super) fn barred_from(&self) -> Vec<String> {
+        let mut namespaces: Vec<_> =
+            self.pods.barred_from().chain(self.copies.barred_from()).collect();
+        namespaces.sort();
+        namespaces.dedup();
+        namespaces
+    }
+
+    /// Why the worker's capacity cannot be known.
+    pub(super) fn capacity_error(&self) -> Option<String> {
+        match self.capacity.as_ref()?.health() {
+            Health::Failing { message, .. } => Some(message),
+            Health::Live | Health::Starting => None,
+        }
+    }
+
+    pub(crate) fn cache_of(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
+        self.copies.if_for(target).or_else(|| self.dependencies.if_for(target))
+    }
+
+    /// Other managers' copies, and clones of ours, are kept under no origin, and found only by name.
+    fn cache_for(&self, kind: Arc<Kind>) -> Cache<StoredCopy> {
+        let (worker, installation) = (self.watcher.server.name.clone(), self.installation.clone());
+        let trim = move |object| {
+            let copy = Copy::new(&worker, &kind, object)?;
+            let is_ours = copy.is_of(&installation) && copy.is_genuine();
+            let origin_uid = if is_ours { copy.origin_uid()? } else { "" }.into();
+            let address = address(&copy.target()).into();
+            Some((origin_uid, stored::copy(copy, address)?))
+        };
+        let (by_name, queue) = (self.by_name.clone(), self.queue.clone());
+        Cache::new(trim, move |uid, old, new| {
+            let Some(copy) = new.or(old) else { return };
+            let ((_, address), mut by_name) = (&copy.header, by_name.lock());
+            if new.is_some() {
+                by_name.insert(address.clone(), copy.clone());
+            } else if by_name.get(address).is_some_and(|known| Arc::ptr_eq(known, copy)) {
+                by_name.remove(address);
+            }
+            drop(by_name);
+            queue.wake_subscribers(address);
+            match new {
+                _ if uid.is_empty() => {}
+                Some(_) => queue.post(uid, Some(Notification::CopyChanged(Instant::now()))),
+                None => queue.post(uid, copy.load().map(Box::new).map(Notification::CopyDeparted)),
+            }
+        })
+    }
+}
+
+/// Copies by [`address`].
+type ByName = Arc<Mutex<HashMap<Arc<str>, StoredCopy>>>;
+
+pub(crate) fn address(Target { resource, namespace, name }: &Target) -> String {
+    format!("copies/{}/{}/{name}", resource.plural, namespace.as_deref().unwrap_or_default())
+}
+
+fn pods(worker: Arc<str>, queue: Arc<WorkQueue>) -> Cache<Arc<Pod>> {
+    let trim =
+        move |it| Pod::trim(&worker, &it).map(|pod| (pod.origin_uid().into(), Arc::new(pod)));
+    Cache::on_change(trim, move |uid, old, new| {
+        queue.post(uid, old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted));
+    })
+}

@@ -1,0 +1,11 @@
+//! Writes as values: what is sent, how it can fail, and when it is sent again.
+
+mod backoff;
+mod failure;
+mod request;
+mod step;
+
+pub(crate) use self::backoff::{Backoff, FailedWrite, LONGEST_BACKOFF};
+pub use self::failure::{Failure, FailureClass};
+pub use self::request::{Request, Site, Target};
+pub use self::step::{Confirm, MetricsDelta, Notice, Purpose, Step, Urgency};

@@ -1,0 +1,55 @@
+//! What follows from each phase and event. `docs/architecture.md` draws this table.
+
+use jobferry_api::Outcome;
+
+use self::{Event::*, Phase::*};
+use super::decision::Decision;
+use super::event::Event;
+use super::phase::Phase;
+use super::placed::Placed;
+use super::{Context, conclude, failover, launch, withdraw};
+use crate::action::Confirm;
+use crate::scheduler::Scheduler;
+
+pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
+    let (job, phase) = (&context.job, Phase::of(context));
+    let stops_in_place = !job.origin.kind.is_job();
+    let decision = match (&phase, phase.placed().and_then(Placed::event)) {
+        (Pending, _) => launch::next(context, scheduler),
+        (Finished, _) => Decision::default(),
+        (Concluded(ending), _) => conclude::close(job, *ending),
+        (Deleted(worker), _) => withdraw::after_deletion(job, worker),
+        (Unobserved(cause), _) => Decision::saying(cause.clone()),
+        (Unreachable(attempt, worker), _) => {
+            failover::wait_or_leave(context, scheduler, attempt, worker)
+        }
+
+        (Inert(it) | Paused(it), None) => it.release().waking_at(it.start_deadline()),
+        (Running(it), None) => it.follow_origin().waking_at(it.start_deadline()),
+        (Running(it) | Paused(it), Some(Suspend)) if stops_in_place => it.pause(Outcome::Suspended),
+        (Running(it) | Paused(it), Some(Edit)) if stops_in_place => it.pause(Outcome::Edited),
+
+        (Stopping(it, _), Some(EarlierSuccess)) => it.supersede(),
+        // Room elsewhere stays reserved while the copy stops.
+        (Stopping(it, outcome @ (Outcome::StartTimeout | Outcome::Drained)), _) => {
+            it.withdraw(*outcome).seeking_worker(!job.origin.spec.is_suspended)
+        }
+        (Stopping(it, outcome), _) => it.withdraw(*outcome),
+
+        (Inert(it) | Running(it) | Paused(it), Some(event)) => match event {
+            EarlierSuccess => it.supersede(),
+            // Another controller may have renewed the lease unseen.
+            LeaseLapsed => it.withdraw(Outcome::LeaseLapsed).confirmed(Confirm::ManagerAndWorker),
+            Contested => it.withdraw(Outcome::Contested),
+            WorkerLeaving => it.withdraw(Outcome::Drained),
+            Evicted => it.withdraw(Outcome::Suspended).confirmed(Confirm::Manager),
+            Suspend => it.withdraw(Outcome::Suspended),
+            EditRefused => it.withdraw(Outcome::Edited).confirmed(Confirm::Manager),
+            Edit => it.withdraw(Outcome::Edited),
+            Drain => it.drain(scheduler),
+            StartOverdue => it.try_another_worker(scheduler),
+        },
+    };
+    let is_restricted = phase.placed().is_some_and(|it| it.restriction.is_some());
+    Decision { is_restricted: decision.is_restricted || is_restricted, ..decision }
+}

@@ -1,0 +1,243 @@
+//! One worker's capacity: its nodes, less the pods on them and those that are on their way.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jobferry_api::{NodeShape, view::Usage};
+
+use super::demand::{Demand, PodBatch};
+use super::node::{Lifetime, Node, Occupant};
+use super::node_index::{Amounts, NodeCounts, NodeIndex};
+use super::packing;
+use super::pod_shape::PodShape;
+use super::resources::Resources;
+
+/// The worker's watches change it while the scheduler reads it.
+pub type SharedCapacity = Arc<parking_lot::Mutex<Capacity>>;
+
+#[derive(Debug, Default)]
+pub struct Capacity {
+    nodes: BTreeMap<String, Arc<Node>>,
+    addable: Vec<NodeShape>,
+    /// How many pods with the same lifetime and requests are on each node, known or not.
+    occupants: HashMap<Box<str>, BTreeMap<(Lifetime, Resources), i64>>,
+    /// By origin and pod set: what should run, and how many pods are bound.
+    reservations: HashMap<(String, String), Reservation>,
+    /// Pods that have a reservation and are not bound. Which nodes they get is the worker's
+    /// decision, so they are packed anew after each change.
+    unbound: BTreeMap<Arc<PodShape>, u64>,
+    /// Pods that no node takes. They hold no room, except on nodes that could be added for them.
+    unschedulable: BTreeMap<Arc<PodShape>, u64>,
+    /// Both are derived when they are needed.
+    unused: Option<Unused>,
+    /// For pods that leave placeholders alone, and for those that evict them.
+    available: [Option<Amounts>; 2],
+    generation: u64,
+}
+
+#[derive(Debug, Default)]
+struct Reservation {
+    wanted: Option<PodBatch>,
+    bound: i64,
+}
+
+#[derive(Debug)]
+struct Unused {
+    index: NodeIndex,
+    /// By [`Lifetime`]: what is left after the pods of that lifetime and all longer ones.
+    left: [Amounts; 4],
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fit {
+    Whole { needs_new_nodes: bool, headroom: u64 },
+    Short(Shortfall),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Shortfall {
+    /// How many of the pods fit now.
+    pub placed: u64,
+    pub when_empty: WhenEmpty,
+    pub has_tainted_devices: bool,
+    pub counts: NodeCounts,
+}
+
+/// How much of a job would fit if the worker ran nothing else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WhenEmpty {
+    Whole,
+    Part,
+    Never,
+}
+
+impl Capacity {
+    pub fn change_node(&mut self, old: Option<&Arc<Node>>, new: Option<&Arc<Node>>) {
+        // A node that was created again has taken its predecessor's name already.
+        if let Some(old) = old.filter(|old| self.nodes.get(&old.name) == Some(old)) {
+            self.nodes.remove(&old.name);
+        }
+        self.nodes.extend(new.map(|node| (node.name.clone(), node.clone())));
+        self.rebuild();
+    }
+
+    pub fn change_occupant(&mut self, old: Option<&Occupant>, new: Option<&Occupant>) {
+        for (pod, change) in [(old, -1), (new, 1)] {
+            let Some(Occupant { node, requests, lifetime, reservation }) = pod else { continue };
+            let counts = self.occupants.entry(node.clone()).or_default();
+            *counts.entry((*lifetime, requests.clone())).or_default() += change;
+            counts.retain(|_, count| *count != 0);
+            if counts.is_empty() {
+                self.occupants.remove(node);
+            }
+            if let Some(Unused { index, left }) = &mut self.unused {
+                index.charge(&mut left[*lifetime as usize..], node, requests, change);
+            }
+            if let Some(key) = reservation {
+                self.edit_reservation(key, |reservation| reservation.bound += change);
+            }
+        }
+        self.available = Default::default();
+        // Once all that was reserved is bound, our guess at its packing no longer stands in the way.
+        let was_last_unbound =
+            new.is_some_and(|pod| pod.reservation.is_some()) && self.unbound.is_empty();
+        self.generation += u64::from(old.is_some() || was_last_unbound);
+    }
+
+    pub fn usage(&self) -> BTreeMap<String, Usage> {
+        let mut usage = BTreeMap::<String, Usage>::new();
+        for node in self.nodes.values().filter(|node| node.traits.is_ready) {
+            for (name, amount) in &node.allocatable.0 {
+                let total = &mut usage.entry(name.to_string()).or_default().allocatable;
+                *total = total.saturating_add(*amount);
+            }
+            let occupants = self.occupants.get(&*node.name).into_iter().flatten();
+            let real = occupants.filter(|((lifetime, _), _)| *lifetime != Lifetime::Placeholder);
+            for ((_, requests), count) in real {
+                for (name, amount) in &requests.0 {
+                    let total = &mut usage.entry(name.to_string()).or_default().requested;
+                    *total = total.saturating_add(amount.saturating_mul(*count));
+                }
+            }
+        }
+        usage
+    }
+
+    /// Rises whenever a job that did not fit might fit.
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub(crate) fn set_addable(&mut self, shapes: &[NodeShape]) {
+        if self.addable != shapes {
+            self.addable = shapes.into();
+            self.rebuild();
+        }
+    }
+
+    /// Reserves room for those of an origin's `new` pods that are not bound, instead of the `old`.
+    pub(crate) fn reserve(&mut self, origin_uid: &str, old: &[PodBatch], new: &[PodBatch]) {
+        let wanted = new.iter().map(|batch| (batch, Some(batch.clone())));
+        for (batch, wanted) in old.iter().map(|batch| (batch, None)).chain(wanted) {
+            let key = (origin_uid.into(), batch.pod_set.clone());
+            self.edit_reservation(&key, |reservation| reservation.wanted = wanted);
+        }
+        self.available = Default::default();
+        let size = |batch: &PodBatch| (batch.shape.clone(), batch.count, batch.unschedulable);
+        self.generation +=
+            u64::from(!old.is_empty() && old.iter().map(size).ne(new.iter().map(size)));
+    }
+
+    /// `held_for` is an older job. The nodes that it could use are then out of bounds.
+    pub(crate) fn fit(&mut self, demand: &Demand, held_for: Option<&Demand>) -> Fit {
+        let (Unused { index, left: [empty, drained, ..] }, available) =
+            self.derive(demand.preempts);
+        let held = held_for.iter().flat_map(|older| older.stages.iter().flatten());
+        let held: Vec<_> = held.map(|batch| index.candidates(drained, &batch.shape)).collect();
+        let now = match packing::whole(index, available, demand, &held) {
+            Ok((needs_new_nodes, headroom)) => return Fit::Whole { needs_new_nodes, headroom },
+            Err(now) => now,
+        };
+        let (placed, has_tainted_devices) = (now.placed, now.candidates.has_tainted_devices);
+        let (when_empty, told) = match packing::whole(index, empty, demand, &[]) {
+            Ok(_) => (WhenEmpty::Whole, now),
+            Err(ever) if ever.placed > 0 && demand.is_divisible => (WhenEmpty::Part, now),
+            Err(ever) => (WhenEmpty::Never, ever),
+        };
+        let counts = index.count(told.candidates, told.placed, told.wanted);
+        Fit::Short(Shortfall { placed, when_empty, has_tainted_devices, counts })
+    }
+
+    /// Whether the job, or with `in_part` one pod of it, would fit once our other jobs have ended.
+    pub(crate) fn fits_when_drained(&mut self, demand: &Demand, in_part: bool) -> bool {
+        let (Unused { index, left: [_, drained, ..] }, _) = self.derive(demand.preempts);
+        // Only a Job runs in part, and it has one stage.
+        packing::whole(index, drained, demand, &[]).err().is_none_or(|it| in_part && it.placed > 0)
+    }
+
+    fn rebuild(&mut self) {
+        (self.unused, self.available) = Default::default();
+        self.generation += 1;
+    }
+
+    fn edit_reservation(&mut self, key: &(String, String), edit: impl FnOnce(&mut Reservation)) {
+        let mut reservation = self.reservations.remove(key).unwrap_or_default();
+        self.count_unbound(&reservation, u64::saturating_sub);
+        edit(&mut reservation);
+        self.count_unbound(&reservation, u64::saturating_add);
+        if reservation.wanted.is_some() || reservation.bound != 0 {
+            self.reservations.insert(key.clone(), reservation);
+        }
+    }
+
+    /// Adds the reservation's pods that are not bound to the totals, or takes them off.
+    fn count_unbound(&mut self, reservation: &Reservation, change: fn(u64, u64) -> u64) {
+        let Some(batch) = &reservation.wanted else { return };
+        let waiting = u64::try_from(i64::from(batch.count) - reservation.bound).unwrap_or(0);
+        let stuck = waiting.min(batch.unschedulable.into());
+        for (totals, count) in
+            [(&mut self.unbound, waiting - stuck), (&mut self.unschedulable, stuck)]
+        {
+            match change(totals.get(&batch.shape).copied().unwrap_or(0), count) {
+                0 => totals.remove(&batch.shape),
+                total => totals.insert(batch.shape.clone(), total),
+            };
+        }
+    }
+
+    fn derive(&mut self, preempts: bool) -> (&Unused, &Amounts) {
+        let unused = self.unused.get_or_insert_with(|| {
+            let addable = self.addable.iter().flat_map(|shape| {
+                // One that is still starting counts as a node that could be added.
+                let existing =
+                    self.nodes.values().filter(|it| it.traits.is_ready && it.is_of(shape));
+                let missing = usize::from(shape.max_nodes).saturating_sub(existing.count());
+                std::iter::repeat_n(Arc::new(Node::addable(shape)), missing)
+            });
+            let rows = self.nodes.values().cloned().chain(addable).collect();
+            let (index, allocatable) = NodeIndex::new(rows, self.nodes.len());
+            let mut left = [(); 4].map(|()| allocatable.clone());
+            for (node, counts) in &self.occupants {
+                for ((lifetime, requests), count) in counts {
+                    index.charge(&mut left[*lifetime as usize..], node, requests, *count);
+                }
+            }
+            Unused { index, left }
+        });
+        let available = self.available[usize::from(preempts)].get_or_insert_with(|| {
+            let staying = if preempts { Lifetime::Finite } else { Lifetime::Placeholder };
+            let (index, mut amounts) = (&unused.index, unused.left[staying as usize].clone());
+            for (shape, count) in self.unschedulable.iter().filter(|_| !self.addable.is_empty()) {
+                let mut candidates = index.candidates(&amounts, shape);
+                index.keep_addable(&mut candidates);
+                index.pack(&mut amounts, *count, &candidates);
+            }
+            let unbound = self.unbound.iter().map(|(shape, count)| (&**shape, *count));
+            for (count, candidates) in packing::most_constrained_first(index, &amounts, unbound) {
+                index.pack(&mut amounts, count, &candidates);
+            }
+            amounts
+        });
+        (unused, available)
+    }
+}

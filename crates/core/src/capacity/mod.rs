@@ -1,0 +1,18 @@
+//! Whether pods fit on a worker's nodes, counted as kube-scheduler counts.
+
+mod cluster;
+mod demand;
+mod node;
+mod node_index;
+mod packing;
+mod pod_shape;
+mod resources;
+#[cfg(test)]
+mod tests;
+
+pub use self::cluster::{Capacity, SharedCapacity};
+pub(crate) use self::cluster::{Fit, Shortfall, WhenEmpty};
+pub(crate) use self::demand::{Demand, PodBatch};
+pub use self::node::{Node, Occupant};
+pub(crate) use self::node_index::NodeCounts;
+pub(crate) use self::pod_shape::{Mismatch, PodShape};

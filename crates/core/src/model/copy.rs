@@ -1,0 +1,157 @@
+//! A copy: a job on a worker that a jobferry has made.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{Outcome, keys};
+use serde_json::Map;
+
+use super::{manager::Installation, origin::Origin, pod::Owner, spec::JobSpec, status::JobStatus};
+use crate::action::{Purpose, Request, Site, Step, Target};
+use crate::kind::{Ending, Kind};
+use crate::util::{Object, Patch, json};
+
+#[derive(Clone, Debug)]
+pub struct Copy {
+    pub worker: String,
+    pub kind: Arc<Kind>,
+    /// It is parsed once, so a changed object needs a new `Copy`.
+    pub object: Arc<Object>,
+    pub(crate) state: CopyState,
+    pub(crate) attempt_number: Option<u32>,
+    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) status: Arc<JobStatus>,
+}
+
+/// A copy's state only moves forward, and every patch tests it. So a release that arrives after
+/// the stop, from a slow network or an ex-leader, is refused by the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CopyState {
+    Inert,
+    Released,
+    /// Suspended in place. It alone leads back, to `Released`.
+    Paused,
+    Stopped(Outcome),
+}
+
+impl CopyState {
+    pub(crate) fn encode(self) -> String {
+        match self {
+            Self::Inert => "Inert".into(),
+            Self::Released => "Released".into(),
+            Self::Paused => "Paused".into(),
+            Self::Stopped(cause) => format!("Stopped/{cause}"),
+        }
+    }
+
+    /// A copy whose annotation was tampered with must be assumed to run.
+    fn decode(text: &str) -> Self {
+        match text.strip_prefix("Stopped/") {
+            Some(cause) => Self::Stopped(Outcome::parse(cause).unwrap_or(Outcome::Edited)),
+            None if text == "Inert" => Self::Inert,
+            None if text == "Paused" => Self::Paused,
+            None => Self::Released,
+        }
+    }
+}
+
+impl Copy {
+    /// `None` for an object that an operator made for a copy, and gave the copy's labels.
+    pub fn new(worker: &str, kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
+        object.metadata.managed_fields = None;
+        Owner::of(&object).is_none().then(|| Self::parse(worker, kind, object.into()))
+    }
+
+    /// For an object that is known to be a copy.
+    pub fn parse(worker: &str, kind: &Arc<Kind>, object: Arc<Object>) -> Self {
+        Self {
+            worker: worker.into(),
+            kind: kind.clone(),
+            state: CopyState::decode(json::annotation(&object, keys::STATE).unwrap_or_default()),
+            attempt_number: json::label(&object, keys::ATTEMPT).and_then(|text| text.parse().ok()),
+            spec: JobSpec::parse(kind, &object).into(),
+            status: JobStatus::parse(kind, &object).into(),
+            object,
+        }
+    }
+
+    pub fn uid(&self) -> &str {
+        json::uid(&self.object)
+    }
+
+    pub fn origin_uid(&self) -> Option<&str> {
+        json::label(&self.object, keys::ORIGIN_UID)
+    }
+
+    /// False for another manager's, and for one from before this manager was restored.
+    pub fn is_of(&self, installation: &Installation) -> bool {
+        installation.has_marked(&self.object)
+            && json::annotation(&self.object, keys::MANAGER_UID)
+                .is_none_or(|uid| uid == installation.cluster_uid)
+    }
+
+    /// False for a job that only has a copy's labels, and for a clone of a copy.
+    pub fn is_genuine(&self) -> bool {
+        match json::annotation(&self.object, keys::ORIGIN) {
+            Some(made_under) => made_under == json::address(&self.object),
+            // Copies that an earlier release made have no address.
+            None => json::annotation(&self.object, keys::STATE).is_some(),
+        }
+    }
+
+    pub fn target(&self) -> Target {
+        Target::of(&self.kind.resource, &self.object.metadata)
+    }
+
+    pub(crate) fn was_released(&self) -> bool {
+        self.state != CopyState::Inert
+    }
+
+    pub(crate) fn deleted_at(&self) -> Option<Timestamp> {
+        self.object.metadata.deletion_timestamp.as_ref().map(|time| time.0)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.deleted_at().is_some()
+    }
+
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        self.status.ending.filter(|_| self.was_released())
+    }
+
+    /// Whether the copy is completing an elastic Job that has since been scaled up.
+    pub(crate) fn is_outgrown_by(&self, origin: &Origin) -> bool {
+        let success = self.status.conditions.when_true("SuccessCriteriaMet");
+        success.is_some_and(|success| success.reason.as_deref() != Some("SuccessPolicy"))
+            && origin.status.announced != Some(Ending::Succeeded)
+            && self.spec.completions < origin.spec.completions
+    }
+
+    /// A write to the copy.
+    pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
+        let step = Step::new(purpose, Site::Worker(self.worker.clone()), self.target(), request);
+        Step { basis: json::version(&self.object).into(), ..step }
+    }
+
+    /// Prefixes `changes` with the test that this is still the same copy, in the same state.
+    pub(crate) fn guarded(&self, changes: Patch) -> Patch {
+        let mut patch = vec![json::test("/metadata/uid", self.uid())];
+        match json::annotation(&self.object, keys::STATE) {
+            Some(state) => patch.push(json::test(&json::annotation_path(keys::STATE), state)),
+            None if self.object.metadata.annotations.is_none() => {
+                patch.push(json::add("/metadata/annotations", Map::new()));
+            }
+            None => {}
+        }
+        patch.extend(changes);
+        patch
+    }
+
+    /// Moves the copy to `state`, making `changes` in the same write.
+    pub(crate) fn advance(&self, state: CopyState, mut changes: Patch) -> Step {
+        let is_release = state == CopyState::Released;
+        let purpose = if is_release { Purpose::ReleaseCopy } else { Purpose::StopCopy };
+        changes.push(json::add(&json::annotation_path(keys::STATE), state.encode()));
+        self.step(purpose, Request::Patch(self.guarded(changes)))
+    }
+}

@@ -1,0 +1,69 @@
+//! The workers, and what they show of one origin.
+
+use std::sync::Arc;
+
+use jobferry_api::Attempt;
+
+use super::{copy::Copy, pod::Pod, worker::Worker};
+use crate::action::Target;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fleet<'a> {
+    pub workers: &'a [Worker],
+    /// The origin's copies, and their pods, on every Ready worker.
+    pub copies: &'a [Copy],
+    pub pods: &'a [Arc<Pod>],
+    /// Whether the owners of some of `pods` are still being looked up.
+    pub has_unproved_pods: bool,
+    /// For an origin that has never been placed: any manager's copies that have its name.
+    pub namesakes: &'a [Copy],
+}
+
+impl<'a> Fleet<'a> {
+    pub(crate) fn worker_of(self, attempt: &Attempt) -> Option<&'a Worker> {
+        let same = self.workers.iter().filter(|worker| worker.had(attempt));
+        same.max_by_key(|worker| worker.link.is_ready())
+    }
+
+    /// Whether the attempt's copy would be seen at `target`. If not, its absence says nothing.
+    pub(crate) fn shows(self, attempt: &Attempt, target: &Target) -> bool {
+        self.worker_of(attempt).is_some_and(|worker| worker.shows(target))
+    }
+
+    pub(crate) fn worker_named(self, name: &str) -> Option<&'a Worker> {
+        self.workers.iter().find(|worker| worker.name == name)
+    }
+
+    pub(crate) fn copy_of(self, attempt: &Attempt) -> Option<&'a Copy> {
+        self.copies.iter().find(|copy| copy.uid() == attempt.copy_uid)
+    }
+
+    pub(crate) fn copy_on(self, worker: &Worker) -> Option<&'a Copy> {
+        self.copies.iter().find(|copy| copy.worker == worker.name)
+    }
+
+    pub(crate) fn pods_of(self, copy: &'a Copy) -> impl Iterator<Item = &'a Pod> + Clone {
+        self.pods.iter().map(|pod| &**pod).filter(|pod| pod.belongs_to(copy))
+    }
+
+    pub(crate) fn has_live_pods(self, worker: &str) -> bool {
+        self.pods.iter().any(|pod| pod.worker == worker && pod.may_run())
+    }
+
+    /// Whether `copy` runs no pod, and will start none.
+    pub(crate) fn has_stopped(self, copy: &Copy) -> bool {
+        let is_shut = copy.spec.is_shut && (!copy.kind.is_job() || self.has_counted_all(copy));
+        (is_shut || copy.ending().is_some()) && !self.has_live_pods(&copy.worker)
+    }
+
+    /// Whether the worker's Job controller has suspended the copy and counted all its pods. One that
+    /// has announced its ending is about to deliver a result instead.
+    fn has_counted_all(self, copy: &Copy) -> bool {
+        let status = &copy.status;
+        let is_untouched = status.start_time.is_none() && status.conditions.0.is_empty();
+        (is_untouched || status.conditions.when_true("Suspended").is_some())
+            && (status.active, status.terminating, status.announced) == (0, 0, None)
+            && !status.has_uncounted_pods
+            && !self.pods.iter().any(|pod| pod.worker == copy.worker && pod.is_uncounted)
+    }
+}

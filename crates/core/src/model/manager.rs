@@ -1,0 +1,49 @@
+//! What the manager holds that bears on one origin, besides the origin and its Dispatch.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{ClusterPool, ClusterPoolSpec, keys};
+
+use super::{inventory::Inventory, kueue::Admission, kueue::Workloads};
+use crate::util::{Labels, Object, json, time};
+
+/// Who this controller is.
+#[derive(Debug)]
+pub struct Installation {
+    /// Marks what this manager creates on workers, so that managers can share one.
+    pub manager_id: String,
+    /// The UID of the manager's `kube-system` namespace.
+    pub cluster_uid: String,
+    pub namespace: String,
+}
+
+impl Installation {
+    pub(crate) fn has_marked(&self, object: &Object) -> bool {
+        json::label(object, keys::MANAGER_ID) == Some(&self.manager_id)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Manager<'a> {
+    pub installation: &'a Installation,
+    pub inventory: &'a dyn Inventory,
+    /// The origin's pool, or why it does not parse.
+    pub pool: Option<&'a Result<Arc<ClusterPool>, String>>,
+    /// Of the origin's namespace, once that has been seen.
+    pub namespace_labels: Option<&'a Labels>,
+    pub admission: Admission,
+    pub workloads: Workloads,
+}
+
+impl<'a> Manager<'a> {
+    pub(crate) fn pool_spec(&self) -> Option<&'a ClusterPoolSpec> {
+        Some(&self.pool?.as_ref().ok()?.spec)
+    }
+
+    /// When the pool's `startTimeout` runs out, if it has one.
+    pub(crate) fn start_deadline(&self, since: Timestamp) -> Option<Timestamp> {
+        let timeout = self.pool_spec()?.start_timeout.length();
+        (!timeout.is_zero()).then(|| time::after(since, timeout))
+    }
+}

@@ -1,0 +1,44 @@
+//! Typed views of what the clusters hold, and the values that decisions are explained by.
+//!
+//! An origin, a copy or a pod is parsed once, when it arrives. A CRD can hold anything, so a field
+//! of another form than expected reads as absent.
+
+mod cause;
+mod copy;
+pub(crate) mod deadline;
+mod fleet;
+mod inventory;
+mod job;
+pub(crate) mod kueue;
+mod manager;
+mod origin;
+pub(crate) mod pod;
+mod pod_warning;
+pub(crate) mod progress;
+mod record;
+mod references;
+mod spec;
+mod status;
+mod verdict;
+mod worker;
+
+pub(crate) use self::cause::{Cause, Failover, Limit};
+pub use self::copy::Copy;
+pub(crate) use self::copy::CopyState;
+pub(crate) use self::fleet::Fleet;
+pub(crate) use self::inventory::Always;
+pub use self::inventory::{DryRun, Inventory, Presence};
+pub(crate) use self::job::Job;
+pub(crate) use self::kueue::{ADMISSION_GATE, INERT_QUEUE, QUEUE_LABEL, Workload};
+pub use self::kueue::{Admission, Workloads};
+pub use self::manager::Installation;
+pub(crate) use self::manager::Manager;
+pub use self::origin::{Origin, UNREADABLE};
+pub use self::pod::{Owner, Pod};
+pub use self::pod_warning::PodWarning;
+pub(crate) use self::record::Record;
+pub(crate) use self::references::{Reference, ReferenceKind};
+pub(crate) use self::spec::{JobSpec, PodTemplate, Priority};
+pub(crate) use self::status::JobStatus;
+pub(crate) use self::verdict::{Dependency, DroppedFields, NotSent, OnWorker, Verdict, Verdicts};
+pub use self::worker::{Link, Serving, Worker};

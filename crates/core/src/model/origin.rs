@@ -1,0 +1,131 @@
+//! An origin: a job in the manager that is not being deleted.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{Requirement, keys};
+use serde_json::Value;
+
+use super::{references, references::Reference, spec::JobSpec, status::JobStatus};
+use crate::action::{Purpose, Request, Site, Step, Target};
+use crate::kind::Kind;
+use crate::util::{Object, json};
+
+/// The name under which API servers record our writes. They take it from the user agent.
+const FIELD_MANAGER: &str = "jobferry";
+/// What the controller reads in place of a value that it cannot parse.
+pub const UNREADABLE: &str = "jobferry.dev/unreadable";
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub kind: Arc<Kind>,
+    /// It is parsed once, so a changed object needs a new `Origin`.
+    pub object: Arc<Object>,
+    /// Who else writes the status. Some operators have no `managedBy`, and some ignore it.
+    pub local_operator: Option<String>,
+    /// The fields that each writer has set, as in `managedFields`. Only a live read has them.
+    pub(crate) written_fields: Vec<Value>,
+    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) status: Arc<JobStatus>,
+    pub(crate) references: Arc<[Reference]>,
+    /// `None` if a part of the spec could not be read.
+    pub(crate) spec_bytes: Option<usize>,
+    pub(crate) unmet_requirement: Option<Box<Requirement>>,
+    pub(crate) is_managed_by_multikueue: bool,
+}
+
+impl Origin {
+    pub fn new(kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
+        let writers = object.metadata.managed_fields.take().unwrap_or_default().into_iter();
+        let (of_status, of_spec): (Vec<_>, Vec<_>) =
+            writers.partition(|writer| writer.subresource.as_deref() == Some("status"));
+        // Kueue writes the status of jobs that it does not run.
+        let local_operator = (of_status.into_iter().filter_map(|writer| writer.manager))
+            .find(|writer| writer != FIELD_MANAGER && !writer.contains("kueue") && !kind.is_job());
+        let written_fields = of_spec.into_iter().filter_map(|w| Some(w.fields_v1?.0)).collect();
+        let living = object.metadata.deletion_timestamp.is_none().then(|| object.into())?;
+        Some(Self { local_operator, written_fields, ..Self::parse(kind, living) })
+    }
+
+    /// Spends no time on a job that is someone else's.
+    pub fn if_opted_in(kind: &Arc<Kind>, object: Object) -> Option<Self> {
+        opts_in(kind, &object).then(|| Self::new(kind, object))?
+    }
+
+    /// Leaves out what `managedFields` tells.
+    pub fn parse(kind: &Arc<Kind>, object: Arc<Object>) -> Self {
+        let spec_text = object.data["spec"].to_string();
+        Self {
+            kind: kind.clone(),
+            local_operator: None,
+            written_fields: Vec::new(),
+            spec: JobSpec::parse(kind, &object).into(),
+            status: JobStatus::parse(kind, &object).into(),
+            references: references::of(kind, &object.data),
+            spec_bytes: (!spec_text.contains(UNREADABLE)).then_some(spec_text.len()),
+            unmet_requirement: kind.unmet_requirement(&object.data).cloned().map(Box::new),
+            is_managed_by_multikueue: managed_by(kind, &object) == Some(keys::MULTIKUEUE),
+            object,
+        }
+    }
+
+    pub fn opts_in(&self) -> bool {
+        opts_in(&self.kind, &self.object)
+    }
+
+    pub fn uid(&self) -> &str {
+        json::uid(&self.object)
+    }
+
+    pub fn name(&self) -> &str {
+        json::name(&self.object)
+    }
+
+    pub fn namespace(&self) -> &str {
+        json::namespace(&self.object)
+    }
+
+    pub fn pool(&self) -> &str {
+        json::label(&self.object, keys::POOL).unwrap_or(keys::DEFAULT_POOL)
+    }
+
+    /// The origin's address in the manager, which is also its copy's address on a worker.
+    pub fn target(&self) -> Target {
+        Target::of(&self.kind.resource, &self.object.metadata)
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        json::annotation(&self.object, key)
+    }
+
+    pub(crate) fn created_at(&self) -> Option<Timestamp> {
+        self.object.metadata.creation_timestamp.as_ref().map(|time| time.0)
+    }
+
+    /// When we last saw it suspended or resumed.
+    pub(crate) fn resumed_at(&self) -> Option<Timestamp> {
+        self.status.conditions.0.iter().find(|c| c.r#type == "Suspended")?.last_transition_time
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.status.ending.is_some()
+    }
+
+    /// A write to the origin.
+    pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
+        Step::new(purpose, Site::Manager, self.target(), request)
+    }
+}
+
+fn opts_in(kind: &Kind, job: &Object) -> bool {
+    let names_pool = json::label(job, keys::POOL).is_some();
+    match managed_by(kind, job) {
+        Some(keys::CONTROLLER) => true,
+        Some(keys::MULTIKUEUE) => names_pool,
+        _ => names_pool && kind.spec.managed_by.is_none(),
+    }
+}
+
+fn managed_by<'a>(kind: &Kind, job: &'a Object) -> Option<&'a str> {
+    json::at(&job.data, kind.spec.managed_by.as_ref()?)?.as_str()
+}

@@ -1,0 +1,62 @@
+//! What an origin's Dispatch has on record.
+
+use jobferry_api::{Attempt, Dispatch, DispatchStatus, Outcome, Progress, Reason, keys};
+use kube::ResourceExt;
+
+use super::copy::Copy;
+
+/// With no Dispatch, nothing is on record.
+#[derive(Clone, Copy)]
+pub(crate) struct Record<'a>(pub Option<&'a Dispatch>);
+
+impl<'a> Record<'a> {
+    pub(crate) fn status(self) -> Option<&'a DispatchStatus> {
+        self.0?.status.as_ref()
+    }
+
+    pub(crate) fn reason(self) -> Option<Reason> {
+        Reason::parse(&self.status()?.reason)
+    }
+
+    pub(crate) fn attempts(self) -> &'a [Attempt] {
+        self.0.map_or(&[], Dispatch::attempts)
+    }
+
+    pub(crate) fn last(self) -> Option<&'a Attempt> {
+        self.attempts().last()
+    }
+
+    pub(crate) fn last_outcome(self) -> Option<Outcome> {
+        Outcome::parse(self.last()?.outcome.as_ref()?)
+    }
+
+    pub(crate) fn open(self) -> Option<&'a Attempt> {
+        self.0?.open_attempt()
+    }
+
+    pub(crate) fn next_number(self) -> u32 {
+        self.last().map_or(1, |last| last.number.saturating_add(1))
+    }
+
+    pub(crate) fn start_timeouts(self) -> impl Iterator<Item = &'a Attempt> {
+        self.attempts().iter().filter(|attempt| attempt.ended_as(Outcome::StartTimeout))
+    }
+
+    /// What the ended attempts have done.
+    pub(crate) fn progress(self) -> Option<&'a Progress> {
+        self.status()?.progress.as_ref()
+    }
+
+    /// Whether `copy` has been released for a later attempt than any on record.
+    pub(crate) fn lacks(self, copy: &Copy) -> bool {
+        copy.was_released() && copy.attempt_number >= Some(self.next_number())
+    }
+
+    /// A Dispatch that is being deleted cannot gain the finalizer that an attempt needs.
+    pub(crate) fn can_hold_attempt(self) -> bool {
+        self.0.is_none_or(|dispatch| {
+            dispatch.metadata.deletion_timestamp.is_none()
+                || dispatch.finalizers().iter().any(|name| name == keys::ATTEMPT_FINALIZER)
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What is read from the spec of an origin or a copy.
+
+use std::sync::Arc;
+
+use jobferry_api::SpecPath;
+use serde_json::Value;
+
+use crate::capacity::PodShape;
+use crate::kind::{Kind, PodSet};
+use crate::util::{Object, json};
+
+/// The claims that a JobSet's and a LeaderWorkerSet's operators make.
+const CLAIM_TEMPLATES: [&str; 2] =
+    ["/spec/volumeClaimPolicies", "/spec/leaderWorkerTemplate/volumeClaimTemplates"];
+
+#[derive(Debug)]
+pub(crate) struct JobSpec {
+    pub pod_sets: Vec<PodSet<PodTemplate>>,
+    pub is_suspended: bool,
+    /// It lets no pod run: it is suspended, or of a kind that is stopped by having no replicas.
+    pub is_shut: bool,
+    pub replicas: Option<u64>,
+    pub ttl_seconds_after_finished: Option<u64>,
+    pub active_deadline_seconds: Option<i64>,
+    pub completions: Option<u64>,
+    pub parallelism: Option<u64>,
+    pub is_indexed: bool,
+    pub has_backoff_limit_per_index: bool,
+    pub has_claim_templates: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct PodTemplate {
+    /// One without is only a patch for a template that we cannot see.
+    pub has_containers: bool,
+    pub shape: Arc<PodShape>,
+    pub priority: Priority,
+    pub priority_class: Option<Box<str>>,
+    pub runtime_class: Option<Box<str>>,
+    pub grace_seconds: Option<i64>,
+    pub mounts_claim: bool,
+    pub has_ephemeral_volume: bool,
+    /// Of what admission is taken to look at, so that jobs of one sort share a dry run.
+    pub admission_key: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Priority {
+    pub value: i32,
+    pub preempts: bool,
+}
+
+impl JobSpec {
+    pub(crate) fn parse(kind: &Kind, job: &Object) -> Self {
+        let (data, spec) = (&job.data, &job.data["spec"]);
+        let number = |path: &Option<SpecPath>| json::at(data, path.as_ref()?)?.as_u64();
+        let (gate, shut) = kind.gate(None, false);
+        let is_shut = json::at(data, gate) == Some(&shut);
+        let mut claim_templates = CLAIM_TEMPLATES.iter().filter_map(|path| json::at(data, path));
+        Self {
+            pod_sets: kind.pod_sets(data, |template| PodTemplate::parse(template, job)),
+            is_suspended: is_shut && kind.spec.suspend.is_some(),
+            is_shut,
+            replicas: number(&kind.spec.replicas),
+            ttl_seconds_after_finished: number(&kind.spec.ttl_seconds_after_finished),
+            active_deadline_seconds: spec["activeDeadlineSeconds"].as_i64(),
+            completions: spec["completions"].as_u64(),
+            parallelism: spec["parallelism"].as_u64(),
+            is_indexed: spec["completionMode"] == "Indexed",
+            has_backoff_limit_per_index: !spec["backoffLimitPerIndex"].is_null(),
+            has_claim_templates: claim_templates.any(|list| !json::items(list).is_empty()),
+        }
+    }
+
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &PodTemplate> {
+        self.pod_sets.iter().map(|set| &set.template)
+    }
+
+    /// The pod sets whose pods can be seen in the job.
+    pub(crate) fn whole_pod_sets(&self) -> impl Iterator<Item = &PodSet<PodTemplate>> {
+        self.pod_sets.iter().filter(|set| set.template.has_containers)
+    }
+}
+
+impl PodTemplate {
+    pub(crate) fn parse(template: &Value, job: &Object) -> Self {
+        let (metadata, spec) = (&template["metadata"], &template["spec"]);
+        let any = |list, field| json::items(&spec[list]).iter().any(|item| !item[field].is_null());
+        let names = ["serviceAccountName", "priorityClassName", "runtimeClassName"];
+        let names @ [_, priority_class, runtime_class] = names.map(|field| spec[field].as_str());
+        let is_own = |value: &Value| value == json::uid(job) || value == json::name(job);
+        let labels = metadata["labels"].as_object().into_iter().flatten();
+        let labels: Vec<_> = labels.filter(|(_, value)| !is_own(value)).collect();
+        let shape = Arc::new(PodShape::of(spec));
+        let admitted_by = (json::namespace(job), &shape, labels, &metadata["annotations"], names);
+        Self {
+            admission_key: json::fingerprint(&admitted_by),
+            has_containers: any("containers", "image"),
+            shape,
+            priority: Priority::parse(spec, "priority"),
+            priority_class: priority_class.map(Into::into),
+            runtime_class: runtime_class.map(Into::into),
+            grace_seconds: spec["terminationGracePeriodSeconds"].as_i64(),
+            mounts_claim: any("volumes", "persistentVolumeClaim"),
+            has_ephemeral_volume: any("volumes", "ephemeral"),
+        }
+    }
+}
+
+impl Priority {
+    pub(crate) fn of_class(class: &Object) -> Self {
+        Self::parse(&class.data, "value")
+    }
+
+    fn parse(holder: &Value, field: &str) -> Self {
+        let value = json::parse(&holder[field]);
+        Self { value, preempts: value >= 0 && holder["preemptionPolicy"] != "Never" }
+    }
+}

@@ -1,0 +1,94 @@
+//! The pods that a job has yet to run, as they would be on a worker.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{api::node::v1::RuntimeClass, api::scheduling::v1::PriorityClass};
+use serde_json::json;
+
+use super::admission;
+use crate::action::Target;
+use crate::capacity::{Demand, PodBatch, PodShape};
+use crate::kind::PodSet;
+use crate::model::{
+    Copy, DryRun, Job, Manager, Origin, PodTemplate, Presence, Priority, Worker, progress,
+};
+use crate::util::json;
+
+/// From the origin as it would be sent, or from its running `copy`, which may have been scaled.
+pub(super) fn of(job: &Job, manager: &Manager, worker: &Worker, copy: Option<&Copy>) -> Demand {
+    let origin = job.origin;
+    let (mut stages, mut preempts) = (BTreeMap::<_, Vec<_>>::new(), true);
+    for set in copy.map_or(&origin.spec, |copy| &copy.spec).whole_pod_sets() {
+        let written = origin.spec.pod_sets.iter().find(|own| own.id == set.id);
+        let answer = written.map(|written| admission::answer(origin, worker, &written.template));
+        let admitted = match &answer {
+            Some(DryRun::Admitted(pod)) => Some(PodTemplate::parse(&pod.data, pod)),
+            _ => None,
+        };
+        let template = admitted.as_ref().unwrap_or(&set.template);
+        let mut shape = template.shape.clone();
+        if admitted.is_none() {
+            adapt(&mut shape, origin, worker, template);
+        }
+        // Not knowing is no ground for "never". Assume what GKE and EKS do, and leave the rest to
+        // the start timeout.
+        if answer == Some(DryRun::Refused) {
+            Arc::make_mut(&mut shape).tolerate_devices();
+        }
+        preempts &= match priority_class(manager, origin, template) {
+            Presence::Present(class) => Priority::of_class(&class).preempts,
+            _ => template.priority.preempts,
+        };
+        let count = set.width().min(left_to_run(job, copy, set));
+        if count > 0 {
+            let batch = PodBatch { pod_set: set.id.clone(), shape, count, unschedulable: 0 };
+            stages.entry(set.stage).or_default().push(batch);
+        }
+    }
+    Demand { stages: stages.into_values().collect(), is_divisible: origin.kind.is_job(), preempts }
+}
+
+/// Whether the origin's demand is the same on `worker` as on any other of which this holds.
+pub(super) fn is_plain(origin: &Origin, worker: &Worker) -> bool {
+    let is_unasked = |template| admission::answer(origin, worker, template) == DryRun::Unasked;
+    !overrides_scheduling(worker)
+        && origin.spec.templates().all(|it| is_unasked(it) && it.runtime_class.is_none())
+}
+
+/// The manager's, which sets the order of jobs.
+pub(super) fn priority_class(manager: &Manager, origin: &Origin, of: &PodTemplate) -> Presence {
+    let find =
+        |name| manager.inventory.find(&Target::typed::<PriorityClass>(None, name), origin.uid());
+    of.priority_class.as_deref().map_or(Presence::Absent, find)
+}
+
+/// Adds what the worker's overrides and its RuntimeClass will add.
+fn adapt(shape: &mut Arc<PodShape>, origin: &Origin, worker: &Worker, template: &PodTemplate) {
+    if overrides_scheduling(worker) {
+        Arc::make_mut(shape).add_scheduling(json::parse(&json!(worker.spec.overrides)));
+    }
+    let find = |name| worker.find(&Target::typed::<RuntimeClass>(None, name), origin);
+    if let Some(Presence::Present(class)) = template.runtime_class.as_deref().map(find) {
+        Arc::make_mut(shape).add_runtime_class(&class);
+    }
+}
+
+fn overrides_scheduling(worker: &Worker) -> bool {
+    !worker.spec.overrides.node_selector.is_empty() || !worker.spec.overrides.tolerations.is_empty()
+}
+
+fn left_to_run(job: &Job, copy: Option<&Copy>, set: &PodSet<PodTemplate>) -> u32 {
+    if job.origin.kind.is_job() {
+        let done = progress::total(job, copy);
+        return match set.indexes {
+            Some(completions) => completions.saturating_sub(progress::settled(&done)),
+            // A work queue makes no more pods after its first success.
+            None if done.succeeded > 0 => 0,
+            None => u32::MAX,
+        };
+    }
+    let own = job.fleet.pods.iter().filter(|pod| copy.is_some() && pod.is_of(&set.id));
+    let succeeded = own.filter(|pod| pod.has_succeeded()).count();
+    let total = set.groups.unwrap_or(1).saturating_mul(set.indexes.or(set.size).unwrap_or(1));
+    total.saturating_sub(succeeded.try_into().unwrap_or(u32::MAX))
+}

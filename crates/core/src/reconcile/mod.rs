@@ -1,0 +1,114 @@
+//! One decision about one origin. Only this layer sees the whole snapshot.
+
+mod cleanup;
+pub(crate) mod dispatch;
+pub(crate) mod job_run;
+mod metrics;
+mod reason;
+mod retire;
+pub(crate) mod review;
+mod snapshot;
+mod state;
+
+use jiff::Timestamp;
+
+pub use self::snapshot::Snapshot;
+pub use self::state::OriginState;
+use crate::action::{Backoff, Step};
+use crate::attempt::{Context, transitions};
+use crate::model::{Cause, Job, Origin};
+use crate::placement::{Placer, reservation};
+use crate::pods::{Owners, summary};
+use crate::scheduler::Scheduler;
+use crate::status;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The writes that are due. Once they are made, there may be more to decide.
+    pub steps: Vec<Step>,
+    /// When to decide again, if nothing changes before.
+    pub wake_at: Option<Timestamp>,
+    /// When to decide again even if the steps have not ended, because a lease is due.
+    pub renew_at: Option<Timestamp>,
+    /// Whether the origin's status needs a write, now or later.
+    pub is_status_behind: bool,
+}
+
+pub fn decide(snapshot: &Snapshot, state: &mut OriginState, scheduler: &mut Scheduler) -> Plan {
+    let owners = snapshot.owners();
+    state.observe(snapshot, owners.as_ref());
+    let plan = match snapshot.origin.as_ref().zip(owners) {
+        Some((origin, owners)) => for_living_origin(snapshot, origin, &owners, state, scheduler),
+        None => {
+            scheduler.vacate(&snapshot.origin_uid);
+            scheduler.cancel(&snapshot.origin_uid);
+            scheduler.set_unplaced(&snapshot.origin_uid, state.awaits_worker());
+            let mut steps = cleanup::without_origin(snapshot, state.has_seen_dispatch);
+            steps.extend(retire::let_go(snapshot, state.is_terminating));
+            Plan { steps, ..Plan::default() }
+        }
+    };
+    let (steps, due_at) = state.backoff.admit(plan.steps, snapshot.now);
+    Plan { steps, wake_at: plan.wake_at.into_iter().chain(due_at).min(), ..plan }
+}
+
+/// All the steps that the origin calls for, due or not.
+fn for_living_origin(
+    snapshot: &Snapshot,
+    origin: &Origin,
+    owners: &Owners,
+    state: &mut OriginState,
+    scheduler: &mut Scheduler,
+) -> Plan {
+    let (deleted_copy, deleted_record) =
+        (state.deleted_copy.as_deref(), state.deleted_record.as_deref());
+    let (job, manager) =
+        (Job { deleted_copy, deleted_record, ..snapshot.job(origin) }, snapshot.manager());
+
+    // The attempt, and the room that it holds or asks for.
+    reservation::update(&job, &manager, &mut state.pods.refusals, scheduler);
+    let context = Context {
+        job,
+        manager,
+        placer: Placer { job, manager, backoff: &state.backoff, dropped: &state.dropped },
+        has_refused_pods: state.pods.refusals.any(),
+        mass_outage_ended: state.mass_outage_ended,
+        dispatches_deleted_until: snapshot.dispatches_deleted_until,
+    };
+    let mut decision = transitions::next(&context, scheduler);
+    state.dropped.extend(decision.dropped.take());
+    state.seeking_since = decision.seeks_worker.then(|| state.seeking_since.unwrap_or(job.now));
+    if !decision.seeks_worker {
+        scheduler.cancel(origin.uid());
+    }
+    let is_unseen = job.record.open().is_some_and(|it| !job.fleet.shows(it, &origin.target()));
+    scheduler
+        .set_unplaced(origin.uid(), decision.seeks_worker || decision.is_restricted || is_unseen);
+
+    // The origin's status, the pods, and what is no longer needed.
+    let mut steps = Vec::from_iter(status::sync(&job, &manager));
+    let is_status_behind = !steps.is_empty();
+    let mut pods = summary::of(&job, owners, &mut state.pods);
+    let cleanup = cleanup::for_origin(&job, &manager, scheduler.grant(origin.uid()));
+    let (expired, expires_at) = retire::expire(&job);
+    let wake_at = [decision.wake_at, cleanup.wake_at, expires_at].into_iter().flatten().min();
+    let renew_at = decision.renew_at;
+    steps.extend(decision.steps.drain(..).chain(cleanup.deletions));
+
+    // The Dispatch, which tells of the gravest trouble.
+    let is_running = matches!(decision.cause, Some(Cause::Running { .. }));
+    let pod_trouble = pods.as_mut().and_then(|pods| pods.trouble.take()).filter(|_| is_running);
+    let failing = failing_write(&steps, &state.backoff).filter(|_| !origin.has_ended());
+    decision.cause = failing.or(pod_trouble).or(decision.cause);
+    steps.extend(dispatch::write(&job, state, decision, pods, cleanup.keeps_copy));
+    steps.extend(expired);
+    Plan { steps, wake_at, renew_at, is_status_behind }
+}
+
+/// A step that keeps failing is what the job really waits for. Placement reports a failed launch.
+fn failing_write(steps: &[Step], backoff: &Backoff) -> Option<Cause> {
+    steps.iter().filter(|step| !step.purpose.is_launch()).find_map(|step| {
+        let write = backoff.last_failure(step).filter(|write| write.is_worth_reporting())?;
+        Some(Cause::WriteFailed { site: step.site.clone(), write: write.clone() })
+    })
+}

@@ -1,0 +1,136 @@
+//! All that is known about one origin. Any part of it may be out of date.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{Attempt, ClusterPool, Dispatch};
+
+use crate::action::Target;
+use crate::model::{
+    Admission, Always, Copy, Fleet, Installation, Inventory, Job, Manager, Origin, Pod, Presence,
+    Record, Worker, Workloads,
+};
+use crate::pods::Owners;
+use crate::util::Labels;
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    pub installation: Arc<Installation>,
+    pub origin_uid: String,
+    pub origin: Option<Origin>,
+    /// In place of `origin`, one that exists but no longer opts in. Only a live read finds it.
+    pub opted_out: Option<Origin>,
+    /// Likewise, the origin that has taken the name of one that is gone, with its Dispatch.
+    pub successor: Option<(Origin, Option<Arc<Dispatch>>)>,
+    /// Likewise, whether the origin is being deleted in the foreground, and waits for its pods.
+    pub is_terminating: bool,
+    pub admission: Admission,
+    pub workloads: Workloads,
+    pub dispatch: Option<Arc<Dispatch>>,
+    /// An origin that was created by this time, on the manager's clock, may have had an earlier
+    /// Dispatch: one as young has been deleted, or the watch has missed events.
+    pub dispatches_deleted_until: Timestamp,
+    /// The labels of the origin's namespace, once that has been seen.
+    pub namespace_labels: Option<Arc<Labels>>,
+    /// The origin's pool, or why it does not parse.
+    pub pool: Option<Result<Arc<ClusterPool>, String>>,
+    /// The manager's other objects.
+    pub inventory: Arc<dyn Inventory>,
+    pub workers: Arc<[Worker]>,
+    /// The origin's copies, and their pods, on every Ready worker.
+    pub copies: Vec<Copy>,
+    pub pods: Vec<Arc<Pod>>,
+    /// Whether the owners of some of `pods` are still being looked up.
+    pub has_unproved_pods: bool,
+    /// For an origin that has never been placed: any manager's copies that have its name.
+    pub namesakes: Vec<Copy>,
+}
+
+impl Snapshot {
+    /// Nothing is known yet but the fleet.
+    pub fn new(
+        now: Timestamp,
+        installation: Arc<Installation>,
+        origin_uid: &str,
+        workers: Arc<[Worker]>,
+    ) -> Self {
+        Self {
+            now,
+            installation,
+            origin_uid: origin_uid.into(),
+            origin: None,
+            opted_out: None,
+            successor: None,
+            is_terminating: false,
+            admission: Admission::NoKueue,
+            workloads: Workloads::default(),
+            dispatch: None,
+            dispatches_deleted_until: Timestamp::MIN,
+            namespace_labels: None,
+            pool: None,
+            inventory: Arc::new(Always(Presence::Absent)),
+            workers,
+            copies: Vec::new(),
+            pods: Vec::new(),
+            has_unproved_pods: false,
+            namesakes: Vec::new(),
+        }
+    }
+
+    pub fn open_attempt(&self) -> Option<&Attempt> {
+        self.record().open()
+    }
+
+    pub fn worker_of(&self, attempt: &Attempt) -> Option<&Worker> {
+        self.fleet().worker_of(attempt)
+    }
+
+    /// Where the origin is or was, as far as anything here tells.
+    pub fn origin_target(&self) -> Option<Target> {
+        (self.origin.as_ref().map(Origin::target))
+            .or_else(|| self.dispatch.as_deref().map(Target::origin_of))
+            .or_else(|| self.copies.first().map(Copy::target))
+    }
+
+    /// Leaves out the copies and pods that only have the origin's labels.
+    pub fn drop_lookalikes(&mut self) {
+        let address = |target: Target| (target.resource.kind, target.namespace, target.name);
+        let (own, pods) = (self.origin_target().map(address), std::mem::take(&mut self.pods));
+        self.copies.retain(|copy| Some(address(copy.target())) == own);
+        (self.pods, self.has_unproved_pods) =
+            self.owners().map(|it| it.keep_own(pods)).unwrap_or_default();
+    }
+
+    pub(crate) fn record(&self) -> Record<'_> {
+        Record(self.dispatch.as_deref())
+    }
+
+    pub(super) fn fleet(&self) -> Fleet<'_> {
+        let Self { workers, copies, pods, has_unproved_pods, namesakes, .. } = self;
+        Fleet { workers, copies, pods, has_unproved_pods: *has_unproved_pods, namesakes }
+    }
+
+    pub(crate) fn manager(&self) -> Manager<'_> {
+        Manager {
+            installation: &self.installation,
+            inventory: &*self.inventory,
+            pool: self.pool.as_ref(),
+            namespace_labels: self.namespace_labels.as_deref(),
+            admission: self.admission,
+            workloads: self.workloads,
+        }
+    }
+
+    pub(super) fn job<'a>(&'a self, origin: &'a Origin) -> Job<'a> {
+        let (now, record, fleet) = (self.now, self.record(), self.fleet());
+        Job { now, origin, record, fleet, deleted_copy: None, deleted_record: None }
+    }
+
+    pub(super) fn owners(&self) -> Option<Owners<'_>> {
+        let (origin_uid, target) = (&self.origin_uid, self.origin_target()?);
+        let is_builtin_kind = self.origin.as_ref().is_none_or(|origin| origin.kind.is_builtin);
+        let (record, fleet) = (self.record(), self.fleet());
+        Some(Owners { origin_uid, target, is_builtin_kind, record, fleet })
+    }
+}

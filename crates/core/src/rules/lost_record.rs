@@ -1,0 +1,49 @@
+//! How it shows that someone has deleted the Dispatch of a job that is not over.
+
+use jobferry_api::{DispatchStatus, Reason};
+
+use super::volumes;
+use crate::model::{Cause, Copy, Job, Worker};
+
+pub(crate) enum LostRecord<'a> {
+    /// This controller saw its last state.
+    Remembered(&'a DispatchStatus),
+    /// A copy has been released for an attempt that is not on record.
+    FoundOn(&'a Worker, &'a Copy),
+    /// The status shows that the job has run, and nothing says where.
+    Unknown(Cause),
+}
+
+/// For an unfinished origin with no open attempt. `None` if the record is whole.
+pub(crate) fn find<'a>(job: &Job<'a>) -> Option<LostRecord<'a>> {
+    let is_blank = job.record.last().is_none();
+    let unrecorded = job.fleet.copies.iter().filter(|copy| job.record.lacks(copy));
+    let latest = unrecorded.max_by_key(|copy| copy.attempt_number);
+    let found =
+        |copy: &'a Copy| Some(LostRecord::FoundOn(job.fleet.worker_named(&copy.worker)?, copy));
+    (job.deleted_record.filter(|_| is_blank).map(LostRecord::Remembered))
+        .or_else(|| found(latest?))
+        .or_else(|| is_blank.then(|| unexplained_status(job))?.map(LostRecord::Unknown))
+}
+
+fn unexplained_status(&Job { origin, record, fleet, .. }: &Job) -> Option<Cause> {
+    let status = &origin.status;
+    // Suspension clears the startTime, so the Dispatch has to remember.
+    let may_run = record.reason() == Some(Reason::WorkerUnavailable)
+        || match origin.kind.is_job() {
+            true => status.start_time.is_some() || status.active > 0 || status.terminating > 0,
+            false => !status.is_empty,
+        };
+    let has_run = may_run || status.progress.succeeded > 0 || status.progress.failed > 0;
+    if !has_run || origin.local_operator.is_some() {
+        return None;
+    }
+    let is_unseen = |worker: &&Worker| {
+        let may_have_it = worker.cluster_uid.is_some() && !worker.spec.abandoned;
+        may_have_it && !(worker.link.is_ready() && worker.kinds.contains_key(&origin.kind.resource))
+    };
+    match fleet.workers.iter().find(is_unseen).filter(|_| may_run) {
+        Some(worker) => Some(Cause::RecordLost { unseen_worker: worker.name.clone() }),
+        None => volumes::needs_its_data(origin, record).then_some(Cause::DataLocationLost),
+    }
+}

@@ -1,0 +1,251 @@
+//! The state across origins: who holds room on which worker, and who waits for it.
+
+mod order;
+mod queue;
+mod worker_state;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+pub(crate) use self::order::Rank;
+use self::queue::Queue;
+pub(crate) use self::queue::{JobRequest, WorkerOption};
+pub(crate) use self::worker_state::Rejection;
+use self::worker_state::{WorkerState, Workers};
+use crate::capacity::PodBatch;
+use crate::model::Worker;
+
+#[derive(Debug, Default)]
+pub struct Scheduler {
+    /// It grants nothing until it has heard from every origin, or the first to ask would win.
+    is_open: bool,
+    workers: Workers,
+    /// The worker of each open attempt.
+    placed: HashMap<String, String>,
+    /// Origins that a change in the fleet might let start.
+    unplaced: HashSet<String>,
+    /// The waiting origins that have yet to ask again since a worker opened. Until they have, its
+    /// room would go to whichever came first.
+    unheard: HashSet<String>,
+    entries: HashMap<String, Entry>,
+    queues: HashMap<u64, Queue>,
+    /// The workers' total generation at the last pass. `None` calls for a pass whatever it is.
+    passed_at: Option<u64>,
+    woken: Vec<String>,
+}
+
+/// A job that wants a worker. A grant reserves room at once, so that a burst does not overbook.
+#[derive(Debug, PartialEq)]
+enum Entry {
+    Waiting { queue: u64, rank: Rank, is_starving: bool },
+    Granted(WorkerOption),
+}
+
+pub(crate) enum Answer {
+    Granted(String),
+    Waiting(Vec<(String, Rejection)>),
+    NotYetOpen,
+}
+
+impl Scheduler {
+    pub fn set_fleet(&mut self, workers: &[Worker]) {
+        let by_name: HashMap<_, _> = workers.iter().map(|worker| (&worker.name, worker)).collect();
+        for name in by_name.keys() {
+            self.workers.entry((*name).clone()).or_default();
+        }
+        self.workers.iter_mut().for_each(|(name, it)| it.describe(by_name.get(name).copied()));
+        if self.workers.values().any(|worker| worker.is_opening) && self.unheard.is_empty() {
+            let waiting = self.queues.values().flat_map(|queue| &queue.jobs);
+            self.unheard = waiting.map(|rank| rank.origin_uid.clone()).collect();
+            self.finish_opening();
+        }
+    }
+
+    fn hear_from(&mut self, origin_uid: &str) {
+        if self.unheard.remove(origin_uid) {
+            self.finish_opening();
+        }
+    }
+
+    fn finish_opening(&mut self) {
+        if self.unheard.is_empty() {
+            self.workers.values_mut().for_each(WorkerState::finish_opening);
+        }
+    }
+
+    pub fn open(&mut self) {
+        (self.is_open, self.passed_at) = (true, None);
+        self.pass();
+    }
+
+    /// For a standby, which keeps track but places nothing.
+    pub fn close(&mut self) {
+        self.is_open = false;
+        let granted = self.entries.keys().filter(|uid| self.grant(uid).is_some());
+        granted.cloned().collect::<Vec<_>>().iter().for_each(|uid| self.cancel(uid));
+    }
+
+    /// Whether no job is on `worker`, or on its way there.
+    pub fn is_idle(&self, worker: &str) -> bool {
+        self.workers.get(worker).is_none_or(WorkerState::is_empty)
+    }
+
+    /// Offers any room that has appeared to the waiting jobs, in their order.
+    pub fn pass(&mut self) {
+        let generation = Some(self.workers.values().map(WorkerState::generation).sum());
+        if !self.is_open || std::mem::replace(&mut self.passed_at, generation) == generation {
+            return;
+        }
+        self.workers.values_mut().for_each(|worker| worker.nominated = None);
+        let head = |key: u64, queue: &Queue| Some(Reverse((queue.jobs.first()?.clone(), key)));
+        let mut heads: BinaryHeap<_> =
+            self.queues.iter().filter_map(|(key, queue)| head(*key, queue)).collect();
+        while let Some(Reverse((_, key))) = heads.pop() {
+            if self.serve(key) {
+                heads.extend(self.queues.get(&key).and_then(|queue| head(key, queue)));
+            }
+        }
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    /// The origins that have been granted room, or have something new to report.
+    pub fn take_woken(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.woken)
+    }
+
+    pub fn unplaced(&self) -> impl Iterator<Item = &str> {
+        self.unplaced.iter().map(String::as_str)
+    }
+
+    pub fn holders_of(&self, worker: &str) -> impl Iterator<Item = &str> {
+        self.placed.iter().filter(move |(_, held)| *held == worker).map(|(uid, _)| uid.as_str())
+    }
+
+    pub(crate) fn set_unplaced(&mut self, origin_uid: &str, is_unplaced: bool) {
+        if is_unplaced {
+            self.unplaced.insert(origin_uid.into());
+        } else {
+            self.unplaced.remove(origin_uid);
+        }
+    }
+
+    /// Records an open attempt. With no `batches` it is suspended, and counts for nothing.
+    pub(crate) fn occupy(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
+        if self.placed.get(origin_uid).is_none_or(|held| held != worker) {
+            self.vacate(origin_uid);
+            self.placed.insert(origin_uid.into(), worker.into());
+        }
+        if self.grant(origin_uid) == Some(worker) {
+            self.entries.remove(origin_uid);
+        }
+        self.reserve(origin_uid, worker, batches);
+    }
+
+    pub(crate) fn vacate(&mut self, origin_uid: &str) {
+        if let Some(worker) = self.placed.remove(origin_uid) {
+            self.reserve(origin_uid, &worker, None);
+        }
+    }
+
+    pub(crate) fn grant(&self, origin_uid: &str) -> Option<&str> {
+        match self.entries.get(origin_uid)? {
+            Entry::Granted(choice) => Some(&choice.worker),
+            Entry::Waiting { .. } => None,
+        }
+    }
+
+    /// The origin no longer looks for a worker.
+    pub(crate) fn cancel(&mut self, origin_uid: &str) {
+        self.remove_entry(origin_uid);
+        self.hear_from(origin_uid);
+    }
+
+    fn remove_entry(&mut self, origin_uid: &str) {
+        match self.entries.remove(origin_uid) {
+            Some(Entry::Granted(choice)) => self.reserve(origin_uid, &choice.worker, None),
+            Some(Entry::Waiting { queue, rank, is_starving }) => {
+                self.leave(queue, &rank);
+                self.passed_at.take_if(|_| is_starving);
+            }
+            None => {}
+        }
+    }
+
+    pub(crate) fn ask(&mut self, request: JobRequest, rank: Rank, is_starving: bool) -> Answer {
+        let (uid, key) = (rank.origin_uid.clone(), request.key);
+        let entry = Entry::Waiting { queue: key, rank: rank.clone(), is_starving };
+        let is_new = match self.entries.get(&uid) {
+            Some(Entry::Granted(choice)) => !request.options.contains(choice),
+            known => known != Some(&entry),
+        };
+        if is_new {
+            self.remove_entry(&uid);
+            self.entries.insert(uid.clone(), entry);
+            self.queues.entry(key).or_insert_with(|| Queue::new(request)).jobs.insert(rank.clone());
+            self.passed_at.take_if(|_| is_starving);
+        }
+        self.hear_from(&uid);
+        // Room that has just appeared goes to those who were first.
+        self.pass();
+        let first = self.queues.get(&key).and_then(|queue| queue.jobs.first());
+        if is_new && self.is_open && first == Some(&rank) {
+            self.serve(key);
+        }
+        self.woken.retain(|woken| *woken != uid);
+        match (self.grant(&uid), self.queues.get(&key).filter(|_| self.is_open)) {
+            (Some(worker), _) => Answer::Granted(worker.into()),
+            (None, Some(queue)) => Answer::Waiting(queue.rejections()),
+            (None, None) => Answer::NotYetOpen,
+        }
+    }
+
+    /// The worker that a job would get if it came now, and why each of the others would not take it.
+    pub(crate) fn try_out(&self, job: JobRequest) -> (Option<String>, Vec<(String, Rejection)>) {
+        let mut queue = Queue::new(job);
+        queue.jobs.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
+        let worker = queue.choose(&self.workers).map(|choice| choice.worker);
+        (worker, queue.rejections())
+    }
+
+    /// Grants the first job of a queue a worker, if there is one.
+    fn serve(&mut self, key: u64) -> bool {
+        let Some(queue) = self.queues.get_mut(&key) else { return false };
+        let Some(rank) = queue.jobs.first().cloned() else { return false };
+        let never_fits = queue.never_fits();
+        if let Some(choice) = queue.choose(&self.workers) {
+            self.leave(key, &rank);
+            self.reserve(&rank.origin_uid, &choice.worker, Some(choice.demand.current()));
+            self.entries.insert(rank.origin_uid.clone(), Entry::Granted(choice));
+            self.woken.push(rank.origin_uid);
+            return true;
+        }
+        if queue.never_fits() != never_fits {
+            self.woken.extend(queue.jobs.iter().map(|rank| rank.origin_uid.clone()));
+        }
+        let entry = self.entries.get(&rank.origin_uid);
+        if matches!(entry, Some(Entry::Waiting { is_starving: true, .. }))
+            && !self.workers.values().flat_map(|it| &it.nominated).any(|(own, _)| *own == rank)
+            && let Some(choice) = queue.worker_to_nominate(&self.workers)
+            && let Some(worker) = self.workers.get_mut(&choice.worker)
+        {
+            worker.nominated = Some((rank, choice.demand.clone()));
+        }
+        false
+    }
+
+    fn leave(&mut self, key: u64, rank: &Rank) {
+        let queue = self.queues.get_mut(&key);
+        if queue.is_some_and(|queue| queue.jobs.remove(rank) && queue.jobs.is_empty()) {
+            self.queues.remove(&key);
+        }
+    }
+
+    fn reserve(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
+        if let Some(state) = self.workers.get_mut(worker) {
+            state.reserve(origin_uid, batches);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Waiting jobs that ask for the same thing. If the first cannot be placed then none can, so the
+//! cost of a change depends on the number of queues and not on the number of jobs.
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+
+use super::{order::Rank, worker_state::Rejection, worker_state::Workers};
+use crate::capacity::{Demand, Shortfall, WhenEmpty};
+
+/// What a job asks of the scheduler.
+#[derive(Debug)]
+pub(crate) struct JobRequest {
+    /// The workers that passed the filters.
+    pub options: Vec<WorkerOption>,
+    pub packs: bool,
+    /// Equal for equal requests.
+    pub key: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WorkerOption {
+    pub worker: String,
+    pub demand: Arc<Demand>,
+    /// The job has failed to start there before, so any other worker is better.
+    pub is_last_resort: bool,
+    /// How many of the objects that the job names would not be as the manager has them.
+    pub mismatches: usize,
+}
+
+/// The least is the best, whatever room the workers have.
+type Drawbacks = (bool, usize);
+
+impl WorkerOption {
+    fn drawbacks(&self) -> Drawbacks {
+        (self.is_last_resort, self.mismatches)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Queue {
+    pub request: JobRequest,
+    pub jobs: BTreeSet<Rank>,
+    /// For each option: its last rejection, and the worker's generation up to which that stays true.
+    rejections: Vec<Option<(Rejection, u64)>>,
+}
+
+impl Queue {
+    pub(super) fn new(request: JobRequest) -> Self {
+        Self { rejections: vec![None; request.options.len()], request, jobs: BTreeSet::new() }
+    }
+
+    pub(super) fn rejections(&self) -> Vec<(String, Rejection)> {
+        let options = self.request.options.iter().zip(&self.rejections);
+        options.filter_map(|(it, known)| Some((it.worker.clone(), known.clone()?.0))).collect()
+    }
+
+    /// For each option. Only a change in this is worth telling the whole queue about.
+    pub(super) fn never_fits(&self) -> Vec<bool> {
+        let is_never = |(rejection, _): &(Rejection, _)| rejection.when_empty() == WhenEmpty::Never;
+        self.rejections.iter().map(|known| known.as_ref().is_some_and(is_never)).collect()
+    }
+
+    /// Where the first job in the queue can go now.
+    pub(super) fn choose(&mut self, workers: &Workers) -> Option<WorkerOption> {
+        let rank = self.jobs.first()?.clone();
+        let whole = self.best_for_all_pods(workers, &rank);
+        whole.or_else(|| self.is_too_large().then(|| self.best_for_some_pods(workers, &rank))?)
+    }
+
+    fn best_for_all_pods(&mut self, workers: &Workers, rank: &Rank) -> Option<WorkerOption> {
+        let (options, packs) = (&self.request.options, self.request.packs);
+        let scored = options.iter().zip(&mut self.rejections).filter_map(|(option, known)| {
+            let worker = workers.get(&option.worker)?;
+            let generation = worker.generation();
+            let lasting = known.as_ref().filter(|(why, _)| !matches!(why, Rejection::Nominated));
+            if lasting.is_some_and(|(_, until)| *until == generation) {
+                return None;
+            }
+            let consider = |older| worker.consider(&option.demand, packs, older);
+            let score = consider(None).and_then(|score| match worker.kept_for(rank) {
+                None => Ok(score),
+                older => consider(older).or(Err(Rejection::Nominated)),
+            });
+            *known = score.as_ref().err().map(|rejection| (rejection.clone(), generation));
+            Some(((option.drawbacks(), score.ok()?), option))
+        });
+        scored.min_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, option)| option.clone())
+    }
+
+    /// The worker that can run the most of its pods.
+    fn best_for_some_pods(&mut self, workers: &Workers, rank: &Rank) -> Option<WorkerOption> {
+        let options = self.request.options.iter().zip(&mut self.rejections);
+        let parts = options.filter_map(|(option, known)| {
+            let Some((Rejection::Short(short @ Shortfall { placed: 1.., .. }), _)) = known else {
+                return None;
+            };
+            // Room may have been taken since the rejection, which leaves the generation as it is.
+            let worker = workers.get(&option.worker)?;
+            let older = worker.kept_for(rank);
+            let Err(Rejection::Short(now)) = worker.consider(&option.demand, false, older) else {
+                return None;
+            };
+            let part = (Reverse(option.drawbacks()), now.placed, worker.priority);
+            if older.is_none() {
+                *short = now;
+            }
+            (part.1 > 0).then_some((part, option))
+        });
+        parts.rev().max_by_key(|(part, _)| *part).map(|(_, option)| option.clone())
+    }
+
+    /// The worker whose room should be kept for the first job, since it would come free.
+    pub(super) fn worker_to_nominate(&self, workers: &Workers) -> Option<&WorkerOption> {
+        let in_part = self.is_too_large();
+        let worthy = self.request.options.iter().filter_map(|option| {
+            let worker = workers.get(&option.worker)?;
+            let order = (option.drawbacks(), Reverse(worker.priority));
+            worker.is_worth_nominating(&option.demand, in_part).then_some((order, option))
+        });
+        worthy.min_by_key(|(order, _)| *order).map(|(_, option)| option)
+    }
+
+    /// Whether no worker could ever run all of its pods at once, and one could run some.
+    fn is_too_large(&self) -> bool {
+        let fits = || self.rejections.iter().flatten().map(|(rejection, _)| rejection.when_empty());
+        fits().all(|fit| fit != WhenEmpty::Whole) && fits().any(|fit| fit == WhenEmpty::Part)
+    }
+}

@@ -1,0 +1,143 @@
+//! What the scheduler knows of one worker: whether it is open, and what is reserved on it.
+
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
+
+use super::order::Rank;
+use crate::capacity::{Demand, Fit, PodBatch, SharedCapacity, Shortfall, WhenEmpty};
+use crate::model::Worker;
+
+#[derive(Debug, Default)]
+pub(super) struct WorkerState {
+    is_open: bool,
+    /// It has just opened, and not every waiting job has asked for it yet.
+    pub is_opening: bool,
+    pub priority: i32,
+    max_jobs: Option<usize>,
+    /// `None` if the worker's capacity is not checked.
+    room: Option<SharedCapacity>,
+    /// The pods that each active origin wants to run there.
+    reservations: HashMap<String, Vec<PodBatch>>,
+    /// A job that has been overtaken for too long, and for whose pods the room is kept.
+    pub nominated: Option<(Rank, Arc<Demand>)>,
+    changes: u64,
+}
+
+/// By name.
+pub(super) type Workers = HashMap<String, WorkerState>;
+
+/// Why a worker that passed the filters does not get a job now.
+#[derive(Clone, Debug)]
+pub(crate) enum Rejection {
+    /// It has closed since the job asked.
+    Closed,
+    AtMaxJobs,
+    Short(Shortfall),
+    /// The job would fit, but the room is kept for one that has waited too long.
+    Nominated,
+}
+
+impl Rejection {
+    pub(super) fn when_empty(&self) -> WhenEmpty {
+        if let Self::Short(short) = self { short.when_empty } else { WhenEmpty::Whole }
+    }
+}
+
+/// How good a worker is for a job. The least is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Score {
+    needs_new_nodes: bool,
+    priority: Reverse<i32>,
+    is_unchecked: bool,
+    room_then_jobs: (i128, i128),
+}
+
+impl WorkerState {
+    pub(super) fn describe(&mut self, worker: Option<&Worker>) {
+        let room = worker.and_then(|worker| worker.room.clone());
+        if room.as_ref().map(Arc::as_ptr) != self.room.as_ref().map(Arc::as_ptr) {
+            for (uid, batches) in &self.reservations {
+                self.room.iter().for_each(|old| old.lock().reserve(uid, batches, &[]));
+                room.iter().for_each(|new| new.lock().reserve(uid, &[], batches));
+            }
+            self.changes = self.generation() + 1;
+            self.room = room;
+        }
+        let is_open =
+            worker.is_some_and(|worker| worker.link.is_ready() && worker.closure().is_none());
+        let max_jobs = worker.and_then(|worker| worker.spec.max_jobs?.try_into().ok());
+        self.changes += u64::from((self.is_open, self.max_jobs) != (is_open, max_jobs));
+        self.is_opening |= is_open && !self.is_open;
+        (self.is_open, self.max_jobs) = (is_open, max_jobs);
+        if let Some(worker) = worker {
+            self.priority = worker.spec.priority;
+            self.room.iter().for_each(|room| room.lock().set_addable(&worker.spec.node_shapes));
+        }
+    }
+
+    pub(super) fn finish_opening(&mut self) {
+        self.changes += u64::from(std::mem::take(&mut self.is_opening));
+    }
+
+    /// Rises whenever a job that was rejected might now fit.
+    pub(super) fn generation(&self) -> u64 {
+        self.changes + self.room.as_ref().map_or(0, |room| room.lock().generation())
+    }
+
+    /// `None` ends the origin's reservation.
+    pub(super) fn reserve(&mut self, origin_uid: &str, batches: Option<&[PodBatch]>) {
+        if self.reservations.get(origin_uid).map(Vec::as_slice) == batches {
+            return;
+        }
+        let old = match batches {
+            Some(batches) => self.reservations.insert(origin_uid.into(), batches.into()),
+            None => self.reservations.remove(origin_uid),
+        };
+        self.changes += u64::from(batches.is_none() && self.max_jobs.is_some());
+        if let Some(room) = &self.room {
+            room.lock().reserve(origin_uid, &old.unwrap_or_default(), batches.unwrap_or_default());
+        }
+    }
+
+    pub(super) fn consider(
+        &self,
+        demand: &Demand,
+        packs: bool,
+        held_for: Option<&Demand>,
+    ) -> Result<Score, Rejection> {
+        if !self.is_open || self.is_opening {
+            return Err(Rejection::Closed);
+        }
+        let is_at_max = self.max_jobs.is_some_and(|most| self.reservations.len() >= most);
+        let (needs_new_nodes, headroom) =
+            match self.room.as_ref().map(|room| room.lock().fit(demand, held_for)) {
+                Some(Fit::Short(short)) if is_at_max && short.when_empty != WhenEmpty::Whole => {
+                    return Err(Rejection::Short(Shortfall { placed: 0, ..short }));
+                }
+                _ if is_at_max => return Err(Rejection::AtMaxJobs),
+                Some(Fit::Short(short)) => return Err(Rejection::Short(short)),
+                Some(Fit::Whole { needs_new_nodes, headroom }) => (needs_new_nodes, headroom),
+                None => (false, 0),
+            };
+        let (headroom, jobs) = (i128::from(headroom), self.reservations.len() as i128);
+        Ok(Score {
+            needs_new_nodes,
+            priority: Reverse(self.priority),
+            is_unchecked: self.room.is_none(),
+            room_then_jobs: if packs { (headroom, -jobs) } else { (-headroom, jobs) },
+        })
+    }
+
+    /// The pods of a job before `rank`, for which the room is kept.
+    pub(super) fn kept_for(&self, rank: &Rank) -> Option<&Demand> {
+        self.nominated.as_ref().filter(|(older, _)| older < rank).map(|(_, demand)| &**demand)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.reservations.is_empty()
+    }
+
+    pub(super) fn is_worth_nominating(&self, demand: &Demand, in_part: bool) -> bool {
+        let fits = |room: &SharedCapacity| room.lock().fits_when_drained(demand, in_part);
+        self.is_open && self.nominated.is_none() && self.room.as_ref().is_some_and(fits)
+    }
+}

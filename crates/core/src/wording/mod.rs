@@ -1,0 +1,70 @@
+//! The sentences in Dispatches, Events and reviews. Other layers deal only in values.
+
+mod causes;
+pub(crate) mod verdicts;
+
+use jobferry_api::{Attempt, Outcome};
+
+use crate::action::{Notice, Purpose};
+use crate::attempt::Change;
+use crate::model::Cause;
+use crate::util::json;
+
+const LONGEST_MESSAGE: usize = 2048;
+const LONGEST_EVENT: usize = 1000;
+
+/// What may go into an Event or a log.
+pub(crate) fn message(cause: &Cause) -> String {
+    json::shorten(causes::sentence(cause), LONGEST_MESSAGE)
+}
+
+/// Only a Dispatch also quotes a job's own words.
+pub(crate) fn dispatch_message(cause: &Cause) -> String {
+    match cause {
+        Cause::PodStuck { termination_message: Some(words), .. } => {
+            format!("{}; termination message: {words}", message(cause))
+        }
+        _ => message(cause),
+    }
+}
+
+/// The Event that tells of a change to the record, in which `attempt` is now the last.
+pub(crate) fn notice(change: &Change, attempt: &Attempt) -> Option<Notice> {
+    use Outcome::*;
+    let Attempt { number, cluster, .. } = attempt;
+    let remark = match change {
+        Change::Open(_, caveats) => verdicts::caveats(cluster, caveats),
+        Change::Reopen(_) => " Its copy was there already, and its record was lost.".into(),
+        Change::Restore(_) | Change::Lease(_) => return None,
+        Change::Close(Succeeded | Failed, _) => return None,
+        Change::Close(outcome, _) => {
+            let warning = matches!(outcome, CopyDeleted | WorkerLost | LeaseLapsed);
+            let message = format!("Attempt {number} on {cluster} has ended: {outcome}.");
+            return Some(Notice { warning, reason: "Withdrawn", message });
+        }
+    };
+    let message = format!("Placed on {cluster} (attempt {number}).{remark}");
+    let message = json::shorten(message, LONGEST_EVENT);
+    Some(Notice { warning: false, reason: "Placed", message })
+}
+
+impl Purpose {
+    /// Completes "could not …".
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::CreateNamespace => "create the namespace",
+            Self::CreateCopy => "create the copy",
+            Self::Propagate => "send an object that the pods need",
+            Self::SeedCopy => "give the copy its progress",
+            Self::ReleaseCopy => "release the copy",
+            Self::UpdateCopy => "update the copy",
+            Self::RenewLease => "renew the copy's lease",
+            Self::StopCopy => "stop the copy",
+            Self::DeleteCopy => "delete the copy",
+            Self::WriteStatus => "write the origin's status",
+            Self::WriteDispatch => "write the Dispatch",
+            Self::DeleteDispatch => "delete the Dispatch",
+            Self::DeleteOrigin => "delete the expired origin",
+        }
+    }
+}
