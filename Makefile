@@ -61,6 +61,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	actionlint
+	test/layers.sh
 	test/chart.sh
 
 generate:
