@@ -35,6 +35,30 @@ async fn restore(s: &Scenario, stored: &str) -> Vec<Value> {
     origins
 }
 
+/// The worker has made new pods, and new times. The release would have had those on record.
+async fn record_as_running(s: &Scenario, origin: &Value, pods: &[Value]) {
+    let resource = resource_of(origin);
+    let copy = s.east.until(&resource, name(origin), |copy| {
+        let timeless = |job: &Value| job["status"].clone().with(json!({ "conditions": null }));
+        origin["kind"] == "Job" || timeless(copy) == timeless(origin)
+    });
+    let status = copy.await["status"].take();
+    if origin["kind"] != "Job" {
+        let subresource = format!("{}/status?fieldManager=jobferry", name(origin));
+        s.manager.edit(&resource, &subresource, json!({ "status": status })).await;
+    }
+    let mut dispatch = s.until_reason(origin, "Running").await;
+    for (slot, pod) in dispatch["status"]["pods"].as_array_mut().unwrap().iter_mut().zip(pods) {
+        let created = &pod["metadata"]["creationTimestamp"];
+        *slot =
+            slot.take().with(json!({ "name": name(pod), "uid": uid(pod), "createdAt": created }));
+    }
+    if let Some(lease) = dispatch["status"]["attempts"][0].get_mut("lease") {
+        lease["startTime"] = status["startTime"].clone();
+    }
+    s.manager.edit(DISPATCHES, name(&dispatch), json!({ "status": dispatch["status"] })).await;
+}
+
 async fn join_with_stored_role(s: &Scenario) {
     let account = json!({ "kind": "ServiceAccount", "namespace": s.id, "name": "default" });
     s.east.add(json!({
@@ -46,22 +70,35 @@ async fn join_with_stored_role(s: &Scenario) {
 }
 
 #[tokio::test]
-async fn the_jobs_that_3e461d6_started_run_on_take_edits_and_are_cleaned_up() {
+async fn the_jobs_that_3e461d6_started_are_picked_up_with_no_write_take_edits_and_are_cleaned_up() {
     let mut s = Scenario::empty("").await;
     s.east.create_namespace().await;
     s.east.add_node("node", json!({ "disk": "ssd" }), "8").await;
     let origins = restore(&s, include_str!("released/3e461d6.jsonl")).await;
     let [sweep, train, serve] = &origins[..] else { panic!("{origins:?}") };
-    let (pods, ..) = futures::join!(
+    let (pods, trainer, server) = futures::join!(
         s.east.running_pods(sweep, 2),
         s.east.running_pod(train),
         s.east.running_pod(serve)
     );
+    s.east.until(JOBS, "sweep", |copy| copy["status"]["ready"] == 2).await;
+    for (origin, pods) in [(sweep, &pods[..]), (train, &[trainer]), (serve, &[server])] {
+        record_as_running(&s, origin, pods).await;
+    }
+    // The replica names the version of its source, which is a new one here.
+    let source = s.manager.read(CONFIG_MAPS, "settings").await;
+    let version = format!("{}/{}", uid(&source), text(&source["metadata"]["resourceVersion"]));
+    let marked = json!({ "metadata": { "annotations": { "jobferry.dev/source": version } } });
+    s.east.edit(CONFIG_MAPS, "settings", marked).await;
     join_with_stored_role(&s).await;
 
     s.start_controller().await;
     s.east.two_probes().await;
     s.until_worker(&s.east, "Connected").await;
+    // The worker's Secret is a new one, and its WorkerCluster says so.
+    let mut writes = s.calls();
+    writes.retain(|call| call.is_write() && call.resource() != "workerclusters/status");
+    assert_eq!(Vec::from_iter(writes.iter().map(|call| format!("{call} {}", call.body))), [""; 0]);
     for origin in &origins {
         let copy = s.east.read(&resource_of(origin), name(origin)).await;
         assert_eq!(copy["metadata"]["generation"], 1, "{copy}");
