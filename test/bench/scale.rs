@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt};
-use jobferry_testbed::{Api, eventually};
+use jobferry_testbed::{Api, eventually, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -81,7 +81,7 @@ async fn fill(rig: &Rig<'_>, jobs: usize) -> Result<()> {
         let job = driver.submit(NAMESPACES[0], &plain).await?;
         let copy = driver.begin(&job).await?;
         let worker = driver.workers[job.runnable().await?.1].within(NAMESPACES[0]);
-        worker.create(pod(&job.name, &copy["spec"]["template"]["metadata"]["labels"])).await?;
+        worker.create(pod_of(&copy)).await?;
         let running = json!({ "status": { "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] } });
         worker.patch("v1/pods", &format!("{}/status", job.name), running).await?;
         job.active().await.map(|()| job.name)
@@ -98,7 +98,7 @@ async fn fill(rig: &Rig<'_>, jobs: usize) -> Result<()> {
         names[names.len() - 1]
     );
     eventually("the last pod to be listed", async || {
-        manager.text(&last).await.ok()?.contains("startedAt").then_some(())
+        manager.text(&last).await.ok()?.contains("podTotals").then_some(())
     })
     .await
 }
@@ -133,6 +133,15 @@ async fn list(api: &Api, path: &str) -> Result<()> {
 fn pod(name: &str, labels: &Value) -> Value {
     let mut pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "labels": labels }, "spec": pod_spec() });
     pod["spec"]["nodeName"] = "node".into();
+    pod
+}
+
+/// Without its owner, a pod would be taken for a lookalike and left out.
+pub(crate) fn pod_of(job: &Value) -> Value {
+    let (name, uid) = (&job["metadata"]["name"], &job["metadata"]["uid"]);
+    let mut pod = pod(text(name), &job["spec"]["template"]["metadata"]["labels"]);
+    pod["metadata"]["ownerReferences"] =
+        json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true }]);
     pod
 }
 
