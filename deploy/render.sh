@@ -20,3 +20,5 @@ render api.yaml manager/api.yaml
 render require-managed-by.yaml admission/require-managed-by.yaml
 render namespace-opt-in.yaml admission/optional/namespace-opt-in.yaml \
   --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy
+render node-rbac.yaml node/rbac.yaml --set node.enabled=true
+render node-policy.yaml node/policy.yaml --set node.enabled=true

@@ -21,13 +21,22 @@ expect 'kind: ServiceMonitor' "${monitoring[@]}"
 expect 'alert: JobferryHasNoLeader' "${monitoring[@]}"
 expect 'grafana_dashboard: "1"' "${monitoring[@]}"
 
+node=(--set node.enabled=true)
+helm lint --strict --quiet --kube-version 1.34.0 "${node[@]}" deploy/chart
+expect '--node-listen=0.0.0.0:4443' "${node[@]}" --set node.port=4443
+expect '--node-address-type=InternalIP' "${node[@]}" --set node.addressType=InternalIP
+expect 'resourceNames: ["example.com/serving"]' "${node[@]}" --set node.signerName=example.com/serving
+# As after `helm upgrade --reuse-values` from a release that had no such values.
+expect '--node-listen=0.0.0.0:10250' "${node[@]}" --set node.port=null,node.addressType=null
+expect 'kind: Deployment' --set node=null
+
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 digest=sha256:$(printf '%064d' 7)
 expect "image: \"example.com:5000/jobferry:$version\"" --set image.repository=example.com:5000/jobferry
 expect "image: \"jobferry@$digest\"" --set "image.digest=$digest"
 expect "image: \"jobferry:v2@$digest\"" --set "image.digest=$digest,image.tag=v2"
 expect 'image: "jobferry:20270101"' --values <(echo 'image: {tag: 20270101}')
-for bad in image.repository=jobferry:v2 image.digest=abc replica=3 'allowKubeconfig={anything}'; do
+for bad in image.repository=jobferry:v2 image.digest=abc replica=3 node.port=8443 'allowKubeconfig={anything}'; do
   expect "values don't meet the specifications of the schema" --set "$bad"
 done
 

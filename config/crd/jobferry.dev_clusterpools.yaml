@@ -122,9 +122,9 @@ spec:
                   rule: self.mode != 'Fenced' || duration(self.after) >= duration('10s')
               keepFinished:
                 default: 24h
-                description: >-
-                  How long a finished copy stays on its worker for its logs, unless the origin
-                  goes first.
+                description: |-
+                  How long a finished copy stays on its worker for its logs, unless the origin goes first.
+                  Where pods are shown, so do those that had ended when a job moved.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -132,6 +132,14 @@ spec:
                   rule: >-
                     self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
                     duration('0s')
+              mirrorPods:
+                default: 16
+                description: |-
+                  The most pods of one job that are shown in the manager, where the chart has `node.enabled`.
+                  `0` shows none.
+                format: uint32
+                minimum: 0.0
+                type: integer
               namespaceSelector:
                 default: {}
                 description: |-

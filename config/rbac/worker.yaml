@@ -21,10 +21,18 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
-  # For `jobferry logs`.
+  # For logs.
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
+  # These two are used only by a manager with node.enabled: for ways into a job's pods, and to keep
+  # the pods that had ended when a job moved.
+  - apiGroups: [""]
+    resources: [pods/exec, pods/attach, pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch, delete]
   # Only as a dry run, to learn which tolerations the worker's admission adds.
   - apiGroups: [""]
     resources: [pods]

@@ -25,6 +25,19 @@ api:
   # The aggregated API, which `jobferry logs`, `explain`, `get clusters` and `check` use.
   enabled: true
 
+node:
+  # Shows jobs' pods in the manager, on one virtual Node, so that kubectl logs, exec, cp and
+  # port-forward reach them. `jobferry exec` needs it too.
+  enabled: false
+  # The manager's API server calls the leading replica on this port.
+  port: 10250
+  # The type under which the Node lists that replica's IP. It must be among the API server's
+  # --kubelet-preferred-address-types. kind's network plugin fails on an InternalIP.
+  addressType: ExternalIP
+  # For an API server that verifies kubelets' certificates, such as kubernetes.io/kubelet-serving.
+  # The controller may then approve its own requests to that signer. Empty means self-signed.
+  signerName: ""
+
 admission:
   # Refuses a job that names a pool but has no managedBy.
   requireManagedBy: true

@@ -140,8 +140,7 @@ fn pod(name: &str, labels: &Value) -> Value {
 pub(crate) fn pod_of(job: &Value) -> Value {
     let (name, uid) = (&job["metadata"]["name"], &job["metadata"]["uid"]);
     let mut pod = pod(text(name), &job["spec"]["template"]["metadata"]["labels"]);
-    pod["metadata"]["ownerReferences"] =
-        json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true }]);
+    pod["metadata"]["ownerReferences"] = json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true }]);
     pod
 }
 

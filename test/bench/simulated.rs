@@ -78,7 +78,9 @@ fn take(step: &Step, snapshot: &mut Snapshot) -> Result<()> {
             Request::Patch(patch) | Request::PatchStatus(patch) => {
                 json_patch::patch(&mut object, patch)?
             }
-            Request::Delete { .. } => bail!("nothing should be deleted"),
+            Request::Delete { .. } | Request::DeletePod { .. } => {
+                bail!("nothing should be deleted")
+            }
         }
         json_patch::merge(
             &mut object,

@@ -113,14 +113,29 @@ impl Turn {
 
     /// The controller is stopped for as long as `meanwhile` takes.
     pub(crate) async fn without_controller<T>(&self, meanwhile: impl AsyncFnOnce() -> T) -> T {
-        let mut stopped = STAGE.controller.lock().take().unwrap();
-        stopped.terminate().await.unwrap();
+        stop_controller().await;
         let outcome = meanwhile().await;
-        let listen = format!("--api-listen=127.0.0.1:{}", self.api_port);
-        *STAGE.controller.lock() =
-            Some(STAGE.fleet.start_controller(JOBFERRY, &[&listen]).await.unwrap());
-        eventually(async || (self.admin("get clusters -A").err.is_empty()).then_some(())).await;
+        self.start_controller(&[]).await;
         outcome
+    }
+
+    /// For `meanwhile`, the controller is one that serves the virtual Node, with these further flags.
+    pub(crate) async fn with_node(&self, flags: &[&str], meanwhile: impl AsyncFnOnce()) {
+        self.without_controller(async || {
+            let own = ["--node-listen=127.0.0.1:0", "--node-address=127.0.0.1"];
+            self.start_controller(&[&own, flags].concat()).await;
+            meanwhile().await;
+            stop_controller().await;
+        })
+        .await;
+    }
+
+    async fn start_controller(&self, flags: &[&str]) {
+        let listen = format!("--api-listen=127.0.0.1:{}", self.api_port);
+        let started = STAGE.fleet.start_controller(JOBFERRY, &[&[&*listen], flags].concat()).await;
+        *STAGE.controller.lock() = Some(started.unwrap());
+        let is_served = |answer: Answer| answer.code == 0 && !answer.err.contains("warning");
+        eventually(async || is_served(self.admin("get clusters -A")).then_some(())).await;
     }
 
     /// Waits until the job's Dispatch has this reason.
@@ -137,6 +152,11 @@ impl Turn {
         })
         .await;
     }
+}
+
+async fn stop_controller() {
+    let mut stopped = STAGE.controller.lock().take().unwrap();
+    stopped.terminate().await.unwrap();
 }
 
 impl Drop for Turn {

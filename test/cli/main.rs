@@ -1,5 +1,5 @@
-//! The commands, against a fleet and a controller of their own. `logs` needs real containers, so it
-//! is tested in test/e2e.
+//! The commands, against a fleet and a controller of their own. `logs` and `exec` need real
+//! containers, so they are tested in test/e2e.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
 
@@ -8,6 +8,7 @@ mod harness;
 mod kubeconfigs;
 mod liveness;
 mod neighbours;
+mod node;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../integration/harness/objects.rs"]
 mod objects;

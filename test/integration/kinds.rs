@@ -134,6 +134,40 @@ async fn every_built_in_kind_runs_suspends_resumes_and_ends() {
 }
 
 #[tokio::test]
+async fn every_built_in_kind_has_mirrors_while_it_waits_and_shows_its_operators_pods() {
+    let s = Scenario::with_mirrors().await;
+    futures::join!(s.cordon(&s.east, true), s.cordon(&s.west, true));
+    let mut origins = Vec::new();
+    for (number, case) in cases().into_iter().enumerate() {
+        let named = case.origin.with(json!({ "metadata": { "name": format!("job{number}") } }));
+        let origin = s.manager.add(named.with_label("jobferry.dev/pool", &s.id)).await;
+        let says_why = |it: &Value| condition(it, "PodScheduled")["reason"] == "NoWorkerAvailable";
+        s.until_mirrors(&origin, |all| !all.is_empty() && all.iter().all(says_why)).await;
+        origins.push((origin, case.template));
+    }
+
+    s.cordon(&s.east, false).await;
+    for (origin, template) in origins {
+        s.until_reason(&origin, "Running").await;
+        let copy = s.east.read(&resource_of(&origin), name(&origin)).await;
+        let owner = json!({ "apiVersion": copy["apiVersion"], "kind": copy["kind"], "name": name(&copy), "uid": uid(&copy), "controller": true });
+        let metadata = copy.pointer(&template).unwrap()["metadata"].clone();
+        let metadata = metadata
+            .with(json!({ "name": format!("{}-pod", name(&copy)), "ownerReferences": [owner] }));
+        let added =
+            json!({ "initContainers": [{ "name": "by-the-operator", "image": "busybox:1.37" }] });
+        let pod = object("v1", "Pod", "", pod_template()["spec"].clone().with(added));
+        s.east.add(pod.with(json!({ "metadata": metadata })).with_label("operator", "own")).await;
+
+        let runs = |it: &&Value| it["status"]["phase"] == "Running";
+        let mirrors = s.until_mirrors(&origin, |all| all.iter().filter(runs).count() == 1).await;
+        let mirror = mirrors.iter().find(runs).unwrap();
+        assert_eq!(mirror["spec"]["initContainers"][0]["name"], "by-the-operator", "{mirror}");
+        assert_eq!(mirror["metadata"]["labels"]["operator"], "own");
+    }
+}
+
+#[tokio::test]
 async fn a_ray_job_that_cannot_be_suspended_says_what_to_change_and_its_cluster_is_no_stray() {
     let s = Scenario::start().await;
     let origin = s.submit(ray_job().with_spec(json!({ "shutdownAfterJobFinishes": false }))).await;

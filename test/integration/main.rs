@@ -17,11 +17,13 @@ mod harness;
 mod hostile;
 mod identity;
 mod jobsets;
+mod kept_pods;
 mod kinds;
 mod kueue;
 mod leader_worker_sets;
 mod lookalikes;
 mod lost_records;
+mod mirrors;
 #[path = "../offline.rs"]
 mod offline;
 mod operators;

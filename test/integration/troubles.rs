@@ -2,14 +2,6 @@
 
 use crate::harness::*;
 
-async fn warn(s: &Scenario, pod: &Value, reason: &str, message: &str) {
-    let about = json!({ "apiVersion": "v1", "kind": "Pod", "namespace": s.id, "name": name(pod), "uid": uid(pod) });
-    s.east.add(json!({
-        "apiVersion": "v1", "kind": "Event", "metadata": { "generateName": "warning-" }, "type": "Warning",
-        "involvedObject": about, "reason": reason, "message": message, "source": { "component": "kubelet" },
-    })).await;
-}
-
 async fn report(s: &Scenario, pod: &Value, phase: &str, state: Value) {
     let main = json!({ "name": "main", "image": "any", "imageID": "", "ready": false, "restartCount": 0, "state": state });
     let status = json!({ "phase": phase, "containerStatuses": [main], "conditions": [] });
@@ -25,7 +17,7 @@ async fn a_volume_that_cannot_be_mounted_becomes_the_reason() {
     let is_tended = |pod: &Value| pod["status"]["containerStatuses"].is_array();
     let pod = eventually("a pod", async || s.east.all(PODS).await.pop().filter(is_tended)).await;
     report(&s, &pod, "Pending", json!({ "waiting": { "reason": "ContainerCreating" } })).await;
-    warn(&s, &pod, "FailedMount", WORDS).await;
+    s.east.warn(&pod, "FailedMount", WORDS).await;
     s.until_told(&origin, "PodStuck", &["FailedMount", WORDS]).await;
 }
 
@@ -34,7 +26,7 @@ async fn a_killed_container_shows_the_probe_and_its_last_words_which_reach_no_ev
     let mut s = Scenario::start().await;
     let origin = s.submit(job("probed").with_spec(json!({ "backoffLimit": 0 }))).await;
     let pod = s.east.running_pod(&origin).await;
-    warn(&s, &pod, "Unhealthy", "Liveness probe failed: timeout").await;
+    s.east.warn(&pod, "Unhealthy", "Liveness probe failed: timeout").await;
     let killed = json!({ "terminated": { "exitCode": 137, "reason": "Error", "message": "hunter2 was refused" } });
     report(&s, &pod, "Failed", killed).await;
 

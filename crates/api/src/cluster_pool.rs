@@ -50,7 +50,11 @@ pub struct ClusterPoolSpec {
     /// What jobferry creates on a worker besides the copy.
     pub propagate: Propagate,
     /// How long a finished copy stays on its worker for its logs, unless the origin goes first.
+    /// Where pods are shown, so do those that had ended when a job moved.
     pub keep_finished: Duration,
+    /// The most pods of one job that are shown in the manager, where the chart has `node.enabled`.
+    /// `0` shows none.
+    pub mirror_pods: u32,
 }
 
 impl Default for ClusterPoolSpec {
@@ -64,6 +68,7 @@ impl Default for ClusterPoolSpec {
             failover: Failover::default(),
             propagate: Propagate::default(),
             keep_finished: Duration::hours(24),
+            mirror_pods: 16,
         }
     }
 }

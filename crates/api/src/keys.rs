@@ -45,6 +45,22 @@ pub const ORIGIN: &str = "jobferry.dev/origin";
 /// Annotation on a propagated object: the UID and version of its source in the manager.
 pub const SOURCE: &str = "jobferry.dev/source";
 
+/// Label on a pod that has outlasted its copy, for its log: its own UID, which a clone does not have.
+pub const KEPT: &str = "jobferry.dev/kept";
+
+/// The Node that stands for the fleet in the manager, and its Lease.
+pub const NODE: &str = "jobferry";
+/// That Node's taint, and its finalizer.
+pub const VIRTUAL_NODE: &str = "jobferry.dev/virtual-node";
+/// Annotation on a mirror pod: the `namespace/name` that it was made under.
+pub const MIRROR: &str = "jobferry.dev/mirror";
+/// Annotation on a mirror pod: the worker that has its pod.
+pub const WORKER: &str = "jobferry.dev/worker";
+/// Annotation on a mirror pod: the name of its pod on that worker.
+pub const REMOTE_POD: &str = "jobferry.dev/remote-pod";
+/// Condition of a mirror pod: the UIDs that tie it to its pod. Tenants cannot write a pod's status.
+pub const BOUND: &str = "jobferry.dev/Bound";
+
 /// The leader's Lease, in the controller's namespace.
 pub const LEASE: &str = "jobferry";
 

@@ -1,6 +1,7 @@
 //! The shipped roles, as YAML.
 
 pub const MANAGER: &str = include_str!("../../../config/rbac/manager.yaml");
+pub const NODE: &str = include_str!("../../../config/node/rbac.yaml");
 pub const WORKER: &str = include_str!("../../../config/rbac/worker.yaml");
 pub const WORKER_NAMESPACED: &str = include_str!("../../../config/rbac/worker-namespaced.yaml");
 

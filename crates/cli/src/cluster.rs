@@ -101,6 +101,13 @@ impl Cluster {
         Ok(Self { client, namespace, config, liveness: Liveness::Unknown })
     }
 
+    /// For a connection that may be silent for as long as the user likes.
+    pub(crate) fn patient_client(&self) -> Result<Client> {
+        let mut config = self.config.clone();
+        config.read_timeout = None;
+        Ok(config.try_into()?)
+    }
+
     pub(crate) fn all<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
         Api::all(self.client.clone())
     }

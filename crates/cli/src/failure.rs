@@ -44,6 +44,11 @@ impl Exit {
 #[error("{1}")]
 struct Explained(Exit, String);
 
+/// The exit code of a command that ran in a pod. It has said all that there is to say.
+#[derive(Debug, thiserror::Error)]
+#[error("the command ended with exit code {0}")]
+pub(crate) struct RemoteExit(pub u8);
+
 /// The API server's answers for an aggregated API that is missing or down are not Statuses.
 pub(crate) fn of_view(error: kube::Error) -> anyhow::Error {
     match &error {
@@ -111,6 +116,9 @@ pub(crate) fn report(error: anyhow::Error) -> ExitCode {
     // As with `| head`, the reader has all that it wants.
     if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
+    }
+    if let Some(RemoteExit(code)) = error.downcast_ref() {
+        return ExitCode::from(*code);
     }
     let (exit, next_step) = diagnose(&error);
     output::progress(format!("error: {}", describe(&error)));

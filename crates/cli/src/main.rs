@@ -12,10 +12,10 @@ mod tenant;
 
 use std::{path::Path, process::ExitCode};
 
-use admin::{check, drain, import, join, leave, switch};
+use admin::{check, drain, import, join, leave, remove_node, switch};
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use tenant::{clusters, explain, jobs, logs};
+use tenant::{clusters, exec, explain, jobs, logs};
 
 /// Runs Kubernetes jobs from a manager cluster on worker clusters
 #[derive(Parser)]
@@ -36,6 +36,8 @@ enum Command {
     Explain(explain::Args),
     /// Print the log of a job's pod, from whichever worker has it
     Logs(logs::Args),
+    /// Run a command in a job's pod, on whichever worker has it
+    Exec(exec::Args),
     /// Make a cluster a worker. It is safe to repeat
     Join(join::Args),
     /// Remove a worker
@@ -50,6 +52,8 @@ enum Command {
     Abandon(switch::Args),
     /// Test the installation and each worker
     Check(check::Args),
+    /// Remove the virtual Node and its mirror pods, once no controller serves it
+    RemoveNode,
     /// Print jobferry's objects for another system's configuration
     #[command(subcommand)]
     Import(Source),
@@ -95,6 +99,7 @@ fn run(Cli { access, command }: Cli) -> Result<()> {
             Command::Get(Listing::Clusters(args)) => clusters::run(&access, args).await,
             Command::Explain(args) => explain::run(&access, args).await,
             Command::Logs(args) => logs::run(&access, args).await,
+            Command::Exec(args) => exec::run(&access, args).await,
             Command::Join(args) => join::run(&access, args).await,
             Command::Leave(args) => leave::run(&access, args).await,
             Command::Cordon(args) => switch::cordon(&access, args).await,
@@ -102,6 +107,7 @@ fn run(Cli { access, command }: Cli) -> Result<()> {
             Command::Drain(args) => drain::run(&access, args).await,
             Command::Abandon(args) => switch::abandon(&access, args).await,
             Command::Check(args) => check::run(&access, args).await,
+            Command::RemoveNode => remove_node::run(&access).await,
             Command::Import(Source::Multikueue(args)) => import::run(&access, args).await,
             Command::Completion { shell } => manual::completion(shell, Cli::command()),
             Command::Controller(args) => controller::run(&access, args).await,

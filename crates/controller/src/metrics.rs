@@ -37,6 +37,7 @@ pub(crate) struct Metrics {
     replacements: IntCounterVec,
     pub origins: IntGauge,
     pub queue_depth: IntGauge,
+    pub mirror_queue_depth: IntGauge,
     pub leader: IntGauge,
 }
 
@@ -88,6 +89,10 @@ impl Metrics {
             queue_depth: gauge(
                 "queue_depth",
                 "Origins with calls in flight, or waiting for their turn.",
+            )?,
+            mirror_queue_depth: gauge(
+                "mirror_queue_depth",
+                "The same as queue_depth, for mirror pods.",
             )?,
             leader: gauge("leader", "1 while this controller leads.")?,
             registry,

@@ -7,13 +7,14 @@
 //! The modules are layers. Each uses only those before it, and `make lint` checks that:
 //!
 //! Layers: util, kind, capacity, action, model, rules, copy, propagate, scheduler, pods, placement,
-//! status, attempt, workers, wording, reconcile.
+//! status, attempt, workers, wording, mirror, reconcile.
 
 mod action;
 mod attempt;
 mod capacity;
 mod copy;
 mod kind;
+mod mirror;
 mod model;
 mod placement;
 mod pods;
@@ -36,17 +37,18 @@ pub use action::{
 };
 pub use capacity::{Capacity, Node, Occupant, SharedCapacity};
 pub use kind::{Kind, check::check_kind};
+pub use mirror::{MirrorState, VirtualNode};
 pub use model::kueue::{workload_owner, workload_resources};
 pub use model::{
-    Admission, Copy, DryRun, Installation, Inventory, Link, Origin, Owner, Pod, PodWarning,
-    Presence, Serving, UNREADABLE, Worker, Workloads,
+    Admission, Copy, DryRun, Installation, Inventory, Link, Mirror, Origin, Owner, Pod, PodEvent,
+    PodWarning, Presence, Serving, UNREADABLE, Worker, Workloads,
 };
 pub use pods::PodRefusal;
 pub use reconcile::{
     OriginState, Plan, Snapshot, decide, dispatch::blank as blank_dispatch,
     dispatch::name as dispatch_name,
 };
-pub use reconcile::{job_run::job_run, review::review};
+pub use reconcile::{job_run::job_run, mirrors::decide_mirrors, review::review};
 pub use rules::access::offers;
 pub use scheduler::Scheduler;
 pub use util::selector::{is_label_key, is_label_name, parse as parse_selector, selects};

@@ -31,7 +31,7 @@ pub(crate) fn conditions(kinds: &[&str]) -> Value {
     kinds.iter().map(condition).collect()
 }
 
-fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
+pub(crate) fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
@@ -193,7 +193,7 @@ impl World {
                 json_patch::patch(&mut new, patch).unwrap();
                 new
             }
-            Request::Delete { .. } => Value::Null,
+            Request::Delete { .. } | Request::DeletePod { .. } => Value::Null,
         };
         match (&step.site, step.purpose, &mut snapshot.origin) {
             (Site::Manager, Purpose::WriteStatus, Some(origin)) => {
@@ -310,7 +310,7 @@ pub(crate) fn pod(patch: Value) -> Pod {
         "ownerReferences": [owner("Job", "train", "east-1")],
     });
     let pod = json!({ "metadata": metadata, "status": { "phase": "Running" } });
-    Pod::trim("east", &parse(merged(pod, patch))).unwrap()
+    Pod::trim_for_mirror("east", &parse(merged(pod, patch))).unwrap()
 }
 
 pub(crate) fn worker_cluster(name: &str, patch: Value) -> WorkerCluster {

@@ -14,6 +14,7 @@ use crate::text;
 
 const CLUSTER_SCOPED: &[&str] = &[
     "admissionchecks",
+    "certificatesigningrequests",
     "clusterpools",
     "clusterqueues",
     "clusterrolebindings",

@@ -16,14 +16,20 @@ use rcgen::KeyPair;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{Api, eventually, fleet::Ground, pki::AGGREGATOR, processes::tail};
+use crate::{
+    Api, eventually,
+    fleet::Ground,
+    operators,
+    pki::{AGGREGATOR, KUBELET_CLIENT},
+    processes::tail,
+};
 
-const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,garbagecollector,job,namespace,\
+const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,csrsigning,garbagecollector,job,namespace,\
                            resource-claim-controller,resourcequota,serviceaccount,statefulset,\
                            ttl-after-finished";
 /// For pods that really run, and serve.
-const SERVING_CONTROLLERS: &str =
-    "deployment,disruption,endpoint,endpointslice,podgc,replicaset,root-ca-cert-publisher";
+const SERVING_CONTROLLERS: &str = "deployment,disruption,endpoint,endpointslice,nodelifecycle,podgc,\
+                                   replicaset,root-ca-cert-publisher,taint-eviction-controller";
 
 pub struct Cluster {
     pub name: String,
@@ -85,7 +91,6 @@ impl Cluster {
                 // first of the range, which is the API server's own address.
                 "--enable-aggregator-routing",
                 &format!("--service-cluster-ip-range={}/24", Ipv4Addr::from(host.to_bits() - 1)),
-                "--kubelet-preferred-address-types=InternalIP",
                 "--feature-gates=MutatingAdmissionPolicy=true",
                 "--runtime-config=api/beta=true,api/alpha=true",
             ]
@@ -106,6 +111,11 @@ impl Cluster {
             "--requestheader-username-headers=X-Remote-User",
             &format!("--proxy-client-cert-file=../{AGGREGATOR}.crt"),
             &format!("--proxy-client-key-file=../{AGGREGATOR}.key"),
+            // These four are as kubeadm has them.
+            "--client-ca-file=../ca.crt",
+            &format!("--kubelet-client-certificate=../{KUBELET_CLIENT}.crt"),
+            &format!("--kubelet-client-key=../{KUBELET_CLIENT}.key"),
+            "--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
@@ -154,13 +164,25 @@ impl Cluster {
         self.spawn("kube-scheduler", &common)?;
         let mut controllers = format!("--controllers={CONTROLLERS}");
         controllers.extend(self.has_real_nodes().then(|| format!(",{SERVING_CONTROLLERS}")));
-        let own = [&controllers, "--root-ca-file=../ca.crt"];
+        let own = [
+            &controllers,
+            "--root-ca-file=../ca.crt",
+            "--cluster-signing-cert-file=../ca.crt",
+            "--cluster-signing-key-file=../ca.key",
+        ];
         self.spawn("kube-controller-manager", &[&common[..], &own].concat())?;
 
         let api = self.admin()?;
         let first_sign = async || api.get("v1/serviceaccounts", "default").await.ok()?.map(drop);
         let started = eventually("kube-controller-manager", first_sign).await;
         started.with_context(|| self.log_tail("kube-controller-manager"))
+    }
+
+    /// Gives it the other kinds' CRDs, and their operators if it `is_worker`.
+    pub async fn add_other_kinds(&self, is_worker: bool) -> Result<()> {
+        operators::install_schemas(self).await?;
+        self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+        if is_worker { operators::start(self).await } else { Ok(()) }
     }
 
     fn has_real_nodes(&self) -> bool {

@@ -148,7 +148,15 @@ fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -
 }
 
 async fn equip_manager(manager: &Cluster) -> Result<()> {
-    let manifests = ["namespace.yaml", "crd", "rbac/manager.yaml", "rbac/optional", "admission"];
+    let manifests = [
+        "namespace.yaml",
+        "crd",
+        "rbac/manager.yaml",
+        "rbac/optional",
+        "admission",
+        "node/rbac.yaml",
+        "node/policy.yaml",
+    ];
     let manifests = manifests.map(|path| format!("config/{path}")).join(",");
     manager.kubectl(&["create", "-f", &manifests]).await?;
     finish_start(manager).await

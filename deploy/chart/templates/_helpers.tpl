@@ -18,3 +18,38 @@ labels:
 subjects:
   - {kind: ServiceAccount, name: jobferry, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
+
+{{/* The values under node, as JSON. `helm upgrade --reuse-values` brings none of a newer chart's defaults. */}}
+{{- define "jobferry.node" -}}
+{{ merge (dict) (.Values.node | default dict) (dict "enabled" false "port" 10250 "addressType" "ExternalIP") | toJson }}
+{{- end }}
+
+{{/* These two are the same for the controller and for the hook that removes the Node. */}}
+{{- define "jobferry.podSettings" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- range $field, $value := pick .Values "affinity" "nodeSelector" "priorityClassName" "tolerations" }}
+{{- with $value }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "jobferry.containerSettings" -}}
+image: {{ include "jobferry.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- $node := include "jobferry.node" . | fromJson }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,30 +20,16 @@ spec:
     spec:
       serviceAccountName: jobferry
       terminationGracePeriodSeconds: 15
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "jobferry.podSettings" . | trim | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app.kubernetes.io/name: jobferry}
-      {{- range $field, $value := pick .Values "affinity" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- with $value }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
       containers:
         - name: controller
-          image: {{ include "jobferry.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "jobferry.containerSettings" . | nindent 10 }}
           args:
             - controller
             - --namespace={{ .Release.Namespace }}
@@ -51,18 +38,30 @@ spec:
             {{- if .Values.api.enabled }}
             - --api-listen=0.0.0.0:8443
             {{- end }}
+            {{- if $node.enabled }}
+            - --node-listen=0.0.0.0:{{ $node.port }}
+            - --node-address=$(POD_IP)
+            - --node-address-type={{ $node.addressType }}
+            {{- with $node.signerName }}
+            - --node-signer={{ . }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.allowKubeconfig }}
             - --allow-kubeconfig={{ . }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.extraEnv }}
+          {{- $podIP := dict "name" "POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP")) }}
+          {{- with concat ($node.enabled | ternary (list $podIP) list) (.Values.extraEnv | default list) }}
           env: {{ toJson . }}
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
             - {name: api, containerPort: 8443}
+            {{- if $node.enabled }}
+            - {name: kubelet, containerPort: {{ $node.port }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -71,13 +70,6 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
 ---
 apiVersion: v1
 kind: Service

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering},
 };
 
-use jobferry_testbed::{Api, Controller, Fleet, SCOPE_LABEL};
+use jobferry_testbed::{Api, Controller, Fleet, Injection, SCOPE_LABEL};
 
 use super::*;
 
@@ -25,12 +25,42 @@ pub(crate) struct Scenario {
     pub flags: Vec<&'static str>,
     controller: Option<Controller>,
     past_logs: String,
+    hidden_node: Option<Injection>,
 }
 
 impl Scenario {
     /// With both workers Ready and the controller running.
     pub(crate) async fn start() -> Self {
         Self::prepared().await.launch().await
+    }
+
+    /// As `start`, with mirror pods. A manager has only one virtual Node, which the tests would fight
+    /// over, so here there is none. `test/cli` has it.
+    pub(crate) async fn with_mirrors() -> Self {
+        let mut s = Self::prepared().await;
+        s.flags.extend(["--node-listen=127.0.0.1:0", "--node-address=127.0.0.1"]);
+        let is_for_node = |call: &Call| call.is_write() && call.resource() == "nodes";
+        s.hidden_node = Some(s.manager.proxy.inject(Fault::Refuse(503), is_for_node));
+        s.launch().await
+    }
+
+    /// Waits until the origin's mirrors, sorted by name, are as expected.
+    pub(crate) async fn until_mirrors(
+        &self,
+        origin: &Value,
+        hold: impl Fn(&[Value]) -> bool,
+    ) -> Vec<Value> {
+        let selector = format!("jobferry.dev/origin-uid={}", uid(origin));
+        eventually(&format!("the mirrors of {} to be as expected", name(origin)), async || {
+            Some(self.manager.list(PODS, &selector).await.unwrap()).filter(|all| hold(all))
+        })
+        .await
+    }
+
+    /// Waits until the origin's mirrors have exactly these phases.
+    pub(crate) async fn mirrors_in(&self, origin: &Value, phases: &[&str]) -> Vec<Value> {
+        self.until_mirrors(origin, |all| all.iter().map(|it| &it["status"]["phase"]).eq(phases))
+            .await
     }
 
     /// All that `start` sets up, but no controller yet.
@@ -85,6 +115,7 @@ impl Scenario {
             flags: vec!["--leader-elect=false"],
             controller: None,
             past_logs: String::new(),
+            hidden_node: None,
         };
         scenario.manager.create_namespace().await;
         scenario.create_system_namespace().await;

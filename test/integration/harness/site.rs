@@ -144,6 +144,15 @@ impl Site {
         jobferry_testbed::exit_pod(self, pod, code).await.unwrap();
     }
 
+    /// Publishes a Warning Event about the pod, as its kubelet would.
+    pub(crate) async fn warn(&self, pod: &Value, reason: &str, message: &str) {
+        let about = json!({ "apiVersion": "v1", "kind": "Pod", "namespace": self.namespace, "name": name(pod), "uid": uid(pod) });
+        self.add(json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": { "generateName": "warning-" }, "type": "Warning",
+            "involvedObject": about, "reason": reason, "message": message, "source": { "component": "kubelet" },
+        })).await;
+    }
+
     /// The controller's writes to `resource` in this cluster.
     pub(crate) fn writes(&self, resource: &str) -> Vec<Call> {
         self.proxy

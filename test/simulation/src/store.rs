@@ -68,6 +68,7 @@ impl<T: DeserializeOwned> Store<T> {
             Request::Patch(patch) | Request::PatchStatus(patch) => {
                 json_patch::patch(&mut new, patch).map_err(|_| FailureClass::Stale)?;
             }
+            Request::DeletePod { .. } => unreachable!("the simulated manager has no mirror pods"),
             Request::Delete { uid, .. } if new["metadata"]["uid"] != **uid => {
                 return Err(FailureClass::Stale);
             }

@@ -6,6 +6,7 @@ pub(crate) mod import;
 pub(crate) mod join;
 pub(crate) mod leave;
 mod manifests;
+pub(crate) mod remove_node;
 pub(crate) mod switch;
 mod worker;
 

@@ -1,10 +1,13 @@
 //! The commands that need access to one namespace of the manager, and nothing else.
 
 pub(crate) mod clusters;
+pub(crate) mod exec;
 pub(crate) mod explain;
+mod job_pods;
 mod job_ref;
 pub(crate) mod jobs;
 pub(crate) mod logs;
+mod slot;
 mod state;
 mod undispatched;
 

@@ -91,9 +91,10 @@ impl CallError {
 
     pub(crate) fn into_failure(self, purpose: Purpose) -> Failure {
         let creates_copy = purpose == Purpose::CreateCopy;
+        let wants_name = creates_copy || purpose == Purpose::CreateMirror;
         let class = match &self {
             Self::Answered(status) => match status.code {
-                409 if creates_copy && status.is_already_exists() => FailureClass::NameTaken,
+                409 if wants_name && status.is_already_exists() => FailureClass::NameTaken,
                 404 if creates_copy => FailureClass::Permanent,
                 404 | 409 => FailureClass::Stale,
                 422 if is_failed_patch_test(status) => FailureClass::Stale,

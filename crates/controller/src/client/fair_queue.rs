@@ -59,6 +59,16 @@ impl FairQueue {
         Err(place)
     }
 
+    /// For an origin that may have waited for a `turn`, though perhaps at another server.
+    pub(crate) fn keep_or_enter(
+        self: &Arc<Self>,
+        turn: Option<Turn>,
+        namespace: &str,
+        rank: Rank,
+    ) -> Result<Turn, oneshot::Receiver<Turn>> {
+        turn.filter(|turn| turn.is_at(self)).map_or_else(|| self.enter(namespace, rank), Ok)
+    }
+
     pub(crate) async fn wait(self: &Arc<Self>, namespace: &str, rank: Rank) -> Option<Turn> {
         match self.enter(namespace, rank) {
             Ok(turn) => Some(turn),
@@ -96,7 +106,7 @@ impl State {
 }
 
 impl Turn {
-    pub(crate) fn is_at(&self, fair_queue: &Arc<FairQueue>) -> bool {
+    fn is_at(&self, fair_queue: &Arc<FairQueue>) -> bool {
         self.0.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, fair_queue))
     }
 }

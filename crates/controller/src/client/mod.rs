@@ -7,11 +7,12 @@ pub(crate) mod kubeconfig;
 mod object;
 pub(crate) mod own_kubeconfig;
 mod server;
+mod streams;
 pub(crate) mod unparsable;
 
 pub(crate) use self::discovery::{DISCOVERY_INTERVAL, Served};
 pub(crate) use self::error::CallError;
 pub(crate) use self::error::CallResult;
-pub(crate) use self::fair_queue::Turn;
+pub(crate) use self::fair_queue::{FairQueue, Turn};
 pub(crate) use self::object::SlimObject;
 pub(crate) use self::server::{CALL_DEADLINE, Server};

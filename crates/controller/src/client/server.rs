@@ -2,10 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::Stream;
 use http::{Method, header};
-use hyper::body::Bytes;
-use jobferry_api::view::LogQuery;
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
@@ -14,7 +11,7 @@ use kube::{Client, Config, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use tokio_util::{compat::FuturesAsyncReadCompatExt, io::ReaderStream, sync::CancellationToken};
+use tokio_util::sync::CancellationToken;
 
 use super::error::{CallError, CallResult};
 use super::fair_queue::FairQueue;
@@ -84,13 +81,25 @@ impl Server {
             }
             Request::Delete { uid, foreground } => {
                 let policy = if *foreground { "Foreground" } else { "Background" };
-                let options =
-                    json!({ "propagationPolicy": policy, "preconditions": { "uid": uid } });
-                self.call::<Value>(Method::DELETE, &path(target), options.to_string()).await?;
-                return Ok(None);
+                return self.delete(target, uid, json!({ "propagationPolicy": policy })).await;
+            }
+            Request::DeletePod { uid, grace_seconds } => {
+                return self
+                    .delete(target, uid, json!({ "gracePeriodSeconds": grace_seconds }))
+                    .await;
             }
         };
         self.call(method, &path, body).await.map(|SlimObject(object)| Some(object))
+    }
+
+    async fn delete(
+        &self,
+        target: &Target,
+        uid: &str,
+        mut options: Value,
+    ) -> CallResult<Option<Object>> {
+        options["preconditions"] = json!({ "uid": uid });
+        self.call::<Value>(Method::DELETE, &path(target), options.to_string()).await.map(|_| None)
     }
 
     /// What the server would store of a new `object`.
@@ -124,20 +133,6 @@ impl Server {
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> CallResult<T> {
         self.call(Method::GET, path, String::new()).await
-    }
-
-    /// Only its beginning has a deadline.
-    pub(crate) async fn stream_log(
-        &self,
-        pod: &Target,
-        query: &LogQuery,
-    ) -> CallResult<impl Stream<Item = std::io::Result<Bytes>> + use<>> {
-        let query =
-            serde_urlencoded::to_string(query).map_err(|e| kube::Error::Service(e.into()))?;
-        let request = http::Request::get(format!("{}/log?{query}", path(pod))).body(Vec::new());
-        let log = self.client.request_stream(request.map_err(kube::Error::HttpError)?);
-        let log = tokio::time::timeout(CALL_DEADLINE, log).await;
-        Ok(ReaderStream::new(log.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.compat()))
     }
 
     /// A cluster's identity is the UID of its `kube-system` namespace.
@@ -204,6 +199,6 @@ fn collection_path(target: &Target) -> String {
     Object::url_path(&target.resource, target.namespace.as_deref())
 }
 
-fn path(target: &Target) -> String {
+pub(super) fn path(target: &Target) -> String {
     format!("{}/{}", collection_path(target), target.name)
 }

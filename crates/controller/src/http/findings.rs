@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{permissions, permissions::Reach, views, views::Views};
 use crate::client::CallResult;
+use crate::informer::Health;
 use crate::workers::Remote;
 
 /// In seconds, with room for a failed try.
@@ -26,6 +27,7 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         permitted(None, lacking, "Upgrade the chart, or apply config/rbac/manager.yaml."),
     ];
     items.extend(unsent_secrets(&views).await);
+    items.extend(virtual_node(&views, reach).await);
     let of_workers =
         fleet.workers.iter().map(async |worker| match fleet.remotes.get(&worker.name) {
             Some(remote) => {
@@ -41,6 +43,19 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         });
     items.extend(join_all(of_workers).await.into_iter().flatten());
     views::answer("FindingList", List { items })
+}
+
+/// Whether the API server can call the Node is for `jobferry check` to find out.
+async fn virtual_node(views: &Views, reach: Reach<'_>) -> Option<Finding> {
+    let health = views.manager.node.as_ref()?.health();
+    let lacking = permissions::lacking(views.manager.server(), roles::NODE, reach).await;
+    let rights = permitted(None, lacking, "Set the chart's node.enabled, or apply config/node.");
+    let (result, message) = match health {
+        _ if rights.result != Grade::Ok => (Grade::Failed, rights.message),
+        Health::Failing { message, .. } => (Grade::Failed, format!("No pod is shown: {message}.")),
+        Health::Live | Health::Starting => (Grade::Ok, "jobs' pods are shown".into()),
+    };
+    Some(Finding::new(None, "node", result, message))
 }
 
 async fn access(worker: &Worker, remote: &Remote) -> Finding {
@@ -68,11 +83,15 @@ fn permitted(
     Finding::new(worker, "permissions", result, message)
 }
 
-/// Jobs run without these permissions, on guesses where the controller could have asked.
+/// Jobs run without these permissions: on guesses where the controller could have asked, and with
+/// no way into their pods.
 fn is_dispensable(access: &ResourceAttributes) -> bool {
     let parts = [&access.verb, &access.resource, &access.subresource].map(Option::as_deref);
-    matches!(parts, [Some("create"), Some("pods"), _] | [.., Some("finalizers")])
-        || matches!(parts, [_, Some("trainingruntimes" | "clustertrainingruntimes"), _])
+    matches!(
+        parts,
+        [Some("create" | "patch" | "delete"), Some("pods"), None]
+            | [.., Some("finalizers" | "exec" | "attach" | "portforward")]
+    ) || matches!(parts, [_, Some("trainingruntimes" | "clustertrainingruntimes"), _])
 }
 
 async fn unsent_secrets(views: &Views) -> Option<Finding> {

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
 use serde_json::Value;
 
 use super::{views, views::Refusal, views::Views};
@@ -18,9 +17,7 @@ pub(super) async fn get(
         .filter(|last| run.finished || last.ended_at.is_none())
         .and_then(|last| snapshot.worker_of(last));
     if let Some(away) = worker.filter(|worker| !worker.link.is_ready()) {
-        let message =
-            format!("they are on {}, which is not Ready ({})", away.name, away.link.readiness);
-        return Err(Refusal(StatusCode::BAD_GATEWAY, message));
+        return Err(Refusal::worker_away("they are", away));
     }
     Ok(views::answer("JobRun", run))
 }

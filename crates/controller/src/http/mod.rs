@@ -1,13 +1,19 @@
-//! What the controller serves: probes and metrics, and the aggregated API.
+//! What the controller serves: probes and metrics, the aggregated API, and the virtual Node's port.
 
+mod exec;
 mod findings;
 mod job_runs;
+pub(crate) mod kubelet;
 mod logs;
+mod node_trust;
 mod permissions;
 mod probes;
+mod remote_pod;
 mod reviews;
-mod routes;
-pub(crate) mod serve;
+pub(crate) mod routes;
+mod serve;
+mod streams;
+mod tls;
 mod trust;
 mod views;
 mod worker_views;

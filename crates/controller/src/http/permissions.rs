@@ -1,12 +1,19 @@
-//! Asks a server whether the controller has each permission of a shipped role.
+//! Asks a server whether the controller has each permission of a shipped role, or a caller has one.
 
+use std::collections::BTreeMap;
+
+use axum::http::StatusCode;
 use futures::future::try_join_all;
+use jobferry_api::roles::SYSTEM_NAMESPACE;
 use jobferry_core::{Request, Target};
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SubjectAccessReview,
+};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::views::Refusal;
 use crate::client::{CallError, CallResult, Server};
 
 /// Where the account should have its role.
@@ -60,9 +67,46 @@ pub(super) async fn may_list_secrets(server: &Server, namespace: Option<&str>) -
     is_allowed(server, &access).await.unwrap_or(false)
 }
 
+#[derive(Clone)]
+pub(super) struct User {
+    pub name: String,
+    pub groups: Vec<String>,
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+/// Nothing is cached, so a permission that is taken away is gone at once.
+pub(super) async fn require(
+    server: &Server,
+    user: &User,
+    access: ResourceAttributes,
+) -> Result<(), Refusal> {
+    let User { name, groups, extra } = user;
+    let spec =
+        json!({ "user": name, "groups": groups, "extra": extra, "resourceAttributes": access });
+    match review::<SubjectAccessReview>(&server.unqueued(), spec).await {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(Refusal(
+            StatusCode::FORBIDDEN,
+            format!("forbidden: {name} may not {}", words(&access)),
+        )),
+        Err(error) => Err(Refusal(
+            StatusCode::BAD_GATEWAY,
+            format!("cannot ask for {name}'s permissions: {error}"),
+        )),
+    }
+}
+
 async fn is_allowed(server: &Server, access: &ResourceAttributes) -> CallResult<bool> {
-    let review = Request::Create(json!({ "spec": { "resourceAttributes": access } }));
-    let review = server.write(&Target::typed::<SelfSubjectAccessReview>(None, ""), &review).await?;
+    review::<SelfSubjectAccessReview>(server, json!({ "resourceAttributes": access })).await
+}
+
+async fn review<K: kube::Resource<DynamicType = ()>>(
+    server: &Server,
+    spec: Value,
+) -> CallResult<bool> {
+    let review = server
+        .write(&Target::typed::<K>(None, ""), &Request::Create(json!({ "spec": spec })))
+        .await?;
     Ok(review.is_some_and(|review| review.data["status"]["allowed"] == true))
 }
 
@@ -70,7 +114,11 @@ fn spell_out(role: &Manifest, rule: &PolicyRule, reach: Reach) -> Vec<ResourceAt
     let mut all = Vec::new();
     for resource in rule.resources.iter().flatten() {
         let namespaces = match resource.as_str() {
-            _ if role.kind == "Role" => vec![Some(reach.home.to_owned())],
+            _ if role.kind == "Role" => {
+                let elsewhere =
+                    role.metadata.namespace.as_deref().filter(|it| *it != SYSTEM_NAMESPACE);
+                vec![Some(elsewhere.unwrap_or(reach.home).to_owned())]
+            }
             "nodes" if !reach.reads_nodes => vec![],
             _ if reach.namespaces.is_empty() => vec![None],
             "namespaces" => vec![],

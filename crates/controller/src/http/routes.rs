@@ -3,14 +3,26 @@
 //! The manager's API server authorizes each request by its path before it passes it on. So all that
 //! is checked here is that it is the caller, and that an answer stays within the path's namespace.
 
-use axum::routing::{get, post};
+use axum::http::StatusCode;
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use jobferry_api::view::GROUP_VERSION;
 use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::watch};
 
-use super::{findings, job_runs, logs, reviews, views::Refusal, views::Views, worker_views};
+use super::views::{Refusal, Views};
+use super::{exec, findings, job_runs, logs, reviews, serve, trust, worker_views};
 
-pub(super) fn router(views: Views) -> Router {
+pub(crate) async fn serve(listener: TcpListener, views: Views) {
+    let (publish, trust) = watch::channel(None);
+    tokio::spawn(trust::keep(views.manager.clone(), publish));
+    let stranger = async || {
+        Refusal(StatusCode::FORBIDDEN, "only the manager's API server may call this port".into())
+    };
+    serve::serve(listener, trust, router(views), Router::new().fallback(stranger)).await;
+}
+
+fn router(views: Views) -> Router {
     let root = format!("/apis/{GROUP_VERSION}");
     let routes = Router::new()
         .route("/findings", get(findings::list))
@@ -19,7 +31,8 @@ pub(super) fn router(views: Views) -> Router {
         .route("/namespaces/{namespace}/jobreviews", post(reviews::of_new_job))
         .route("/namespaces/{namespace}/jobruns/{uid}", get(job_runs::get))
         .route("/namespaces/{namespace}/jobruns/{uid}/review", get(reviews::of_run))
-        // An API server lets a request last only if it is for a subresource of this name.
+        // An API server lets a request last only if it is for a subresource with one of these names.
+        .route("/namespaces/{namespace}/jobruns/{uid}/exec", any(exec::connect))
         .route("/namespaces/{namespace}/jobruns/{uid}/log", get(logs::stream));
     let unknown = async || Refusal::not_found("jobferry serves no such path");
     Router::new()
@@ -34,6 +47,7 @@ async fn discovery() -> Json<Value> {
         ("findings", "Finding", "list"),
         ("jobreviews", "JobReview", "create"),
         ("jobruns", "JobRun", "get"),
+        ("jobruns/exec", "JobRun", "create"),
         ("jobruns/log", "JobRun", "get"),
         ("jobruns/review", "JobReview", "get"),
         ("workerviews", "WorkerView", "list"),

@@ -1,45 +1,59 @@
-//! Accepts connections, and answers only the manager's API server.
+//! Accepts TLS connections, and tells callers with a trusted certificate from strangers.
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, http::StatusCode};
+use axum::{Extension, Router};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
-use tower::BoxError;
+use tower::{BoxError, Layer};
 
-use super::{routes, trust, trust::Trust, views::Refusal, views::Views};
+use super::tls::Trust;
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve(mut listener: TcpListener, views: Views) {
-    let (publish, mut trust) = watch::channel(None);
-    tokio::spawn(trust::keep(views.manager.clone(), publish));
-    let router = routes::router(views);
+/// The handlers of `trusted` can extract the caller's `User`.
+pub(super) async fn serve(
+    mut listener: TcpListener,
+    mut trust: watch::Receiver<Option<Arc<Trust>>>,
+    trusted: Router,
+    strangers: Router,
+) {
     loop {
         // This one outlasts errors, such as having no file descriptor left.
         let (socket, _) = axum::serve::Listener::accept(&mut listener).await;
         if let Ok(trust) = trust.wait_for(Option::is_some).await
             && let Some(trust) = trust.clone()
         {
-            tokio::spawn(handle(socket, trust, router.clone()));
+            tokio::spawn(handle(socket, trust, trusted.clone(), strangers.clone()));
         }
     }
 }
 
-async fn handle(socket: TcpStream, trust: Arc<Trust>, router: Router) -> Result<(), BoxError> {
+async fn handle(
+    socket: TcpStream,
+    trust: Arc<Trust>,
+    trusted: Router,
+    strangers: Router,
+) -> Result<(), BoxError> {
     socket.set_nodelay(true)?;
     let handshake = TlsAcceptor::from(trust.tls.clone()).accept(socket);
     let stream = tokio::time::timeout(HANDSHAKE_DEADLINE, handshake).await??;
-    let caller = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-    let is_trusted = caller.is_some_and(|caller| trust.is_aggregator(caller));
-    let refuse = async || {
-        Refusal(StatusCode::FORBIDDEN, "only the manager's API server may call this port".into())
-    };
-    let router = if is_trusted { router } else { Router::new().fallback(refuse) };
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    let (caller, stream) = (certificate.and_then(|it| trust.caller(it)), TokioIo::new(stream));
     let mut http = hyper::server::conn::http1::Builder::new();
-    let http = http.timer(TokioTimer::new()).keep_alive(is_trusted);
-    Ok(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await?)
+    let http = http.timer(TokioTimer::new());
+    Ok(match caller {
+        Some(user) => {
+            let service = TowerToHyperService::new(Extension(user).layer(trusted));
+            http.serve_connection(stream, service).with_upgrades().await
+        }
+        None => {
+            http.keep_alive(false)
+                .serve_connection(stream, TowerToHyperService::new(strangers))
+                .await
+        }
+    }?)
 }

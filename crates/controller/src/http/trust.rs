@@ -1,4 +1,4 @@
-//! Makes the manager's API server and the controller trust each other, with no cert-manager.
+//! Makes the manager's API server and the aggregated API trust each other, with no cert-manager.
 //!
 //! The replicas share a self-signed certificate in a Secret, and put it into the APIService. The API
 //! server's own client certificate is described in a ConfigMap that it publishes.
@@ -6,73 +6,27 @@
 use std::{sync::Arc, time::Duration};
 
 use jobferry_api::view::API_SERVICE;
-use jobferry_core::{Object, Request, Target};
+use jobferry_core::{Request, Target};
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use tower::BoxError;
 
-use crate::informer::{Cache, Health, Scope, Watch, Watcher};
+use super::tls::{Trust, Watched};
+use crate::informer::{Health, Watcher};
 use crate::manager::Manager;
 
 const SECRET: &str = "jobferry-tls";
-const AUTHENTICATION: &str = "extension-apiserver-authentication";
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(5);
-
-pub(super) struct Trust {
-    pub tls: Arc<ServerConfig>,
-    /// As in Kubernetes, none means that any certificate from the CA will do.
-    aggregator_names: Vec<String>,
-}
-
-impl Trust {
-    /// For a certificate that TLS has verified. The same CA may also sign users' certificates.
-    pub(super) fn is_aggregator(&self, certificate: &CertificateDer) -> bool {
-        let Ok((_, certificate)) = x509_parser::parse_x509_certificate(certificate) else {
-            return false;
-        };
-        let name =
-            certificate.subject().iter_common_name().last().and_then(|name| name.as_str().ok());
-        self.aggregator_names.is_empty()
-            || self.aggregator_names.iter().any(|known| Some(&**known) == name)
-    }
-}
 
 struct Certificates {
     watcher: Watcher,
     secret: Watched,
     api_service: Watched,
     authentication: Watched,
-}
-
-struct Watched {
-    target: Target,
-    watch: Watch<Arc<Object>>,
-}
-
-impl Watched {
-    fn start(watcher: &Watcher, target: Target) -> Self {
-        let fields = Some(format!("metadata.name={}", target.name));
-        let namespace = target.namespace.clone();
-        let scope = Scope { namespace, fields, ..Scope::all(target.resource.clone()) };
-        let cache = Cache::notifying(|it| Some((String::new(), Arc::new(it))), &watcher.changed);
-        Self { watch: watcher.start(scope, cache), target }
-    }
-
-    fn get(&self) -> Result<Arc<Object>, BoxError> {
-        self.watch.get("").ok_or_else(|| match self.watch.health() {
-            Health::Failing { message, .. } => message.into(),
-            _ => format!("there is no {} {}", self.target.resource.kind, self.target.name).into(),
-        })
-    }
 }
 
 pub(super) async fn keep(manager: Arc<Manager>, trust: watch::Sender<Option<Arc<Trust>>>) {
@@ -82,7 +36,7 @@ pub(super) async fn keep(manager: Arc<Manager>, trust: watch::Sender<Option<Arc<
     let certificates = Certificates {
         secret: watch(Target::typed::<Secret>(Some(namespace), SECRET)),
         api_service: watch(Target::typed::<APIService>(None, API_SERVICE)),
-        authentication: watch(Target::typed::<ConfigMap>(Some("kube-system"), AUTHENTICATION)),
+        authentication: Watched::authentication(&watcher),
         watcher,
     };
     let mut has_failed = false;
@@ -142,22 +96,8 @@ impl Certificates {
         let entry = |key: &str| published.data["data"][key].as_str();
         let authorities =
             entry("requestheader-client-ca-file").ok_or("the manager has no aggregation layer")?;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(
-            CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten(),
-        );
-
-        let provider = Arc::new(aws_lc_rs::default_provider());
-        // A caller with no certificate gets as far as an answer that says why it is refused.
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
-            .allow_unauthenticated();
-        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "tls.key is not a private key")?;
-        let chain = CertificateDer::pem_slice_iter(certificate).flatten().collect();
-        let tls = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(clients.build()?)
-            .with_single_cert(chain, key)?;
+        // The same CA may also sign users' certificates.
         let names = serde_json::from_str(entry("requestheader-allowed-names").unwrap_or("[]"))?;
-        Ok(Trust { tls: Arc::new(tls), aggregator_names: Option::unwrap_or_default(names) })
+        Trust::new((certificate, key), authorities, Option::unwrap_or_default(names))
     }
 }

@@ -1,4 +1,4 @@
-//! What the aggregated API's handlers read, and the form of their answers.
+//! What the handlers read, and the form of their answers.
 
 use std::sync::Arc;
 
@@ -6,12 +6,12 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jobferry_api::view::GROUP_VERSION;
-use jobferry_core::Snapshot;
+use jobferry_core::{Snapshot, Worker};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::logs::Streams;
+use super::streams::Streams;
 use crate::manager::Manager;
 use crate::reconcile::snapshots;
 use crate::workers::Fleet;
@@ -53,6 +53,12 @@ pub(super) struct Refusal(pub StatusCode, pub String);
 impl Refusal {
     pub(super) fn not_found(message: impl Into<String>) -> Self {
         Self(StatusCode::NOT_FOUND, message.into())
+    }
+
+    /// `subject` is such as "the pod is".
+    pub(super) fn worker_away(subject: &str, Worker { name, link, .. }: &Worker) -> Self {
+        let message = format!("{subject} on {name}, which is not Ready ({})", link.readiness);
+        Self(StatusCode::BAD_GATEWAY, message)
     }
 
     pub(super) fn bad_request(message: impl Into<String>) -> Self {

@@ -14,7 +14,7 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::handlers;
+use super::{handlers, node::NodeWatches};
 use crate::client::{Served, Server};
 use crate::dependencies::{Dependencies, Side};
 use crate::informer::{
@@ -42,6 +42,8 @@ pub(crate) struct Manager {
     /// These two are watched only where their CRD is installed.
     pub job_kinds: WatchSet<ApiResource, Arc<JobKind>>,
     workloads: WatchSet<ApiResource, Admission>,
+    /// Only where the manager has the virtual Node.
+    pub node: Option<Arc<NodeWatches>>,
     queue: Arc<WorkQueue>,
 }
 
@@ -51,6 +53,7 @@ impl Manager {
         installation: Installation,
         queue: &Arc<WorkQueue>,
         scheduler: &Arc<SchedulerLock>,
+        mirror_queue: Option<Arc<WorkQueue>>,
     ) -> Self {
         let (watcher, workers_changed) = (Watcher::new(server), Arc::default());
         let own_secrets =
@@ -77,6 +80,7 @@ impl Manager {
             dependencies,
             job_kinds: WatchSet::default(),
             workloads: WatchSet::default(),
+            node: mirror_queue.map(|queue| NodeWatches::start(&watcher.server, queue).into()),
             queue: queue.clone(),
             watcher,
         }

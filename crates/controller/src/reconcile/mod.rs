@@ -1,6 +1,7 @@
 //! Takes a snapshot of an origin, has `jobferry-core` decide, and makes the writes.
 
 mod events;
+mod mirrors;
 mod round;
 pub(crate) mod snapshots;
 
@@ -10,6 +11,7 @@ use jobferry_core::Scheduler;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub(crate) use self::mirrors::MirrorReconciler;
 use crate::manager::{Leadership, Manager};
 use crate::metrics::Metrics;
 use crate::workers::Fleet;

@@ -1,7 +1,6 @@
 //! One round for one origin: decide, wait for a turn, confirm by live reads, write.
 
 use std::convert::Infallible;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -22,7 +21,7 @@ use crate::workers::Fleet;
 use crate::workqueue::{Next, Reconcile, WorkItem};
 
 /// At once. Turns bound the rest, so writes wait for no permit that another namespace could hold.
-const WRITES_PER_TURN: usize = 8;
+pub(super) const WRITES_PER_TURN: usize = 8;
 const SHORTEST_RENEWAL_GAP: Duration = Duration::from_secs(1);
 
 /// A decision, and what it was made from.
@@ -35,11 +34,24 @@ struct Round<'a> {
 }
 
 impl Reconcile for Reconciler {
+    type State = OriginState;
+
+    fn first_decision(&self, item: &WorkItem, state: &mut OriginState) -> Next {
+        item.read_into(state);
+        let Round { snapshot, plan, .. } = self.decide(item, state);
+        if snapshot.origin.is_some() && plan.steps.is_empty() {
+            Next::Sleep(plan.wake_at)
+        } else {
+            Next::Again
+        }
+    }
+
     /// A standby decides too, which keeps the scheduler up to date, but takes no step.
     async fn round(&self, item: &WorkItem, state: &mut OriginState, turn: Option<Turn>) -> Next {
+        item.read_into(state);
         let mut round = self.decide(item, state);
         let wake_at = round.plan.wake_at;
-        let Some(namespace) = round.snapshot.origin_target().and_then(|it| it.namespace) else {
+        let Some(namespace) = round.snapshot.namespace() else {
             return if state.awaits_worker() { Next::Sleep(wake_at) } else { Next::Forget };
         };
         let urgency = round.plan.steps.iter().map(Step::urgency).min();
@@ -47,9 +59,11 @@ impl Reconcile for Reconciler {
             None => return Next::Sleep(wake_at),
             Some(Urgency::Lease) => round.renew_lease(state).await,
             Some(urgency) => {
-                let fair_queue = &round.server().fair_queue;
-                let enter = || fair_queue.enter(&namespace, (urgency, item.number));
-                match turn.filter(|turn| turn.is_at(fair_queue)).map_or_else(enter, Ok) {
+                match round.server().fair_queue.keep_or_enter(
+                    turn,
+                    &namespace,
+                    (urgency, item.number),
+                ) {
                     Ok(_turn) => round.take_steps(state).await,
                     Err(place) => return Next::Queue(place, wake_at),
                 }
@@ -64,15 +78,6 @@ impl Reconcile for Reconciler {
 }
 
 impl Reconciler {
-    /// The first decision about an origin that was there at the start. Most need no second one.
-    pub(crate) fn first_decision(&self, item: &WorkItem) -> (Box<OriginState>, Next) {
-        let mut state = Box::default();
-        item.read_into(&mut state);
-        let round = catch_unwind(AssertUnwindSafe(|| self.decide(item, &mut state))).ok();
-        let at_rest = round.filter(|it| it.snapshot.origin.is_some() && it.plan.steps.is_empty());
-        (state, at_rest.map_or(Next::Again, |round| Next::Sleep(round.plan.wake_at)))
-    }
-
     /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
     /// takes too. So a change is either in the snapshot, or finds this origin among them.
     fn decide<'a>(&'a self, item: &'a WorkItem, state: &mut OriginState) -> Round<'a> {
@@ -215,7 +220,7 @@ impl Round<'_> {
     }
 }
 
-fn log(step: &Step, origin_uid: &str, result: &Result<(), Failure>) {
+pub(super) fn log(step: &Step, origin_uid: &str, result: &Result<(), Failure>) {
     let Step { site, target: Target { namespace, name, .. }, .. } = step;
     let _span = tracing::warn_span!("step", origin_uid, namespace, name, %site).entered();
     let verb = step.purpose.verb();

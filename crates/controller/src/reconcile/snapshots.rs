@@ -21,6 +21,7 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
         workloads,
         dispatch: manager.dispatch(uid),
         dispatches_deleted_until: manager.dispatches_deleted_until(),
+        has_node: manager.node.is_some(),
         inventory: manager.dependencies.clone(),
         copies: remotes().flat_map(|remote| remote.copies_of(uid)).collect(),
         pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
@@ -144,6 +145,7 @@ async fn refresh_worker(
     let resource = ApiResource::erase::<core::Pod>(&());
     let pods = server.list(&resource, at.namespace.as_deref(), &ours).await?;
     snapshot.pods.retain(|pod| pod.worker() != worker);
+    snapshot.kept_pods.retain(|pod| pod.worker() != worker);
     snapshot.pods.extend(pods.iter().filter_map(|pod| Pod::trim(worker, pod)).map(Arc::new));
     Ok(Reading::Whole)
 }

@@ -1,5 +1,6 @@
 //! Starts the controller's parts in order, and stops them.
 
+mod node;
 mod options;
 
 use std::net::SocketAddr;
@@ -10,18 +11,19 @@ use futures::future::{OptionFuture, join3};
 use jobferry_core::{Installation, Kind};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::node::NodeSetup;
 pub use self::options::Options;
 use crate::client::{CallError, Server, own_kubeconfig};
-use crate::http::{Probes, Views, serve};
+use crate::http::{Probes, Views, routes};
 use crate::informer::Health;
 use crate::manager::{Election, Leadership, Manager, kinds};
 use crate::metrics::Metrics;
 use crate::reconcile::Reconciler;
 use crate::workers::{Connector, fleet};
-use crate::workqueue::{Next, SchedulerLock, WorkItem, WorkQueue, task};
+use crate::workqueue::{SchedulerLock, WorkItems, WorkQueue, task};
 
 /// How long the first placement waits for slow workers, which may be the best or hold the job.
 const WAIT_FOR_WORKERS: Duration = Duration::from_secs(5);
@@ -69,6 +71,8 @@ async fn start(
 ) -> Result<(), Error> {
     let (listener, address) = listen(options.listen).await?;
     let api_listener = OptionFuture::from(options.api_listen.map(listen)).await.transpose()?;
+    let node_listener =
+        OptionFuture::from(options.node.node_listen.map(listen)).await.transpose()?;
 
     let metrics = Arc::new(Metrics::new()?);
     let config = own_kubeconfig::load_kubeconfig(options.kubeconfig.as_deref(), options.context);
@@ -78,11 +82,15 @@ async fn start(
     let manager_id = options.manager_id.unwrap_or_else(|| cluster_uid.clone());
     tracing::info!(%address, manager_id, version = env!("CARGO_PKG_VERSION"), "starting");
 
-    let (queue, items) = WorkQueue::new();
+    let node =
+        OptionFuture::from(node_listener.map(|it| NodeSetup::new(it, options.node, &server)));
+    let node = node.await.transpose().map_err(Error::ReachManager)?;
+    let mirror_queue = node.as_ref().map(|node| node.queue.clone());
+    let (queue, items) = WorkQueue::new(mirror_queue.clone());
     let scheduler = Arc::new(SchedulerLock::new(queue.clone()));
     let leadership = Arc::new(Leadership::new(options.leader_elect));
     let installation = Installation { manager_id, cluster_uid, namespace: options.namespace };
-    let manager = Arc::new(Manager::watch(server, installation, &queue, &scheduler));
+    let manager = Arc::new(Manager::watch(server, installation, &queue, &scheduler, mirror_queue));
     let (report, health) = watch::channel(Health::Starting);
     let builtin =
         Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
@@ -113,7 +121,8 @@ async fn start(
         (watch::channel(Arc::default()), tasks.clone(), stop.clone());
     let reconciler =
         Arc::new(Reconciler { manager, fleet, leadership, queue, scheduler, metrics, tasks, stop });
-    let origins = reconcile_origins(&reconciler, election, api_listener.map(|it| it.0), items);
+    let origins =
+        reconcile_origins(&reconciler, election, api_listener.map(|it| it.0), items, node);
     // A panic in any of these ends the process.
     tokio::select! {
         _ = join3(reconciler.scheduler.offer_room(), fleet::run(connector, view), origins) => Ok(()),
@@ -147,7 +156,8 @@ async fn reconcile_origins(
     reconciler: &Arc<Reconciler>,
     election: Option<&Election>,
     api_listener: Option<TcpListener>,
-    mut items: mpsc::UnboundedReceiver<Arc<WorkItem>>,
+    items: WorkItems,
+    node: Option<NodeSetup>,
 ) {
     let mut fleet = reconciler.fleet.clone();
     let _ = fleet.changed().await;
@@ -155,22 +165,15 @@ async fn reconcile_origins(
         fleet.wait_for(|fleet| !fleet.workers.iter().any(|worker| worker.link.is_connecting()));
     let _ = tokio::time::timeout(WAIT_FOR_WORKERS, settled).await;
 
-    let spawn = |item: Arc<WorkItem>, start| {
-        let this = reconciler.clone();
-        let task = async move { task::run(&*this, &this.queue, &item, start, &this.stop).await };
-        reconciler.tasks.spawn(task);
-    };
-    // The scheduler hears from every origin before it grants anything.
-    for _ in 0..items.len() {
-        if let Some(item) = items.recv().await {
-            let start = reconciler.first_decision(&item);
-            spawn(item, start);
-        }
-    }
-    let Reconciler { manager, queue, scheduler, .. } = &**reconciler;
+    let Reconciler { manager, queue, scheduler, tasks, stop, .. } = &**reconciler;
     let (manager, queue, scheduler) = (manager.clone(), queue.clone(), scheduler.clone());
-    let views = Views { manager, queue, scheduler, fleet, streams: Arc::default() };
-    let serve_views = OptionFuture::from(api_listener.map(|it| serve::serve(it, views)));
+    let views = Views { manager, queue: queue.clone(), scheduler, fleet, streams: Arc::default() };
+    // Mirrors come first, since they must see each Dispatch as the last controller has left it.
+    let node = OptionFuture::from(node.and_then(|node| node.start(reconciler, views.clone())));
+    // The scheduler hears from every origin before it grants anything.
+    let origins =
+        task::start_all(reconciler.clone(), (queue, items), (tasks.clone(), stop.clone()));
+    let serve_views = OptionFuture::from(api_listener.map(|it| routes::serve(it, views)));
     tracing::info!(origins = reconciler.queue.len(), "running");
     let lead = async {
         match election {
@@ -178,10 +181,5 @@ async fn reconcile_origins(
             None => reconciler.announce(true),
         }
     };
-    let spawn_new = async {
-        while let Some(item) = items.recv().await {
-            spawn(item, (Box::default(), Next::Again));
-        }
-    };
-    tokio::join!(lead, spawn_new, serve_views);
+    tokio::join!(biased; node, lead, origins, serve_views);
 }

@@ -23,6 +23,8 @@ pub struct Options {
     /// The address for the aggregated API, which serves logs and verdicts [default: none]
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) api_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub(crate) node: NodeOptions,
     /// Write only while holding the Lease "jobferry", so that more replicas can stand by
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = clap::ArgAction::Set)]
     pub(crate) leader_elect: bool,
@@ -32,6 +34,23 @@ pub struct Options {
     /// What workers' kubeconfigs may use besides inline credentials
     #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
     pub(crate) allow_kubeconfig: Vec<Feature>,
+}
+
+#[derive(clap::Args, Debug)]
+pub(crate) struct NodeOptions {
+    /// Appear in the manager as the Node "jobferry", show jobs' pods on it, and serve their logs and
+    /// streams on this address [default: none]
+    #[arg(long, value_name = "ADDRESS", requires = "node_address")]
+    pub node_listen: Option<SocketAddr>,
+    /// The IP address or name at which the manager's API server reaches --node-listen
+    #[arg(long, value_name = "HOST", requires = "node_listen")]
+    pub node_address: Option<String>,
+    /// The type under which the Node lists that address
+    #[arg(long, value_name = "TYPE", default_value = "ExternalIP", value_parser = ["ExternalIP", "InternalIP", "ExternalDNS", "InternalDNS", "Hostname"])]
+    pub node_address_type: String,
+    /// Who signs the Node's certificate, where the API server verifies kubelets [default: it is self-signed]
+    #[arg(long, value_name = "NAME", requires = "node_listen")]
+    pub node_signer: Option<String>,
 }
 
 fn label_value(text: &str) -> Result<String, &'static str> {

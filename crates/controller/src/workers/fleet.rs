@@ -125,7 +125,8 @@ fn connect<'a>(
 }
 
 /// Wakes the origins that a change concerns, and no others: a flapping worker stays its own problem.
-fn announce(Connector { queue, scheduler, metrics, .. }: &Connector, old: &Fleet, new: &Fleet) {
+fn announce(connector: &Connector, old: &Fleet, new: &Fleet) {
+    let Connector { manager, queue, scheduler, metrics, .. } = connector;
     let mut names: Vec<_> =
         old.workers.iter().chain(&*new.workers).map(|w| w.name.as_str()).collect();
     names.sort_unstable();
@@ -148,11 +149,21 @@ fn announce(Connector { queue, scheduler, metrics, .. }: &Connector, old: &Fleet
         for uid in new.remotes.get(*name).into_iter().flat_map(|remote| remote.origin_uids()) {
             queue.wake(&uid);
         }
+        // The mirrors of ended attempts depend on whether their worker is still there.
+        if let Some((node, worker)) = manager.node.as_ref().zip(old.worker(name)) {
+            let was_here = |uid: &Arc<str>| {
+                manager
+                    .dispatches
+                    .get(uid)
+                    .is_some_and(|it| it.header.has_been_on(worker.cluster_uid.as_deref()))
+            };
+            node.pods.keys().into_iter().filter(was_here).for_each(|uid| node.queue.wake(&uid));
+        }
     }
 }
 
 impl Fleet {
-    fn worker(&self, name: &str) -> Option<&Worker> {
+    pub(crate) fn worker(&self, name: &str) -> Option<&Worker> {
         let position = self.workers.binary_search_by(|worker| worker.name.as_str().cmp(name));
         self.workers.get(position.ok()?)
     }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use jobferry_api::keys;
-use jobferry_core::{Copy, Installation, Kind, Pod, Serving, SharedCapacity, Target};
+use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
@@ -44,7 +44,8 @@ impl Remote {
         let watcher = Watcher { confined_to, ..Watcher::new(server) };
         let manager_id = &manager.installation.manager_id;
         let labels = Some(format!("{}={manager_id}", keys::MANAGER_ID));
-        let pods = pods(watcher.server.name.clone(), queue.clone());
+        let trim = if manager.node.is_some() { Pod::trim_for_mirror } else { Pod::trim };
+        let pods = pods(watcher.server.name.clone(), trim, queue.clone());
         let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
         dependencies.prepare(&ApiResource::erase::<core::Namespace>(&()));
         let capacity = || CapacityWatches::start(&watcher, manager_id.clone(), scheduler);
@@ -97,9 +98,11 @@ impl Remote {
         Health::worst([jobs, self.pods.health()].into_iter().chain(others))
     }
 
-    /// The origins that have a copy there.
+    /// The origins that have a copy there, or pods that are kept for their logs.
     pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
-        self.copies.keys().into_iter().filter(|uid| !uid.is_empty()).collect()
+        let with_copies = self.copies.keys().into_iter().filter(|uid| !uid.is_empty());
+        let has_kept = |uid: &Arc<str>| self.pods.get_all(uid).iter().any(|pod| pod.is_kept());
+        with_copies.chain(self.pods.keys().into_iter().filter(has_kept)).collect()
     }
 
     pub(crate) fn copy_at(&self, address: &str) -> Option<Copy> {
@@ -132,7 +135,9 @@ impl Remote {
     }
 
     pub(crate) fn cache_of(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
-        self.copies.if_for(target).or_else(|| self.dependencies.if_for(target))
+        (self.copies.if_for(target))
+            .or_else(|| self.pods.if_for(target))
+            .or_else(|| self.dependencies.if_for(target))
     }
 
     /// Other managers' copies, and clones of ours, are kept under no origin, and found only by name.
@@ -172,9 +177,12 @@ pub(crate) fn address(Target { resource, namespace, name }: &Target) -> String {
     format!("copies/{}/{}/{name}", resource.plural, namespace.as_deref().unwrap_or_default())
 }
 
-fn pods(worker: Arc<str>, queue: Arc<WorkQueue>) -> Cache<Arc<Pod>> {
-    let trim =
-        move |it| Pod::trim(&worker, &it).map(|pod| (pod.origin_uid().into(), Arc::new(pod)));
+fn pods(
+    worker: Arc<str>,
+    trim: fn(&str, &Object) -> Option<Pod>,
+    queue: Arc<WorkQueue>,
+) -> Cache<Arc<Pod>> {
+    let trim = move |it| trim(&worker, &it).map(|pod| (pod.origin_uid().into(), Arc::new(pod)));
     Cache::on_change(trim, move |uid, old, new| {
         queue.post(uid, old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted));
     })

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobferry_api::keys;
-use jobferry_core::{Installation, Kind, Object, Origin, Owner, PodRefusal, PodWarning, Target};
+use jobferry_core::{
+    Installation, Kind, Object, Origin, Owner, PodEvent, PodRefusal, PodWarning, Target,
+};
 use k8s_openapi::api::core::v1::Event;
 use kube::core::{ApiResource, GroupVersion};
 
@@ -21,7 +23,8 @@ pub(crate) struct Warnings {
 
 #[derive(Clone, PartialEq)]
 enum Warning {
-    AboutPod(PodWarning),
+    /// For the Dispatch unless it repeats the status, and for the mirror where there are any.
+    AboutPod(Option<PodWarning>, Option<Box<PodEvent>>),
     AboutMaker(Box<FailedCreate>),
 }
 
@@ -38,8 +41,10 @@ impl Warnings {
     pub(super) fn watch(watcher: &Watcher, manager: Arc<Manager>, queue: Arc<WorkQueue>) -> Self {
         let scope = Scope { fields: Some("type=Warning".into()), ..Scope::of::<Event>() };
         let (server, told) = (watcher.server.clone(), queue.clone());
+        let has_mirrors = manager.node.is_some();
+        let trim = move |event| trim(event, has_mirrors);
         let cache = Cache::on_change(trim, move |topic, _, new| match new {
-            Some(Warning::AboutPod(_)) => told.wake_subscribers(topic),
+            Some(Warning::AboutPod(..)) => told.wake_subscribers(topic),
             Some(Warning::AboutMaker(it)) if may_be_ours(&it.maker, &manager.kinds.borrow()) => {
                 let installation = manager.installation.clone();
                 tokio::spawn(trace(server.clone(), installation, told.clone(), *it.clone()));
@@ -54,13 +59,31 @@ impl Warnings {
     }
 
     pub(crate) fn of_pod(&self, uid: &str, origin: &Origin) -> Vec<PodWarning> {
+        self.about_pod(uid, origin, &self.queue).filter_map(|(warning, _)| warning).collect()
+    }
+
+    pub(crate) fn for_mirror(
+        &self,
+        uid: &str,
+        origin: &Origin,
+        mirrors: &WorkQueue,
+    ) -> Vec<PodEvent> {
+        self.about_pod(uid, origin, mirrors).filter_map(|(_, event)| Some(*event?)).collect()
+    }
+
+    /// A new one wakes the origin in `queue`.
+    fn about_pod(
+        &self,
+        uid: &str,
+        origin: &Origin,
+        queue: &WorkQueue,
+    ) -> impl Iterator<Item = (Option<PodWarning>, Option<Box<PodEvent>>)> {
         let topic = topic(origin.namespace(), uid);
-        self.queue.subscriptions.add(origin.uid(), &topic);
-        let about_pod = |warning| match warning {
-            Warning::AboutPod(warning) => Some(warning),
+        queue.subscriptions.add(origin.uid(), &topic);
+        self.watch.get_all(&topic).into_iter().filter_map(|warning| match warning {
+            Warning::AboutPod(warning, event) => Some((warning, event)),
             Warning::AboutMaker(_) => None,
-        };
-        self.watch.get_all(&topic).into_iter().filter_map(about_pod).collect()
+        })
     }
 }
 
@@ -69,10 +92,13 @@ fn topic(namespace: &str, about_uid: &str) -> String {
     format!("events/{namespace}/{about_uid}")
 }
 
-fn trim(event: Object) -> Option<(String, Warning)> {
+fn trim(event: Object, has_mirrors: bool) -> Option<(String, Warning)> {
     let (namespace, about) = (event.metadata.namespace.as_deref()?, &event.data["involvedObject"]);
     let warning = match about["kind"] == "Pod" {
-        true => Warning::AboutPod(PodWarning::of(&event)?),
+        true if has_mirrors => {
+            Warning::AboutPod(PodWarning::of(&event), PodEvent::of(&event).map(Box::new))
+        }
+        true => Warning::AboutPod(Some(PodWarning::of(&event)?), None),
         false => Warning::AboutMaker(failed_create(&event, namespace)?.into()),
     };
     Some((topic(namespace, about["uid"].as_str()?), warning))

@@ -5,6 +5,6 @@ mod scheduler;
 mod subscriptions;
 pub(crate) mod task;
 
-pub(crate) use self::queue::{Notification, WorkItem, WorkQueue};
+pub(crate) use self::queue::{Notification, WorkItem, WorkItems, WorkQueue};
 pub(crate) use self::scheduler::SchedulerLock;
 pub(crate) use self::task::{Next, Reconcile};

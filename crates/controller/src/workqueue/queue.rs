@@ -18,6 +18,8 @@ pub(crate) struct WorkQueue {
     pub subscriptions: Subscriptions,
     next_number: AtomicU64,
     opened: mpsc::UnboundedSender<Arc<WorkItem>>,
+    /// Another queue of the same origins, which is woken whenever this one is.
+    follower: Option<Arc<Self>>,
 }
 
 #[derive(Default)]
@@ -43,12 +45,14 @@ pub(crate) enum Notification {
     PodRefused(PodRefusal),
 }
 
+/// Yields each new item, which needs a task.
+pub(crate) type WorkItems = mpsc::UnboundedReceiver<Arc<WorkItem>>;
+
 impl WorkQueue {
-    /// The receiver yields each new item, which needs a task.
-    pub(crate) fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Arc<WorkItem>>) {
+    pub(crate) fn new(follower: Option<Arc<Self>>) -> (Arc<Self>, WorkItems) {
         let (opened, receiver) = mpsc::unbounded_channel();
         let (items, subscriptions, next_number) = Default::default();
-        (Arc::new(Self { items, subscriptions, next_number, opened }), receiver)
+        (Arc::new(Self { items, subscriptions, next_number, opened, follower }), receiver)
     }
 
     pub(crate) fn wake(&self, origin_uid: &str) {
@@ -56,6 +60,7 @@ impl WorkQueue {
     }
 
     pub(crate) fn post(&self, origin_uid: &str, notification: Option<Notification>) {
+        self.follower.iter().for_each(|follower| follower.wake(origin_uid));
         let mut items = self.items.lock();
         let item = items.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
             let item = Arc::new(WorkItem {
@@ -71,12 +76,15 @@ impl WorkQueue {
     }
 
     pub(crate) fn wake_subscribers(&self, topic: &str) {
+        self.follower.iter().for_each(|follower| follower.wake_subscribers(topic));
         self.subscriptions.origins(topic).iter().for_each(|uid| self.wake(uid));
     }
 
     pub(crate) fn wake_each(&self, is_concerned: impl Fn(&WorkItem) -> bool) {
-        let items = self.items.lock();
-        items.values().filter(|item| is_concerned(item)).for_each(|item| item.deliver(None));
+        for queue in self.follower.as_deref().into_iter().chain([self]) {
+            let items = queue.items.lock();
+            items.values().filter(|item| is_concerned(item)).for_each(|item| item.deliver(None));
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -103,9 +111,13 @@ impl WorkItem {
         }
     }
 
+    /// Comes before a decision, so that later news calls for another.
+    pub(crate) fn mark_read(&self) -> Vec<Notification> {
+        self.unread.lock().take().unwrap_or_default()
+    }
+
     pub(crate) fn read_into(&self, state: &mut OriginState) {
-        let unread = self.unread.lock().take();
-        for notification in unread.into_iter().flatten() {
+        for notification in self.mark_read() {
             match notification {
                 Notification::CopyChanged(at) => _ = self.copy_changed_at.lock().get_or_insert(at),
                 Notification::CopyDeparted(copy) => state.copy_departed(*copy),

@@ -1,15 +1,15 @@
 //! The life of one origin's task.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::OptionFuture};
 use jiff::Timestamp;
-use jobferry_core::OriginState;
 use prometheus::IntGauge;
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::queue::{WorkItem, WorkQueue};
+use super::queue::{WorkItem, WorkItems, WorkQueue};
 use crate::client::Turn;
 use crate::metrics::Busy;
 
@@ -25,10 +25,16 @@ pub(crate) enum Next {
 }
 
 pub(crate) trait Reconcile {
+    /// What is remembered of an origin between rounds.
+    type State: Default + Send;
+
+    /// The first decision about an origin that was there at the start. Most need no second one.
+    fn first_decision(&self, item: &WorkItem, state: &mut Self::State) -> Next;
+
     fn round(
         &self,
         item: &WorkItem,
-        state: &mut OriginState,
+        state: &mut Self::State,
         turn: Option<Turn>,
     ) -> impl Future<Output = Next> + Send;
 
@@ -36,12 +42,36 @@ pub(crate) trait Reconcile {
     fn depth(&self) -> &IntGauge;
 }
 
+/// Makes the first decision about each origin that is known already, before it returns. The future
+/// gives a task to each origin that comes later.
+pub(crate) fn start_all<R: Reconcile + Send + Sync + 'static>(
+    rounds: Arc<R>,
+    (queue, mut items): (Arc<WorkQueue>, WorkItems),
+    (tasks, stop): (TaskTracker, CancellationToken),
+) -> impl Future<Output = ()> {
+    let known: Vec<_> = (0..items.len()).filter_map(|_| items.try_recv().ok()).collect();
+    let spawn = move |item: Arc<WorkItem>, decides_now| {
+        let (rounds, queue, stop, mut state) =
+            (rounds.clone(), queue.clone(), stop.clone(), Box::default());
+        let first = AssertUnwindSafe(|| rounds.first_decision(&item, &mut state));
+        let next = if decides_now { catch_unwind(first).ok() } else { None };
+        let start = (state, next.unwrap_or(Next::Again));
+        tasks.spawn(async move { run(&*rounds, &queue, &item, start, &stop).await });
+    };
+    known.into_iter().for_each(|item| spawn(item, true));
+    async move {
+        while let Some(item) = items.recv().await {
+            spawn(item, false);
+        }
+    }
+}
+
 /// Looks after one origin for as long as there is any trace of it.
-pub(crate) async fn run(
-    rounds: &impl Reconcile,
+async fn run<R: Reconcile>(
+    rounds: &R,
     queue: &WorkQueue,
     item: &WorkItem,
-    (mut state, mut next): (Box<OriginState>, Next),
+    (mut state, mut next): (Box<R::State>, Next),
     stop: &CancellationToken,
 ) {
     loop {
@@ -57,12 +87,11 @@ pub(crate) async fn run(
         if stop.is_cancelled() {
             return;
         }
-        item.read_into(&mut state);
         // Boxed, so that a sleeping task is small.
         let round = Box::pin(AssertUnwindSafe(rounds.round(item, &mut state, turn)).catch_unwind());
         next = round.await.unwrap_or_else(|_| {
             tracing::error!(origin_uid = &*item.origin_uid, "reconcile panicked");
-            *state = OriginState::default();
+            *state = R::State::default();
             Next::Sleep(Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok())
         });
     }
@@ -93,10 +122,16 @@ mod tests {
     struct PanicsOnce(AtomicBool, IntGauge);
 
     impl Reconcile for PanicsOnce {
-        async fn round(&self, item: &WorkItem, _: &mut OriginState, _: Option<Turn>) -> Next {
+        type State = ();
+
+        fn first_decision(&self, _: &WorkItem, (): &mut ()) -> Next {
+            Next::Again
+        }
+
+        async fn round(&self, item: &WorkItem, (): &mut (), _: Option<Turn>) -> Next {
             item.deliver(None);
             assert!(self.0.swap(true, Ordering::Relaxed), "the first round panics");
-            item.read_into(&mut OriginState::default());
+            item.mark_read();
             Next::Forget
         }
 
@@ -107,7 +142,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_ends_one_round_and_not_the_origins_task() {
-        let (queue, mut items) = WorkQueue::new();
+        let (queue, mut items) = WorkQueue::new(None);
         queue.wake("origin");
         let item = items.recv().await.unwrap();
         let rounds = PanicsOnce(false.into(), IntGauge::new("depth", "depth").unwrap());

@@ -133,6 +133,10 @@ impl Backoff {
         }
     }
 
+    pub(crate) fn has_tried(&self, step: &Step) -> bool {
+        matches!(self.steps.get(&key(step)), Some(StepStatus::Failed(_) | StepStatus::Done { .. }))
+    }
+
     /// Whether the last such step was refused, and would be again.
     pub(crate) fn is_refused(&self, purpose: Purpose, target: &Target) -> bool {
         self.steps.iter().any(|((own_purpose, _, own_target), status)| {
@@ -178,6 +182,7 @@ fn fingerprint(step: &Step) -> u64 {
             json::fingerprint(&serde_json::to_vec(ops).ok())
         }
         Request::Delete { uid, .. } => json::fingerprint(uid),
+        Request::DeletePod { uid, grace_seconds } => json::fingerprint(&(uid, grace_seconds)),
     };
     json::fingerprint(&(request, &step.basis))
 }

@@ -2,10 +2,12 @@
 
 mod backoff;
 mod failure;
+mod notice;
 mod request;
 mod step;
 
 pub(crate) use self::backoff::{Backoff, FailedWrite, LONGEST_BACKOFF};
 pub use self::failure::{Failure, FailureClass};
+pub use self::notice::Notice;
 pub use self::request::{Request, Site, Target};
-pub use self::step::{Confirm, MetricsDelta, Notice, Purpose, Step, Urgency};
+pub use self::step::{Confirm, MetricsDelta, Purpose, Step, Urgency};

@@ -69,6 +69,7 @@ pub enum Request {
     Patch(Vec<PatchOperation>),
     PatchStatus(Vec<PatchOperation>),
     Delete { uid: String, foreground: bool },
+    DeletePod { uid: String, grace_seconds: i64 },
 }
 
 impl Request {

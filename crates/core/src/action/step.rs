@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jobferry_api::Outcome;
 use serde::Serialize;
 
+use super::notice::Notice;
 use super::request::{Request, Site, Target};
 
 /// One write. The steps of a plan do not depend on each other, and each is safe if it comes late.
@@ -49,7 +50,10 @@ impl Step {
         match self.purpose {
             _ if self.is_urgent => Urgency::Lease,
             Purpose::WriteStatus | Purpose::StopCopy => Urgency::Status,
+            // Some clients look for a job's pods only once, right after they have created it.
+            Purpose::CreateMirror => Urgency::Status,
             Purpose::CreateNamespace | Purpose::CreateCopy => Urgency::New,
+            Purpose::DeleteKeptPod | Purpose::CreateEvent => Urgency::Chore,
             Purpose::DeleteCopy | Purpose::DeleteDispatch | Purpose::DeleteOrigin => Urgency::Chore,
             _ if !self.delay.is_zero() => Urgency::Chore,
             _ => Urgency::Begun,
@@ -92,12 +96,23 @@ pub enum Purpose {
     WriteDispatch,
     DeleteDispatch,
     DeleteOrigin,
+    KeepPod,
+    DeleteKeptPod,
+    CreateMirror,
+    UpdateMirror,
+    DeleteMirror,
+    CreateEvent,
 }
 
 impl Purpose {
     /// Whether it comes before an attempt is on record.
     pub(crate) fn is_launch(self) -> bool {
         matches!(self, Self::CreateNamespace | Self::CreateCopy)
+    }
+
+    /// Whether only a log depends on it.
+    pub(crate) fn is_for_logs(self) -> bool {
+        matches!(self, Self::KeepPod | Self::DeleteKeptPod)
     }
 }
 
@@ -111,13 +126,6 @@ pub enum Confirm {
     Manager,
     /// Those, and the copy and pods on the open attempt's worker.
     ManagerAndWorker,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    pub warning: bool,
-    pub reason: &'static str,
-    pub message: String,
 }
 
 /// What a write to a Dispatch adds to the metrics.

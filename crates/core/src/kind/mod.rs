@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 mod jobset;
+mod pod_names;
 mod pod_sets;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use jobferry_api::{JobKindSpec, Requirement, Sign};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
+pub(crate) use self::pod_names::PodIdentity;
 pub(crate) use self::pod_sets::PodSet;
 use crate::util::json;
 

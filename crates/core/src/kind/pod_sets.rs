@@ -25,7 +25,7 @@ pub(crate) struct PodSet<T> {
     /// Sets of a later stage run after those of the earlier ones have completed.
     pub stage: u32,
     /// Another set makes the first pod of each of its groups.
-    is_led: bool,
+    pub is_led: bool,
 }
 
 impl<T> PodSet<T> {

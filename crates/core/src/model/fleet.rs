@@ -13,6 +13,8 @@ pub(crate) struct Fleet<'a> {
     /// The origin's copies, and their pods, on every Ready worker.
     pub copies: &'a [Copy],
     pub pods: &'a [Arc<Pod>],
+    /// Those that have outlasted their copies, for their logs. They are not among `pods`.
+    pub kept_pods: &'a [Arc<Pod>],
     /// Whether the owners of some of `pods` are still being looked up.
     pub has_unproved_pods: bool,
     /// For an origin that has never been placed: any manager's copies that have its name.
@@ -44,6 +46,12 @@ impl<'a> Fleet<'a> {
 
     pub(crate) fn pods_of(self, copy: &'a Copy) -> impl Iterator<Item = &'a Pod> + Clone {
         self.pods.iter().map(|pod| &**pod).filter(|pod| pod.belongs_to(copy))
+    }
+
+    pub(crate) fn kept_pods_of(self, attempt: &Attempt) -> impl Iterator<Item = &'a Pod> {
+        let (worker, number) = (self.worker_of(attempt).map(|it| &it.name), Some(attempt.number));
+        let kept = self.kept_pods.iter().map(|pod| &**pod);
+        kept.filter(move |pod| Some(&pod.worker) == worker && pod.attempt_number() == number)
     }
 
     pub(crate) fn has_live_pods(self, worker: &str) -> bool {

@@ -34,11 +34,23 @@ pub(crate) struct Manager<'a> {
     pub namespace_labels: Option<&'a Labels>,
     pub admission: Admission,
     pub workloads: Workloads,
+    /// Whether it has the virtual Node.
+    pub has_node: bool,
 }
 
 impl<'a> Manager<'a> {
     pub(crate) fn pool_spec(&self) -> Option<&'a ClusterPoolSpec> {
         Some(&self.pool?.as_ref().ok()?.spec)
+    }
+
+    /// One of the pool's settings, or its default where there is no such pool.
+    pub(crate) fn pool_setting<T>(&self, read: impl Fn(&ClusterPoolSpec) -> T) -> T {
+        self.pool_spec().map_or_else(|| read(&ClusterPoolSpec::default()), &read)
+    }
+
+    /// The most pods of the job that are shown.
+    pub(crate) fn mirror_pods(&self) -> usize {
+        if self.has_node { self.pool_setting(|pool| pool.mirror_pods) as usize } else { 0 }
     }
 
     /// When the pool's `startTimeout` runs out, if it has one.

@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use jobferry_api::{PodSlot, keys};
 use k8s_openapi::api::core::v1::{
-    ContainerState, ContainerStateWaiting, ContainerStatus, PodStatus,
+    self, ContainerState, ContainerStateWaiting, ContainerStatus, PodStatus,
 };
 use kube::ResourceExt;
 
-use super::{copy::Copy, kueue};
+use super::{copy::Copy, kueue, shown::ShownPod};
+use crate::action::{Purpose, Request, Site, Step, Target};
 use crate::util::{Condition, Conditions, Object, json};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
@@ -38,6 +39,10 @@ pub struct Pod {
     pub(crate) mounts_claim: bool,
     pub(super) has_sandbox: bool,
     pub(super) has_restarted: bool,
+    /// It has been taken from its copy, and stays for its log.
+    is_kept: bool,
+    /// A [`ShownPod`] as JSON, where there are mirrors.
+    shown: Option<Box<str>>,
 }
 
 /// The object that controls another, in the same namespace.
@@ -93,9 +98,45 @@ impl Pod {
             mounts_claim: volumes.iter().any(|volume| volume["persistentVolumeClaim"].is_object()),
             has_sandbox: conditions.when_true("PodReadyToStartContainers").is_some(),
             has_restarted: containers(&status).any(|container| container.restart_count > 0),
+            is_kept: false,
+            shown: None,
         };
+        trimmed.is_kept =
+            json::label(pod, keys::KEPT) == Some(json::uid(pod)) && !trimmed.may_run();
         trimmed.note_trouble(&status, conditions.when_false("PodScheduled"));
         Some(trimmed)
+    }
+
+    /// Also keeps what a mirror shows.
+    pub fn trim_for_mirror(worker: &str, pod: &Object) -> Option<Self> {
+        let shown = serde_json::to_string(&ShownPod::parse(pod.annotations().clone(), &pod.data));
+        Some(Self { shown: shown.ok().as_deref().map(Into::into), ..Self::trim(worker, pod)? })
+    }
+
+    pub(crate) fn shown(&self) -> ShownPod {
+        self.shown.as_ref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.entry.uid.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.entry.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.is_kept
+    }
+
+    /// A write to the pod.
+    pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
+        let target = Target::typed::<v1::Pod>(Some(&self.namespace), self.name());
+        Step::new(purpose, Site::Worker(self.worker.clone()), target, request)
     }
 
     /// The pod as a Dispatch lists it, without its slot.
@@ -114,6 +155,10 @@ impl Pod {
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.lines().filter_map(|line| line.split_once('='))
     }
 
     pub fn worker(&self) -> &str {

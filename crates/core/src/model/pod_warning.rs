@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::pod::{LONGEST_MESSAGE, Pod};
+use crate::action::Notice;
 use crate::util::{Object, json};
 
 const MOST_WARNINGS: usize = 2;
@@ -31,6 +32,30 @@ impl PodWarning {
     }
 }
 
+/// A Warning Event as a mirror repeats it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodEvent {
+    /// It changes twice an hour while the Event recurs, since Events expire after one.
+    pub(crate) id: String,
+    pub(crate) notice: Notice<Box<str>>,
+}
+
+impl PodEvent {
+    pub fn of(event: &Object) -> Option<Self> {
+        let (reason, message) = (event.data["reason"].as_str()?, event.data["message"].as_str()?);
+        let times = [&event.data["series"]["lastObservedTime"], &event.data["lastTimestamp"]];
+        let last_at = times.into_iter().find_map(json::parse::<Option<Timestamp>>);
+        let age = last_at
+            .zip(event.creation_timestamp())
+            .map(|(last, first)| last.duration_since(first.0));
+        let message = json::shorten(message.trim().into(), LONGEST_MESSAGE);
+        Some(Self {
+            id: format!("{}/{}", json::uid(event), age.map_or(0, |age| age.as_mins() / 30)),
+            notice: Notice { warning: true, reason: reason.into(), message },
+        })
+    }
+}
+
 impl Pod {
     /// Adds the kubelet's Warning Events, which `find` gives by the pod's UID, to a pod in trouble.
     pub fn with_warnings(self: Arc<Self>, find: impl FnOnce(&str) -> Vec<PodWarning>) -> Arc<Self> {
@@ -38,7 +63,7 @@ impl Pod {
         if is_well || self.has_succeeded() || (self.is_deleting && self.may_run()) {
             return self;
         }
-        let mut warnings = find(self.entry.uid.as_deref().unwrap_or_default());
+        let mut warnings = find(self.uid());
         let is_over = |warning: &PodWarning| {
             let is_about_setup =
                 ["Mount", "Volume", "SandBox"].iter().any(|word| warning.reason.contains(word));

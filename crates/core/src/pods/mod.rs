@@ -1,6 +1,8 @@
 //! A job's pods: which are its own, which slot each is in, and which have replaced others.
 
+pub(crate) mod kept;
 mod owners;
+pub(crate) mod recorded;
 mod refusal;
 mod replacements;
 mod slots;
@@ -10,7 +12,8 @@ pub(crate) mod summary;
 mod tests;
 
 pub(crate) use self::owners::Owners;
+pub(crate) use self::recorded::RecordedPod;
 pub use self::refusal::PodRefusal;
 pub(crate) use self::refusal::Refusals;
-pub(crate) use self::slots::Layout;
+pub(crate) use self::slots::Position;
 pub(crate) use self::summary::{PodHistory, PodSummary};

@@ -3,7 +3,7 @@
 use jobferry_api::{SlotLabels, keys};
 
 use crate::kind::PodSet;
-use crate::model::{Copy, Pod, PodTemplate};
+use crate::model::{Copy, Origin, Pod, PodTemplate};
 
 /// A place that one pod after another fills.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,11 +13,11 @@ pub(crate) struct SlotId {
 }
 
 /// What must stay within a job's counts for a slot to exist.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Position {
-    pod_set: String,
-    group: u32,
-    index: u32,
+    pub pod_set: String,
+    pub group: u32,
+    pub index: u32,
 }
 
 pub(crate) struct Layout<'a> {
@@ -28,6 +28,11 @@ pub(crate) struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub(crate) fn of(copy: &'a Copy) -> Self {
         Self { labels: &copy.kind.spec.slot_labels, sets: &copy.spec.pod_sets }
+    }
+
+    /// For pods whose copy is gone.
+    pub(super) fn of_origin(origin: &'a Origin) -> Self {
+        Self { labels: &origin.kind.spec.slot_labels, sets: &origin.spec.pod_sets }
     }
 
     /// `None` for a pod that nothing tells apart from its peers.

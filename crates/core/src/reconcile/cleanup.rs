@@ -1,22 +1,27 @@
 //! The one rule: a copy that is not the recorded attempt of a living origin is deleted.
 
-use jiff::Timestamp;
-use jobferry_api::{Attempt, ClusterPoolSpec, Outcome};
+use std::collections::HashSet;
 
-use super::snapshot::Snapshot;
+use jiff::Timestamp;
+use jobferry_api::{Attempt, Outcome};
+
+use super::{snapshot::Snapshot, state::OriginState};
 use crate::action::{Confirm, Purpose, Request, Step};
 use crate::copy::{edits, predecessor};
-use crate::model::{Copy, Job, Manager, Record};
+use crate::model::{Copy, Job, Manager, Pod, Record};
+use crate::pods::kept;
 use crate::rules::volumes;
 use crate::util::time;
 
 #[derive(Default)]
 pub(super) struct Cleanup {
-    pub deletions: Vec<Step>,
-    /// When a finished copy's time will be up.
+    pub steps: Vec<Step>,
+    /// When the time will be up for something that stays for its logs.
     pub wake_at: Option<Timestamp>,
     /// Whether one stays past its time, with the claims that it owns.
     pub keeps_copy: bool,
+    /// Since when a copy has waited for its ended pods to be kept.
+    pub keeping_since: Option<Timestamp>,
 }
 
 /// A deleted origin leaves its Dispatch behind until we have seen it. A restored one does not, and
@@ -27,24 +32,54 @@ pub(super) fn without_origin(snapshot: &Snapshot, has_seen_dispatch: bool) -> Ve
             predecessor::precedes(copy, origin, Record(dispatch.as_deref()), &snapshot.installation)
         })
     };
-    snapshot.copies.iter().filter(|it| !it.is_deleting() && !is_spared(it)).map(delete).collect()
+    let copies = snapshot.copies.iter().filter(|it| !it.is_deleting() && !is_spared(it));
+    copies.map(delete).chain(kept::delete(snapshot.kept_pods.iter().map(|pod| &**pod))).collect()
 }
 
 /// `chosen` is the worker on which the next attempt is being prepared.
-pub(super) fn for_origin(job: &Job, manager: &Manager, chosen: Option<&str>) -> Cleanup {
+pub(super) fn for_origin(
+    job: &Job,
+    manager: &Manager,
+    chosen: Option<&str>,
+    state: &OriginState,
+) -> Cleanup {
     let mut cleanup = Cleanup::default();
     for copy in
         job.fleet.copies.iter().filter(|it| !it.is_deleting() && !is_needed(job, it, chosen))
     {
-        match kept_until(job, manager, copy) {
-            Some(expiry) if expiry > job.now => cleanup.wake_at = Some(expiry),
-            _ => match holds_results(job, copy) {
-                Some(false) => cleanup.deletions.push(delete(copy)),
+        match finished_attempt(job.record, copy).and_then(|it| logs_last_until(job, manager, it)) {
+            Some(expiry) => cleanup.wake_at = Some(expiry),
+            None => match holds_results(job, copy) {
+                Some(false) => {
+                    let since =
+                        cleanup.keeping_since.insert(state.keeping_since.unwrap_or(job.now));
+                    let keeping = keep_pods(job, manager, copy, *since);
+                    let is_done = keeping.iter().all(|step| state.backoff.has_tried(step));
+                    cleanup.steps.extend(keeping.into_iter().chain(is_done.then(|| delete(copy))));
+                }
                 holds => cleanup.keeps_copy |= holds.is_some(),
             },
         }
     }
+
+    let mut staying = HashSet::new();
+    for attempt in job.record.attempts().iter().filter(|_| !job.fleet.kept_pods.is_empty()) {
+        if let Some(expiry) = logs_last_until(job, manager, attempt) {
+            staying.extend(job.fleet.kept_pods_of(attempt).map(Pod::uid));
+            cleanup.wake_at = cleanup.wake_at.into_iter().chain([expiry]).min();
+        }
+    }
+    let expired = job.fleet.kept_pods.iter().filter(|pod| !staying.contains(pod.uid()));
+    cleanup.steps.extend(kept::delete(expired.map(|pod| &**pod)));
     cleanup
+}
+
+/// The next writes that keep the ended pods of a copy that is about to be deleted.
+fn keep_pods(job: &Job, manager: &Manager, copy: &Copy, since: Timestamp) -> Vec<Step> {
+    let attempt = job.record.attempts().iter().find(|attempt| attempt.copy_uid == copy.uid());
+    let is_wanted = manager.mirror_pods() > 0
+        && attempt.and_then(|it| logs_last_until(job, manager, it)).is_some();
+    if is_wanted { kept::detach(job, copy, since) } else { Vec::new() }
 }
 
 fn is_needed(job: &Job, copy: &Copy, chosen: Option<&str>) -> bool {
@@ -70,16 +105,13 @@ fn finished_attempt<'a>(record: Record<'a>, copy: &Copy) -> Option<&'a Attempt> 
     record.last().filter(|last| is_finished && last.copy_uid == copy.uid())
 }
 
-/// The copy that finished the job stays a while for its logs, unless it is about to be out of reach.
-fn kept_until(job: &Job, manager: &Manager, copy: &Copy) -> Option<Timestamp> {
-    let last = finished_attempt(job.record, copy)?;
-    let worker = job.fleet.worker_of(last)?;
-    let keep = match manager.pool_spec() {
-        _ if worker.is_leaving || !worker.serves_namespace(job.origin.namespace()) => return None,
-        Some(pool) => pool.keep_finished.length(),
-        None => ClusterPoolSpec::default().keep_finished.length(),
-    };
-    Some(time::after(last.ended_at.as_ref()?.0, keep))
+/// An ended attempt's logs stay a while, unless they are about to be out of reach. `None` once they
+/// are due to go.
+fn logs_last_until(job: &Job, manager: &Manager, attempt: &Attempt) -> Option<Timestamp> {
+    let worker = job.fleet.worker_of(attempt)?;
+    let is_in_reach = !worker.is_leaving && worker.serves_namespace(job.origin.namespace());
+    let keep = manager.pool_setting(|pool| pool.keep_finished.length());
+    Some(time::after(attempt.ended_at.as_ref()?.0, keep)).filter(|at| is_in_reach && *at > job.now)
 }
 
 fn delete(copy: &Copy) -> Step {
@@ -120,5 +152,57 @@ mod tests {
             assert_eq!(confirm, is_deleted.then_some(Confirm::Manager), "{why}");
         }
         assert_eq!(finished().decide().wake_at, Some(at(86_410)));
+    }
+
+    /// A Job that has been suspended after one of its pods had succeeded.
+    fn withdrawn(has_node: bool) -> World {
+        let mut world =
+            World::job().running().suspended().pod(json!({ "status": { "phase": "Succeeded" } }));
+        world.snapshot.has_node = has_node;
+        world.taking(&[StopCopy, WriteDispatch])
+    }
+
+    #[test]
+    fn a_withdrawn_copy_goes_once_its_ended_pods_are_kept_or_that_is_refused_or_takes_too_long() {
+        assert!(
+            withdrawn(false).step(KeepPod).is_none() && withdrawn(false).step(DeleteCopy).is_some()
+        );
+
+        assert!(withdrawn(true).pool(json!({ "mirrorPods": 0 })).step(KeepPod).is_none());
+
+        let mut slow = withdrawn(true);
+        assert!(slow.step(DeleteCopy).is_none());
+        slow = slow.at(20);
+        // The second decision is the one on the live read.
+        assert!(slow.step(DeleteCopy).is_some() && slow.step(DeleteCopy).is_some());
+
+        let mut world = withdrawn(true);
+        let keep = world.step(KeepPod).unwrap();
+        let refusal = Failure { class: FailureClass::Permanent, message: "forbidden".into() };
+        world.state.step_ended(&keep, Err(refusal), at(10));
+        assert!(world.step(DeleteCopy).is_some());
+        assert_eq!(world.settled_record()["reason"], "Suspended");
+    }
+
+    #[test]
+    fn a_kept_pod_goes_when_its_time_is_up_or_with_its_origin_and_its_clone_is_left_alone() {
+        let kept = |uid: &str| {
+            let labels = json!({ "jobferry.dev/kept": "pod", "jobferry.dev/attempt": "1" });
+            let metadata = json!({ "uid": uid, "labels": labels, "ownerReferences": null });
+            let mut world = withdrawn(true).without_copy();
+            world.snapshot.pods =
+                vec![pod(json!({ "metadata": metadata, "status": { "phase": "Failed" } })).into()];
+            world.snapshot.drop_lookalikes();
+            world
+        };
+        for (mut world, is_listed, is_deleted) in [
+            (kept("pod").at(86_409), true, false),
+            (kept("pod").at(86_410), true, true),
+            (kept("pod").without_origin(), false, true),
+            (kept("clone").at(86_410), false, false),
+        ] {
+            assert_eq!(job_run(&world.snapshot).pods.len() == 1, is_listed);
+            assert_eq!(world.step(DeleteKeptPod).is_some(), is_deleted);
+        }
     }
 }

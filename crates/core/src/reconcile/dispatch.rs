@@ -17,7 +17,7 @@ use crate::attempt::{Change, Decision};
 use crate::model::{Cause, Job, Origin, deadline};
 use crate::pods::PodSummary;
 use crate::rules::volumes;
-use crate::util::time;
+use crate::util::{json, time};
 use crate::wording;
 
 const QUICK_JOB: Duration = Duration::from_secs(5);
@@ -25,9 +25,8 @@ const KEPT_ATTEMPTS: usize = 10;
 
 /// One origin has one Dispatch name, so creating the Dispatch takes the lock on the origin.
 pub fn name(origin_name: &str, origin_uid: &str) -> String {
-    let stem = &origin_name[..origin_name.floor_char_boundary(200)];
     let suffix = &origin_uid[..origin_uid.floor_char_boundary(8)];
-    format!("{}-{suffix}", stem.trim_end_matches(['.', '-']))
+    format!("{}-{suffix}", json::stem(origin_name))
 }
 
 /// The write that puts a decision and the pods on record, unless they are there already.

@@ -4,6 +4,7 @@ mod cleanup;
 pub(crate) mod dispatch;
 pub(crate) mod job_run;
 mod metrics;
+pub(crate) mod mirrors;
 mod reason;
 mod retire;
 pub(crate) mod review;
@@ -89,11 +90,12 @@ fn for_living_origin(
     let mut steps = Vec::from_iter(status::sync(&job, &manager));
     let is_status_behind = !steps.is_empty();
     let mut pods = summary::of(&job, owners, &mut state.pods);
-    let cleanup = cleanup::for_origin(&job, &manager, scheduler.grant(origin.uid()));
+    let cleanup = cleanup::for_origin(&job, &manager, scheduler.grant(origin.uid()), state);
+    state.keeping_since = cleanup.keeping_since;
     let (expired, expires_at) = retire::expire(&job);
     let wake_at = [decision.wake_at, cleanup.wake_at, expires_at].into_iter().flatten().min();
     let renew_at = decision.renew_at;
-    steps.extend(decision.steps.drain(..).chain(cleanup.deletions));
+    steps.extend(decision.steps.drain(..).chain(cleanup.steps));
 
     // The Dispatch, which tells of the gravest trouble.
     let is_running = matches!(decision.cause, Some(Cause::Running { .. }));
@@ -107,7 +109,8 @@ fn for_living_origin(
 
 /// A step that keeps failing is what the job really waits for. Placement reports a failed launch.
 fn failing_write(steps: &[Step], backoff: &Backoff) -> Option<Cause> {
-    steps.iter().filter(|step| !step.purpose.is_launch()).find_map(|step| {
+    let holds_up = |step: &&Step| !step.purpose.is_launch() && !step.purpose.is_for_logs();
+    steps.iter().filter(holds_up).find_map(|step| {
         let write = backoff.last_failure(step).filter(|write| write.is_worth_reporting())?;
         Some(Cause::WriteFailed { site: step.site.clone(), write: write.clone() })
     })

@@ -35,12 +35,16 @@ pub struct Snapshot {
     pub namespace_labels: Option<Arc<Labels>>,
     /// The origin's pool, or why it does not parse.
     pub pool: Option<Result<Arc<ClusterPool>, String>>,
+    /// Whether the manager has the virtual Node.
+    pub has_node: bool,
     /// The manager's other objects.
     pub inventory: Arc<dyn Inventory>,
     pub workers: Arc<[Worker]>,
     /// The origin's copies, and their pods, on every Ready worker.
     pub copies: Vec<Copy>,
     pub pods: Vec<Arc<Pod>>,
+    /// Those that have outlasted their copies, for their logs. They are not among `pods`.
+    pub kept_pods: Vec<Arc<Pod>>,
     /// Whether the owners of some of `pods` are still being looked up.
     pub has_unproved_pods: bool,
     /// For an origin that has never been placed: any manager's copies that have its name.
@@ -73,6 +77,8 @@ impl Snapshot {
             workers,
             copies: Vec::new(),
             pods: Vec::new(),
+            kept_pods: Vec::new(),
+            has_node: false,
             has_unproved_pods: false,
             namesakes: Vec::new(),
         }
@@ -93,8 +99,18 @@ impl Snapshot {
             .or_else(|| self.copies.first().map(Copy::target))
     }
 
-    /// Leaves out the copies and pods that only have the origin's labels.
+    /// The origin's namespace, while there is any trace of it.
+    pub fn namespace(&self) -> Option<String> {
+        let of_kept_pod = || Some(self.kept_pods.first()?.namespace().into());
+        self.origin_target().map_or_else(of_kept_pod, |target| target.namespace)
+    }
+
+    /// Leaves out the copies and pods that only have the origin's labels, and sets the kept pods apart.
     pub fn drop_lookalikes(&mut self) {
+        self.kept_pods.extend(self.pods.extract_if(.., |pod| pod.is_kept()));
+        if let Some(namespace) = self.kept_pods.first().and_then(|_| self.namespace()) {
+            self.kept_pods.retain(|pod| pod.namespace() == namespace);
+        }
         let address = |target: Target| (target.resource.kind, target.namespace, target.name);
         let (own, pods) = (self.origin_target().map(address), std::mem::take(&mut self.pods));
         self.copies.retain(|copy| Some(address(copy.target())) == own);
@@ -107,8 +123,8 @@ impl Snapshot {
     }
 
     pub(super) fn fleet(&self) -> Fleet<'_> {
-        let Self { workers, copies, pods, has_unproved_pods, namesakes, .. } = self;
-        Fleet { workers, copies, pods, has_unproved_pods: *has_unproved_pods, namesakes }
+        let Self { workers, copies, pods, kept_pods, has_unproved_pods, namesakes, .. } = self;
+        Fleet { workers, copies, pods, kept_pods, has_unproved_pods: *has_unproved_pods, namesakes }
     }
 
     pub(crate) fn manager(&self) -> Manager<'_> {
@@ -119,6 +135,7 @@ impl Snapshot {
             namespace_labels: self.namespace_labels.as_deref(),
             admission: self.admission,
             workloads: self.workloads,
+            has_node: self.has_node,
         }
     }
 

@@ -28,6 +28,7 @@ pub struct OriginState {
     is_in_mass_outage: bool,
     pub(crate) mass_outage_ended: Option<Timestamp>,
     pub(crate) seeking_since: Option<Timestamp>,
+    pub(crate) keeping_since: Option<Timestamp>,
     origin_fingerprint: u64,
 }
 

@@ -7,6 +7,10 @@ const MOST_BYTES: usize = 1 << 20;
 const MOST_TEMPLATES: usize = 128;
 const MOST_REFERENCES: usize = 256;
 
+pub(crate) fn is_too_large(origin: &Origin) -> bool {
+    matches!(refusal(origin), Some(Cause::TooLarge { .. } | Cause::Unreadable))
+}
+
 pub(crate) fn refusal(origin: &Origin) -> Option<Cause> {
     let Some(bytes) = origin.spec_bytes else { return Some(Cause::Unreadable) };
     let over = |limit, size, most| (size > most).then_some(Cause::TooLarge { limit, size, most });

@@ -119,6 +119,11 @@ pub(crate) fn shorten(mut text: String, bytes: usize) -> String {
     text
 }
 
+/// As much of an object's name as leaves room for a suffix.
+pub(crate) fn stem(name: &str) -> &str {
+    name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-'])
+}
+
 /// Digests are stored on copies, so this function must give the same answer in every release.
 pub(crate) fn digest(value: &Value) -> String {
     let mut hasher = fnv::FnvHasher::default();

@@ -5,7 +5,7 @@ pub(crate) mod verdicts;
 
 use jobferry_api::{Attempt, Outcome};
 
-use crate::action::{Notice, Purpose};
+use crate::action::{FailedWrite, Notice, Purpose};
 use crate::attempt::Change;
 use crate::model::Cause;
 use crate::util::json;
@@ -48,6 +48,25 @@ pub(crate) fn notice(change: &Change, attempt: &Attempt) -> Option<Notice> {
     Some(Notice { warning: false, reason: "Placed", message })
 }
 
+pub(crate) fn mirror_refused(FailedWrite { purpose, failure, .. }: &FailedWrite) -> Notice {
+    let message = format!(
+        "The job is not delayed, but kubectl may not show its pods. Use `jobferry logs` and \
+         `jobferry exec`. Could not {}: {}",
+        purpose.verb(),
+        failure.message
+    );
+    Notice {
+        warning: true,
+        reason: "MirrorRefused",
+        message: json::shorten(message, LONGEST_EVENT),
+    }
+}
+
+/// For a mirror whose job has a worker, and no pod there yet.
+pub(crate) fn awaiting_pod(worker: &str) -> String {
+    format!("Waiting for {worker} to create the pod.")
+}
+
 impl Purpose {
     /// Completes "could not …".
     pub fn verb(self) -> &'static str {
@@ -65,6 +84,12 @@ impl Purpose {
             Self::WriteDispatch => "write the Dispatch",
             Self::DeleteDispatch => "delete the Dispatch",
             Self::DeleteOrigin => "delete the expired origin",
+            Self::KeepPod => "keep an ended pod for its log",
+            Self::DeleteKeptPod => "delete a pod that was kept for its log",
+            Self::CreateMirror => "create a mirror pod",
+            Self::UpdateMirror => "update a mirror pod",
+            Self::DeleteMirror => "delete a mirror pod",
+            Self::CreateEvent => "publish an Event",
         }
     }
 }

@@ -33,8 +33,7 @@ pub fn former_namespaces<'a>(
     dispatches: impl Iterator<Item = &'a Summary>,
 ) -> Vec<String> {
     let open = &cluster.spec.namespaces;
-    let was_here =
-        |job: &&Summary| job.clusters.iter().any(|uid| Some(&**uid) == cluster.cluster_uid());
+    let was_here = |job: &&Summary| job.has_been_on(cluster.cluster_uid());
     let used: BTreeSet<_> =
         dispatches.filter(was_here).map(|job| job.namespace.to_string()).collect();
     used.into_iter().filter(|name| !open.is_empty() && !open.contains(name)).collect()

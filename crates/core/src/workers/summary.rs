@@ -11,10 +11,15 @@ pub struct Summary {
     pub copy_kept: bool,
     pub(crate) namespace: Box<str>,
     /// The clusters that have had a copy, and may still have one.
-    pub(crate) clusters: Vec<Box<str>>,
+    clusters: Vec<Box<str>>,
 }
 
 impl Summary {
+    /// Whether the cluster with this UID has had a copy.
+    pub fn has_been_on(&self, cluster_uid: Option<&str>) -> bool {
+        self.clusters.iter().any(|uid| Some(&**uid) == cluster_uid)
+    }
+
     pub fn of(dispatch: &Dispatch) -> Self {
         let status = dispatch.status.as_ref();
         let mut clusters: Vec<Box<str>> =

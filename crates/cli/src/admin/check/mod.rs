@@ -1,5 +1,6 @@
 //! `check`. What needs the controller's own credentials is asked of the controller.
 
+mod node;
 mod settings;
 
 use anyhow::{Context, Result, ensure};
@@ -39,6 +40,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
         items.extend(configuration(&manager).await.context("cannot read the configuration")?);
         items.extend(settings::check(&manager).await.context("cannot read the settings")?);
         items.extend(from_controller(&manager).await?);
+        node::check(&manager, &mut items).await?;
     }
     items.sort_by(|a, b| a.worker.cmp(&b.worker));
 

@@ -4,13 +4,14 @@
 use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
-use futures::AsyncBufReadExt;
 use jobferry_api::view::{LogQuery, RunPod};
 
-use super::{Source, cursor::Cursor, cut_off, slot, slot::Slot};
+use super::cursor::Cursor;
+use super::source::{Source, each_line};
 use crate::{
     failure::{self, Exit},
-    output::{self, Ticker},
+    output::Ticker,
+    tenant::slot::{self, Slot},
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -21,11 +22,10 @@ const MOST_REFUSALS: u32 = 3;
 type Cursors = HashMap<Option<String>, Option<Cursor>>;
 
 pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) -> Result<()> {
-    (query.follow, query.timestamps) = (true, true);
     let (mut cursors, mut ticker, mut is_first_look) = (Cursors::new(), Ticker::default(), true);
     let (mut trouble, mut refusals) = (Ticker::default(), 0);
     loop {
-        let run = match source.run().await {
+        let run = match source.pods.now().await {
             Err(error) if !is_first_look && Exit::of(&error) == Exit::Unavailable => {
                 ticker.say(format!("Reconnecting: {}", failure::describe(&error)));
                 tokio::time::sleep(PAUSE * 4).await;
@@ -42,9 +42,9 @@ pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) ->
         pods.retain(|pod| cursors.get(&pod.slot.uid).is_none_or(Option::is_some));
         let Some(pod) = pods.first() else {
             match (run.finished, cursors.is_empty()) {
-                (true, true) => return Err(Exit::NotFound.because(slot.why_no_log(&run))),
+                (true, true) => return Err(Exit::NotFound.because(slot.why_no_pod(&run))),
                 (true, false) => return Ok(()),
-                (false, _) => ticker.say(format!("Waiting: {}", slot.why_no_log(&run))),
+                (false, _) => ticker.say(format!("Waiting: {}", slot.why_no_pod(&run))),
             }
             tokio::time::sleep(PAUSE * 2).await;
             continue;
@@ -52,7 +52,7 @@ pub(super) async fn run(source: &Source, mut slot: Slot, mut query: LogQuery) ->
 
         ticker.say(format!("Following {}.", slot::name(pod)));
         let cursor = cursors.entry(pod.slot.uid.clone()).or_default().get_or_insert_default();
-        let has_ended = matches!(pod.slot.phase.as_deref(), Some("Succeeded" | "Failed"));
+        let has_ended = slot::has_ended(pod);
         // A pod on a dead node never ends, but is replaced.
         let is_replaced = pods.len() > 1 && pod.slot.index.is_some();
         let is_done = match print(source, pod, &mut query, cursor).await {
@@ -94,28 +94,25 @@ async fn print(
     query: &mut LogQuery,
     cursor: &mut Cursor,
 ) -> Result<()> {
+    // The cursor needs each line's time, whether or not it is printed.
+    let (shows_times, timed) =
+        (query.timestamps, |query: &LogQuery| LogQuery { timestamps: true, ..query.clone() });
     if query.tail_lines == Some(0) {
         // The last line is read and not printed, to mark where the log ends now.
-        let log = source
-            .open(pod, &LogQuery { follow: false, tail_lines: Some(1), ..query.clone() })
-            .await?;
+        let log = source.open(pod, &LogQuery { tail_lines: Some(1), ..timed(query) }).await?;
         query.tail_lines = None;
-        read(log, cursor, |_| Ok(())).await?;
+        each_line(log, |line| {
+            cursor.take(line);
+            Ok(())
+        })
+        .await?;
     }
-    let log = source.open(pod, &LogQuery { since_time: cursor.resume(), ..query.clone() }).await?;
+    let since_time = cursor.resume().or(query.since_time.clone());
+    let log = source.open(pod, &LogQuery { follow: true, since_time, ..timed(query) }).await?;
     query.tail_lines = None;
-    read(log, cursor, output::print_raw).await
-}
-
-async fn read(
-    mut log: impl AsyncBufReadExt + Unpin,
-    cursor: &mut Cursor,
-    print: fn(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let mut line = Vec::new();
-    while log.read_until(b'\n', &mut line).await.map_err(cut_off)? > 0 {
-        cursor.take(&line).map_or(Ok(()), print)?;
-        line.clear();
-    }
-    Ok(())
+    each_line(log, |line| match cursor.take(line) {
+        Some(text) => source.print_line(pod, if shows_times { line } else { text }),
+        None => Ok(()),
+    })
+    .await
 }

@@ -1,25 +1,20 @@
-//! `logs`: the log of one slot, through the controller.
+//! `logs`: the log of one slot or of many, through the controller.
 
 mod cursor;
 mod follow;
-mod slot;
+mod many;
+mod source;
 
-use std::time::{Duration, Instant};
+use anyhow::Result;
+use jiff::Timestamp;
+use jobferry_api::{Duration, view::LogQuery};
+use source::Source;
 
-use anyhow::{Context, Result};
-use futures::{AsyncBufRead, AsyncBufReadExt};
-use jobferry_api::view::{JobRun, LogQuery, RunPod};
-use slot::Slot;
-
-use super::job_ref::{JobRef, LOOK_AGAIN_AFTER, run_path};
+use super::{job_pods::JobPods, job_ref::JobRef, slot::Slot};
 use crate::{
-    cluster::{Access, Cluster, view_url},
+    cluster::Access,
     failure::{self, Exit},
-    output,
 };
-
-/// As long as kubectl waits for a job's pod.
-const WAIT_FOR_START: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,88 +28,68 @@ pub(crate) struct Args {
     container: Option<String>,
     #[command(flatten)]
     slot: Slot,
+    /// Every slot, with its pod's name before each line
+    #[arg(long)]
+    all: bool,
+    /// Every pod that has failed or keeps crashing, with its name before each line
+    #[arg(long, conflicts_with_all = ["all", "follow"])]
+    failed: bool,
     /// Begin with this many of the last lines, or with -1 all of them
     #[arg(long, value_name = "LINES", default_value_t = -1, allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..))]
     tail: i64,
+    /// Only lines that are younger than this, such as 90s or 1h30m
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| Duration::try_from(text.to_owned()))]
+    since: Option<Duration>,
+    /// Put its time before each line
+    #[arg(long)]
+    timestamps: bool,
     /// The container's last run before this one, or else the slot's earlier pod
-    #[arg(short, long, conflicts_with = "follow")]
+    #[arg(short, long, conflicts_with_all = ["follow", "all", "failed"])]
     previous: bool,
 }
 
-struct Source {
-    manager: Cluster,
-    path: String,
-}
-
-impl Source {
-    async fn run(&self) -> Result<JobRun> {
-        self.manager.view(&self.path).await.context("cannot find the job's pods")
-    }
-
-    async fn open(
-        &self,
-        pod: &RunPod,
-        query: &LogQuery,
-    ) -> Result<impl AsyncBufRead + Unpin + use<>> {
-        let query = LogQuery { pod: pod.slot.uid.clone().unwrap_or_default(), ..query.clone() };
-        let url = format!("{}/log?{}", view_url(&self.path), serde_urlencoded::to_string(query)?);
-        let log =
-            self.manager.client.request_stream(http::Request::get(url).body(Vec::new())?).await;
-        Ok(Box::pin(
-            log.map_err(failure::of_view)
-                .with_context(|| format!("cannot read the log of {}", slot::name(pod)))?,
-        ))
-    }
-
-    async fn print(&self, pod: &RunPod, query: &LogQuery) -> Result<()> {
-        let mut log = self.open(pod, query).await?;
-        loop {
-            let chunk = log.fill_buf().await.map_err(cut_off)?;
-            if chunk.is_empty() {
-                return Ok(());
-            }
-            output::print_raw(chunk)?;
-            let length = chunk.len();
-            log.consume_unpin(length);
-        }
-    }
-}
-
-fn cut_off(error: std::io::Error) -> anyhow::Error {
-    Exit::Unavailable.because(format!("the log was cut off: {error}"))
-}
-
 pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
-    let manager = access.manager().await?;
-    let source = Source { path: run_path(&args.job.find(&manager).await?), manager };
+    let pods = JobPods::of(access, &args.job).await?;
+    let source = Source { pods, is_prefixed: args.all || args.failed };
+    // As with kubectl, zero is no limit.
+    let since = args.since.map(|since| since.length()).filter(|length| !length.is_zero());
+    let since = since.and_then(|length| Timestamp::now().checked_sub(length).ok());
     let query = LogQuery {
         container: args.container,
         tail_lines: args.tail.try_into().ok(),
+        since_time: since.map(|time| time.max(Timestamp::UNIX_EPOCH).to_string()),
+        timestamps: args.timestamps,
         ..LogQuery::default()
     };
-    let mut slot = args.slot;
-    if args.follow {
-        return follow::run(&source, slot, query).await;
+    match (args.follow, args.all) {
+        (true, true) => many::follow_all(&source, &args.slot, query).await,
+        (true, false) => follow::run(&source, args.slot, query).await,
+        (false, true) => many::print_all(&source, &args.slot, &query).await,
+        _ if args.failed => many::print_failed(&source, &args.slot, &query).await,
+        _ => print_one(&source, args.slot, &query, args.previous).await,
     }
+}
 
-    let (mut run, deadline) = (source.run().await?, Instant::now() + WAIT_FOR_START);
-    while run.starting && slot.pods(&run).is_empty() && Instant::now() < deadline {
-        tokio::time::sleep(LOOK_AGAIN_AFTER).await;
-        run = source.run().await?;
-    }
+async fn print_one(
+    source: &Source,
+    mut slot: Slot,
+    query: &LogQuery,
+    previous: bool,
+) -> Result<()> {
+    let run = source.pods.once_started(|run| !slot.pods(run).is_empty()).await?;
     let pods = slot.pods(&run);
     let Some((latest, earlier)) = pods.split_last() else {
-        return Err(Exit::NotFound.because(slot.why_no_log(&run)));
+        return Err(Exit::NotFound.because(slot.why_no_pod(&run)));
     };
-    if !args.previous {
-        return source.print(latest, &query).await;
+    if !previous {
+        return source.print(latest, query).await;
     }
     match source.print(latest, &LogQuery { previous: true, ..query.clone() }).await {
         Err(error) if failure::status(&error).is_some_and(|status| status.code == 400) => {
             let none = || {
                 Exit::NotFound.because("the container has not restarted, and the worker has no earlier pod of the slot")
             };
-            source.print(earlier.last().ok_or_else(none)?, &query).await
+            source.print(earlier.last().ok_or_else(none)?, query).await
         }
         printed => printed,
     }

@@ -4,7 +4,7 @@ use jobferry_api::view::{JobRun, RunPod};
 
 use crate::output;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Slot {
     /// The slot's group, as `explain` lists it: 0, workers or workers/1 [default: the first]
     #[arg(long)]
@@ -20,22 +20,26 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    /// The slot of `pod`, or if it has none, that one pod.
+    pub(super) fn of(RunPod { slot, .. }: &RunPod) -> Self {
+        let (group, index) = (slot.group.clone(), slot.index);
+        let pod = slot.name.clone().filter(|_| index.is_none());
+        Self { chosen: Some((group.clone(), index)), group, index, pod }
+    }
+
     /// The slot's pods that have a log, oldest first. The first slot that matches is then kept to.
     pub(super) fn pods<'a>(&mut self, run: &'a JobRun) -> Vec<&'a RunPod> {
         let place = |pod: &RunPod| (pod.slot.group.clone(), pod.slot.index);
         let mut pods: Vec<_> =
             run.pods.iter().filter(|pod| pod.begun && self.admits(pod)).collect();
         if self.chosen.is_none() {
-            // Shorter names first puts group 2 before group 10.
-            let first = pods
-                .iter()
-                .min_by_key(|pod| (pod.slot.group.as_ref().map(String::len), place(pod)));
+            let first = pods.iter().min_by_key(|pod| order(pod));
             self.chosen = first.map(|pod| place(pod));
             if run.pods.iter().any(|pod| self.admits(pod) && Some(place(pod)) != self.chosen)
                 && first.is_some()
             {
                 output::progress(format!(
-                    "Showing {}. --group and --index choose another slot.",
+                    "This is {}. --group and --index choose another slot.",
                     self.words()
                 ));
             }
@@ -44,7 +48,7 @@ impl Slot {
         pods
     }
 
-    fn admits(&self, RunPod { slot, .. }: &RunPod) -> bool {
+    pub(super) fn admits(&self, RunPod { slot, .. }: &RunPod) -> bool {
         let is_in = |wanted: &String| {
             slot.group
                 .as_ref()
@@ -61,7 +65,7 @@ impl Slot {
             && (pod.slot.index.is_none() || pod.slot.phase.as_deref() != Some("Succeeded"))
     }
 
-    pub(super) fn why_no_log(&self, run: &JobRun) -> String {
+    pub(super) fn why_no_pod(&self, run: &JobRun) -> String {
         let words = Some(self.words()).filter(|words| !words.is_empty());
         let place = words.map(|words| format!(" for {words}")).unwrap_or_default();
         match run.pods.iter().rfind(|pod| self.admits(pod) && !pod.begun) {
@@ -74,7 +78,7 @@ impl Slot {
                 "the job has no pod{place}: a log lasts only as long as its pod, which a move or the pool's keepFinished removes"
             ),
             None if run.starting => {
-                format!("the job's pod{place} is starting. --follow waits for it")
+                format!("the job's pod{place} is starting. `logs --follow` waits for it")
             }
             None => format!("the job has no pod{place} now. {}", run.message),
         }
@@ -89,6 +93,15 @@ impl Slot {
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
+}
+
+/// Shorter names first puts group 2 before group 10.
+pub(super) fn order(RunPod { slot, .. }: &RunPod) -> impl Ord {
+    (slot.group.as_ref().map(String::len), &slot.group, slot.index)
+}
+
+pub(super) fn has_ended(pod: &RunPod) -> bool {
+    matches!(pod.slot.phase.as_deref(), Some("Succeeded" | "Failed"))
 }
 
 pub(super) fn name(pod: &RunPod) -> String {

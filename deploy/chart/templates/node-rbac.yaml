@@ -1,0 +1,84 @@
+{{- $node := include "jobferry.node" . | fromJson }}
+{{- if $node.enabled }}
+# What the controller may do for the virtual Node. The policy jobferry-node confines its writes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-node
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes]
+    resourceNames: [jobferry]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    resourceNames: [jobferry]
+    verbs: [patch]
+  # Whether a caller may come in.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- with $node.signerName }}
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [get, create]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [{{ quote . }}]
+    verbs: [approve]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobferry-node
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-node}
+{{ include "jobferry.subjects" . }}
+---
+# The Node's heartbeat.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: jobferry-node
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [jobferry]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: jobferry-node
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobferry-node}
+{{ include "jobferry.subjects" . }}
+---
+# For `jobferry exec`. The controller demands pods/exec as well.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-exec
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [view.jobferry.dev]
+    resources: [jobruns/exec]
+    verbs: [get, create]
+{{- end }}
