@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build image image-offline demo test test-e2e test-kind test-clusters simulate soak bench bench-placement lint generate
+.PHONY: build image image-offline demo test test-e2e test-kind test-clusters test-clients simulate soak bench bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -38,6 +38,13 @@ test-e2e test-kind test-clusters:
 	cargo build --locked --workspace --bins --example e2e
 	$(ON) $(TARGET_DIR)/debug/examples/e2e $(TARGET_DIR)/debug/jobferry
 
+# Airflow, Prefect and Dagster, from PyPI. Airflow gives a Job's first pod only milliseconds to
+# appear, so this takes a release build.
+test-clients: build
+	test/clients/install.sh $(TARGET_DIR)/clients
+	cargo build --locked --workspace --bins --example e2e
+	E2E_CLIENTS=$(abspath $(TARGET_DIR))/clients test/e2e/local.sh $(TARGET_DIR)/debug/examples/e2e $(TARGET_DIR)/release/jobferry clients
+
 # HISTORIES=1000000 for a long run; FIRST_SEED=N HISTORIES=1 to repeat one.
 simulate:
 	cargo test --locked --profile simulation --package jobferry-simulation -- --nocapture
@@ -49,9 +56,16 @@ soak:
 	$(TARGET_DIR)/debug/examples/soak $(TARGET_DIR)/debug/jobferry $(JOBS) $(SEED)
 
 # PARTS="compare tenfold" runs only those. KUEUE_BINARY and KUEUE_CRDS add MultiKueue.
+# The part "pods" has real containers, so it needs what test-e2e needs.
 bench:
 	cargo build --locked --release --workspace --bins --example bench
-	$(TARGET_DIR)/release/examples/bench $(TARGET_DIR)/release/jobferry $(TARGET_DIR)/performance.svg $(PARTS)
+ifneq ($(PARTS),pods)
+	$(TARGET_DIR)/release/examples/bench $(TARGET_DIR)/release/jobferry $(TARGET_DIR)/performance.svg $(filter-out pods,$(PARTS))
+endif
+ifneq ($(filter pods,$(or $(PARTS),pods)),)
+	cargo build --locked --workspace --bins --example e2e
+	test/e2e/local.sh $(TARGET_DIR)/debug/examples/e2e $(TARGET_DIR)/release/jobferry cost
+endif
 
 bench-placement:
 	cargo bench --locked --bench placement
@@ -60,6 +74,8 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
+	ruff check --no-cache test
+	mypy --cache-dir=/dev/null --strict --ignore-missing-imports --allow-untyped-decorators $$(git ls-files '*.py')
 	actionlint
 	test/layers.sh
 	test/chart.sh

@@ -17,4 +17,5 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - name: Raise the inotify limits, which three clusters exceed
         run: sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512
+      - run: pip install --break-system-packages kubernetes
       - run: make test-kind

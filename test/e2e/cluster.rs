@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use jobferry_testbed::eventually;
 use serde_json::Value;
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
 
 pub(crate) struct Cluster {
     pub name: &'static str,
@@ -50,6 +51,41 @@ impl Cluster {
         let output = self.output(line, "").await?;
         ensure!(!output.status.success(), "{}$ {line}\nshould have failed", self.name);
         Ok(String::from_utf8(output.stderr)?)
+    }
+
+    /// Each line must print what stands beside it.
+    pub(crate) async fn expect(&self, cases: &[(String, &str)]) -> Result<()> {
+        for (line, expected) in cases {
+            let printed = self.run(line).await?;
+            ensure!(printed == *expected, "{line} gave {printed:?}");
+        }
+        Ok(())
+    }
+
+    /// Each line must fail, and say what stands beside it.
+    pub(crate) async fn expect_refusals(&self, cases: &[(String, &str)]) -> Result<()> {
+        for (line, cause) in cases {
+            let error = self.refusal(line).await?;
+            ensure!(error.contains(cause), "{line} gave {error}");
+        }
+        Ok(())
+    }
+
+    /// Forwards a local port to `target`, such as `pod/NAME :80`, for as long as the process lives.
+    pub(crate) async fn forward(&self, target: &str) -> Result<(Child, u16)> {
+        let mut child = self.command(&format!("kubectl port-forward {target}")).spawn()?;
+        let mut line = String::new();
+        BufReader::new(child.stdout.as_mut().context("no stdout")?).read_line(&mut line).await?;
+        let port = line.split([':', ' ']).find_map(|word| word.parse().ok());
+        Ok((child, port.with_context(|| format!("port-forward said {line:?}"))?))
+    }
+
+    /// For where a process for each call would be too slow, or too many.
+    pub(crate) fn client(&self) -> Result<kube::Client> {
+        let mut config =
+            kube::Config::try_from(kube::config::Kubeconfig::read_from(&self.kubeconfig)?)?;
+        config.default_retry = false;
+        Ok(config.try_into()?)
     }
 
     pub(crate) async fn create(&self, object: &Value) -> Result<()> {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{Suite, jobs::TEAM};
 
-const CONTROLLERS: &str = "-n jobferry-system -l app.kubernetes.io/name=jobferry";
+pub(crate) const CONTROLLERS: &str = "-n jobferry-system -l app.kubernetes.io/name=jobferry";
 const ACCOUNT: &str = "--as system:serviceaccount:jobferry-system:jobferry";
 
 impl Suite {
@@ -24,6 +24,30 @@ impl Suite {
             self.manager.output(&format!("kubectl auth can-i {action} {ACCOUNT}"), "").await?;
         ensure!([&b"yes\n"[..], b"no\n"].contains(&&*answer.stdout), "{answer:?}");
         Ok(answer.status.success())
+    }
+
+    async fn check_that_the_node_is_gone(&self) -> Result<()> {
+        let left = "kubectl get -o name nodes,pods -A --field-selector";
+        let node = self.manager.run(&format!("{left} metadata.name=jobferry")).await?;
+        let mirrors = self.manager.list("pods -A --field-selector spec.nodeName=jobferry").await?;
+        ensure!(node.is_empty() && mirrors.is_empty(), "{node} {mirrors:?}");
+        Ok(())
+    }
+
+    async fn upgrade(&self, values: &str) -> Result<()> {
+        let before = self.manager.list(&format!("pods {CONTROLLERS}")).await?;
+        let upgrade =
+            "helm upgrade jobferry deploy/chart -n jobferry-system --reset-then-reuse-values";
+        self.manager.run(&format!("{upgrade} --set {values} --wait")).await?;
+        for old in before {
+            self.manager
+                .wait(
+                    "delete",
+                    &format!("-n jobferry-system pod/{}", text(&old["metadata"]["name"])),
+                )
+                .await?;
+        }
+        Ok(())
     }
 
     /// Call it before the controller's pods go.
@@ -52,7 +76,9 @@ pub(crate) async fn the_readmes_three_commands_run_a_job_on_a_worker(suite: &Sui
     suite.manager.wait("condition=Complete", "job/hello").await?;
     ensure!(suite.east.run("kubectl logs job/hello").await? == "hello\n");
     ensure!(suite.manager.run("jobferry logs job/hello").await? == "hello\n");
-    ensure!(suite.manager.list("pods -l job-name=hello").await?.is_empty());
+    ensure!(suite.manager.run("kubectl logs job/hello").await? == "hello\n");
+    let pods = suite.manager.list("pods -l job-name=hello").await?;
+    ensure!(pods.len() == 1 && pods[0]["spec"]["nodeName"] == "jobferry", "it ran in the manager");
     Ok(())
 }
 
@@ -82,10 +108,11 @@ pub(crate) async fn it_is_restricted_and_has_no_more_access_than_it_needs(
     }
 
     ensure!(suite.controller_may("list secrets -n jobferry-system").await?);
-    for action in ["list secrets -n default", "create pods", "patch jobs", "patch clusterpools -A"]
-    {
+    for action in ["list secrets -n default", "patch pods", "patch jobs", "patch clusterpools -A"] {
         ensure!(!suite.controller_may(action).await?, "the controller may {action}");
     }
+    let refusal = suite.manager.refusal(&format!("kubectl run own --image=any {ACCOUNT}")).await?;
+    ensure!(refusal.contains("only pods that are bound to the Node jobferry"), "{refusal}");
     Ok(())
 }
 
@@ -110,18 +137,41 @@ pub(crate) async fn a_second_worker_joins_for_one_namespace_and_all_checks_pass(
     .map(drop)
 }
 
+pub(crate) async fn check_tells_whether_the_api_server_can_call_the_node(
+    suite: &Suite,
+) -> Result<()> {
+    let says = async |words: &[&str]| {
+        let table =
+            String::from_utf8(suite.manager.output("jobferry check", "").await.ok()?.stdout)
+                .ok()?;
+        table.lines().any(|row| words.iter().all(|word| row.contains(word))).then_some(())
+    };
+    jobferry_testbed::eventually("the Node to be ok", async || says(&[" node ", " ok "]).await)
+        .await?;
+    suite.check_that_nothing_was_denied().await?;
+    suite.upgrade("node.addressType=ExternalDNS").await?;
+    let fails = async || says(&[" node ", "FAILED", "node.addressType"]).await;
+    jobferry_testbed::eventually("the check to fail", fails).await
+}
+
+pub(crate) async fn turning_the_node_off_removes_it_and_its_rights(suite: &Suite) -> Result<()> {
+    let pod = suite.start_waiting_job("unseen").await?;
+    suite.upgrade("node.enabled=false,node.addressType=ExternalIP").await?;
+    suite.check_that_the_node_is_gone().await?;
+    ensure!(
+        !suite.controller_may("create pods").await?
+            && !suite.controller_may("create nodes").await?
+    );
+    suite.finish("unseen", &pod).await
+}
+
 pub(crate) async fn an_upgrade_brings_new_crds_and_disturbs_no_job(suite: &Suite) -> Result<()> {
     let pod = suite.start_waiting_job("upgraded").await?;
     suite.check_that_nothing_was_denied().await?;
-    let before = suite.manager.list(&format!("pods {CONTROLLERS}")).await?;
 
     let crd = "deploy/chart/files/crd/jobferry.dev_dispatches.yaml";
     suite.edit(crd, "Only the controller writes it.", "It has been upgraded.")?;
-    let values = "--reset-then-reuse-values --set propagateSecrets=true,logLevel=debug";
-    suite
-        .manager
-        .run(&format!("helm upgrade jobferry deploy/chart -n jobferry-system {values} --wait"))
-        .await?;
+    suite.upgrade("propagateSecrets=true,logLevel=debug,node.enabled=true").await?;
     ensure!(
         suite
             .manager
@@ -131,12 +181,7 @@ pub(crate) async fn an_upgrade_brings_new_crds_and_disturbs_no_job(suite: &Suite
             .contains("been upgraded")
     );
     ensure!(suite.controller_may("list secrets -n default").await?);
-    for old in before {
-        suite
-            .manager
-            .wait("delete", &format!("-n jobferry-system pod/{}", text(&old["metadata"]["name"])))
-            .await?;
-    }
+    suite.until_reachable("upgraded").await?;
     suite.finish("upgraded", &pod).await
 }
 
@@ -148,11 +193,12 @@ pub(crate) async fn jobs_outlast_an_uninstall_and_the_plain_manifests_take_over(
     manager.run("helm uninstall jobferry -n jobferry-system --wait").await?;
     manager.until(&format!("pods {CONTROLLERS}"), |pods| items(&pods["items"]).is_empty()).await?;
     ensure!(manager.list("workerclusters").await?.len() == 2);
+    suite.check_that_the_node_is_gone().await?;
     suite.dispatch("orphan", |status| status["reason"] == "Running").await?;
     suite.east.release(&pod).await?;
     suite.east.wait("condition=Complete", &format!("-n {TEAM} job/orphan")).await?;
 
-    let overlay = json!({ "resources": ["config"], "images": [{ "name": "jobferry", "newName": suite.controller_image }] });
+    let overlay = json!({ "resources": ["config"], "components": ["config/node"], "images": [{ "name": "jobferry", "newName": suite.controller_image }] });
     fs::write(manager.directory.join("kustomization.yaml"), overlay.to_string())?;
     manager.run("kubectl apply -k .").await?;
     suite.until_complete("orphan").await?;
@@ -161,6 +207,9 @@ pub(crate) async fn jobs_outlast_an_uninstall_and_the_plain_manifests_take_over(
         .run("kubectl rollout status -n jobferry-system deployment/jobferry --timeout=90s")
         .await?;
     ensure!(manager.run("jobferry logs job/hello").await? == "hello\n");
+    let pod = suite.start_waiting_job("kustomized").await?;
+    suite.until_reachable("kustomized").await?;
+    suite.finish("kustomized", &pod).await?;
     suite.check_that_nothing_was_denied().await
 }
 
@@ -175,7 +224,7 @@ pub(crate) async fn it_can_be_removed_without_a_trace(suite: &Suite) -> Result<(
     }
     let roles = "-f config/rbac/worker.yaml";
     let removals = [
-        (&suite.manager, "-k config".into()),
+        (&suite.manager, "-k .".into()),
         (&suite.east, roles.into()),
         (&suite.west, format!("{roles} -f config/rbac/worker-namespaced.yaml")),
     ];
@@ -184,8 +233,9 @@ pub(crate) async fn it_can_be_removed_without_a_trace(suite: &Suite) -> Result<(
             .run(&format!("kubectl delete --ignore-not-found --timeout=90s {manifests}"))
             .await?;
         cluster.run(&format!("kubectl delete --wait=false namespace {TEAM}")).await?;
+        cluster.run("jobferry remove-node").await?;
         let left = cluster
-            .run("kubectl get -o name crd,apiservices,clusterroles,clusterrolebindings")
+            .run("kubectl get -o name crd,apiservices,clusterroles,clusterrolebindings,nodes")
             .await?;
         ensure!(!left.contains("jobferry"), "{left}");
         Ok(())

@@ -1,7 +1,7 @@
 //! Jobs with real containers.
 
 use anyhow::{Context, Result, ensure};
-use jobferry_testbed::{items, text};
+use jobferry_testbed::{eventually, items, text};
 use serde_json::{Value, json};
 
 use crate::{Suite, cluster::Cluster};
@@ -11,6 +11,10 @@ pub(crate) const TEAM: &str = "jobferry-e2e";
 /// A shell that is the first process ignores SIGTERM unless it traps it.
 pub(crate) const UNTIL_RELEASED: &str =
     "trap 'exit 143' TERM; until [ -e /dev/shm/go ]; do sleep 0.2; done";
+
+pub(crate) fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
 
 impl Suite {
     pub(crate) fn job(&self, name: &str, script: &str) -> Value {
@@ -35,6 +39,31 @@ impl Suite {
         self.manager.create(&self.job(name, UNTIL_RELEASED)).await?;
         self.manager.wait("jsonpath={.status.ready}=1", &format!("-n {TEAM} job/{name}")).await?;
         self.east.running_pod(name).await
+    }
+
+    /// Waits until `kubectl exec` in the manager gets into the Job's pod, and gives the pod's mirror.
+    pub(crate) async fn until_reachable(&self, name: &str) -> Result<Value> {
+        let exec = format!("kubectl exec -n {TEAM} job/{name} -- true");
+        eventually(&exec, async || self.manager.run(&exec).await.ok()).await?;
+        self.manager.running_pod(name).await
+    }
+
+    /// Waits until the manager has a pod of the job in each of these phases, in the order of their names.
+    pub(crate) async fn mirrors_in(&self, selector: &str, phases: &[&str]) -> Result<Vec<Value>> {
+        let has =
+            |list: &Value| items(&list["items"]).iter().map(|it| &it["status"]["phase"]).eq(phases);
+        let list = self.manager.until(&format!("pods -n {TEAM} -l {selector}"), has).await?;
+        Ok(items(&list["items"]).into())
+    }
+
+    /// An Indexed Job that runs all its pods at once.
+    pub(crate) fn indexed_job(&self, name: &str, pods: u32, script: &str) -> Value {
+        let mut job = self.job(name, script);
+        json_patch::merge(
+            &mut job["spec"],
+            &json!({ "completionMode": "Indexed", "completions": pods, "parallelism": pods }),
+        );
+        job
     }
 
     pub(crate) async fn until_complete(&self, name: &str) -> Result<()> {
@@ -103,5 +132,6 @@ pub(crate) async fn a_job_runs_on_while_the_leader_is_killed(suite: &Suite) -> R
         |lease: &Value| ![text(&holder), ""].contains(&text(&lease["spec"]["holderIdentity"]));
     suite.manager.until(LEASE, is_taken_over).await?;
     suite.until_complete("meanwhile").await?;
+    suite.until_reachable("steady").await?;
     suite.finish("steady", &pod).await
 }

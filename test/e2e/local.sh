@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: local.sh SUITE JOBFERRY
+# Usage: local.sh SUITE JOBFERRY [MODE]
 # Builds both images offline, and runs the suite on three local clusters that have them.
 set -euo pipefail
 cd "$(dirname "$0")/../.."

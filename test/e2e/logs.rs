@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     Suite,
-    jobs::{TEAM, UNTIL_RELEASED},
+    jobs::{TEAM, UNTIL_RELEASED, name},
 };
 
 pub(crate) async fn each_flag_selects_what_it_says(suite: &Suite) -> Result<()> {
@@ -22,24 +22,68 @@ pub(crate) async fn each_flag_selects_what_it_says(suite: &Suite) -> Result<()> 
     suite.manager.create(&job).await?;
     suite.until_complete("shards").await?;
 
-    for (flags, expected) in [
-        ("", "shard 0\nno newline"),
-        ("--index 1", "shard 1\nno newline"),
-        ("--index 1 -f", "shard 1\nno newline"),
-        ("-c setup", "1\n2\n3\n"),
-        ("-c setup --tail 2", "2\n3\n"),
-    ] {
-        let log = suite.manager.run(&format!("jobferry logs -n {TEAM} job/shards {flags}")).await?;
-        ensure!(log == expected, "{flags} gave {log:?}");
+    let logs = |flags| format!("jobferry logs -n {TEAM} job/shards {flags}");
+    suite
+        .manager
+        .expect(&[
+            (logs(""), "shard 0\nno newline"),
+            (logs("--index 1"), "shard 1\nno newline"),
+            (logs("--index 1 -f"), "shard 1\nno newline"),
+            (logs("-c setup"), "1\n2\n3\n"),
+            (logs("-c setup --tail 2"), "2\n3\n"),
+            (logs("-c setup --since 1h"), "1\n2\n3\n"),
+        ])
+        .await?;
+    for flags in ["-c setup --timestamps", "-c setup --timestamps -f"] {
+        ensure!(without_times(&suite.manager.run(&logs(flags)).await?)? == ["1", "2", "3"]);
     }
-    for (flags, cause) in
-        [("--index 2", "index 2"), ("-c absent", "setup"), ("--previous", "no earlier")]
-    {
-        let error =
-            suite.manager.refusal(&format!("jobferry logs -n {TEAM} job/shards {flags}")).await?;
-        ensure!(error.contains(cause), "{flags} gave {error}");
+    for flags in ["--since 1s", "--since 1s -f"] {
+        eventually("the log to age", async || {
+            suite.manager.run(&logs(flags)).await.ok().filter(String::is_empty)
+        })
+        .await?;
     }
-    Ok(())
+    suite
+        .manager
+        .expect_refusals(&[
+            (logs("--index 2"), "index 2"),
+            (logs("-c absent"), "setup"),
+            (logs("--previous"), "no earlier"),
+        ])
+        .await
+}
+
+pub(crate) fn without_times(log: &str) -> Result<Vec<&str>> {
+    let lines = log.lines().map(|line| {
+        line.split_once(' ').filter(|(time, _)| time.parse::<jiff::Timestamp>().is_ok())
+    });
+    lines.map(|line| Ok(line.with_context(|| format!("{log} lacks a time"))?.1)).collect()
+}
+
+pub(crate) async fn all_slots_or_the_failed_ones_come_with_their_pods_names(
+    suite: &Suite,
+) -> Result<()> {
+    let mut job = suite.indexed_job(
+        "mixed",
+        3,
+        "printf shard$JOB_COMPLETION_INDEX; [ $JOB_COMPLETION_INDEX != 1 ]",
+    );
+    json_patch::merge(&mut job["spec"], &json!({ "parallelism": 2, "backoffLimitPerIndex": 0 }));
+    suite.manager.create(&job).await?;
+    let logs = |flags| format!("jobferry logs -n {TEAM} job/mixed {flags}");
+    let followed = suite.manager.run(&logs("--all -f")).await?;
+
+    let pods = suite.east.list(&format!("pods -n {TEAM} -l job-name=mixed")).await?;
+    let lines: Vec<_> = pods
+        .iter()
+        .enumerate()
+        .map(|(index, pod)| format!("[{}] shard{index}\n", name(pod)))
+        .collect();
+    ensure!(
+        followed.lines().count() == 3 && lines.iter().all(|line| followed.contains(line)),
+        "{followed}"
+    );
+    suite.manager.expect(&[(logs("--all"), &lines.concat()), (logs("--failed"), &lines[1])]).await
 }
 
 pub(crate) async fn only_those_who_may_view_the_namespace_read_them(suite: &Suite) -> Result<()> {
@@ -59,16 +103,17 @@ pub(crate) async fn only_those_who_may_view_the_namespace_read_them(suite: &Suit
     };
     manager.run(&format!("kubectl get --raw {}", path("default"))).await?;
     let bypass = "/api/v1/namespaces/jobferry-system/services/https:jobferry:api/proxy";
-    for (line, cause) in [
-        ("jobferry --as viewer logs job/hello".into(), "forbidden"),
-        (format!("kubectl --as viewer get --raw {}/log", path("default")), "Forbidden"),
-        (format!("kubectl --as viewer get --raw {}", path(TEAM)), "NotFound"),
-        (format!("kubectl get --raw {bypass}{}", path("default")), "only the manager's API server"),
-    ] {
-        let error = manager.refusal(&line).await?;
-        ensure!(error.contains(cause), "{line} gave {error}");
-    }
-    Ok(())
+    manager
+        .expect_refusals(&[
+            ("jobferry --as viewer logs job/hello".into(), "forbidden"),
+            (format!("kubectl --as viewer get --raw {}/log", path("default")), "Forbidden"),
+            (format!("kubectl --as viewer get --raw {}", path(TEAM)), "NotFound"),
+            (
+                format!("kubectl get --raw {bypass}{}", path("default")),
+                "only the manager's API server",
+            ),
+        ])
+        .await
 }
 
 pub(crate) async fn following_goes_on_through_a_restart_a_replacement_and_a_drain(

@@ -1,13 +1,21 @@
 //! One installation's life on clusters with real containers, driven as a user would drive it.
 //!
-//! Usage: `e2e PATH_TO_JOBFERRY`. docs/testing.md lists the variables that it reads.
+//! Usage: `e2e PATH_TO_JOBFERRY [clients|cost]`. With `clients` it runs workflow engines instead, and
+//! with `cost` it measures the mirror pods. docs/testing.md lists the variables that it reads.
 
 mod admission;
+mod clients;
 mod cluster;
+mod cost;
+mod exec;
 mod installation;
+mod intruders;
 mod jobs;
 mod logs;
+mod mirrors;
+mod only_a_view;
 mod preflight;
+mod streams;
 
 use std::{
     env, fs,
@@ -32,7 +40,7 @@ pub(crate) struct Suite {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let binary = env::args().nth(1).context("usage: e2e PATH_TO_JOBFERRY")?;
+    let binary = env::args().nth(1).context("usage: e2e PATH_TO_JOBFERRY [clients|cost]")?;
     let variable =
         |name| env::var(name).with_context(|| format!("set {name}; see docs/testing.md"));
     let job_image = variable("E2E_JOB_IMAGE")?;
@@ -68,7 +76,7 @@ async fn main() -> Result<()> {
         job_image,
     };
 
-    let result = suite.run(!local.is_empty()).await;
+    let result = suite.run(&local, env::args().nth(2).as_deref()).await;
     if result.is_err() {
         for cluster in suite.clusters() {
             cluster.dump().await;
@@ -98,7 +106,7 @@ impl Suite {
         [&self.manager, &self.east, &self.west]
     }
 
-    async fn run(&self, is_local: bool) -> Result<()> {
+    async fn run(&self, local: &[jobferry_testbed::Cluster], mode: Option<&str>) -> Result<()> {
         for cluster in self.clusters() {
             preflight::check(cluster).await?;
         }
@@ -109,14 +117,25 @@ impl Suite {
                 println!("test {name} ... ok ({} s)", began.elapsed().as_secs());
             )+};
         }
-        if is_local {
+        if let [manager, east, west] = local {
             preflight::prove_that_it_can_fail(&self.west).await?;
+            futures::try_join!(
+                manager.add_other_kinds(false),
+                east.add_other_kinds(true),
+                west.add_other_kinds(false)
+            )?;
         }
         tests![
             installation::the_readmes_three_commands_run_a_job_on_a_worker,
             installation::it_is_restricted_and_has_no_more_access_than_it_needs,
             installation::a_second_worker_joins_for_one_namespace_and_all_checks_pass,
         ];
+        match mode {
+            Some("clients") => return clients::run_each_engine(self).await,
+            Some("cost") => return cost::measure(self).await,
+            Some(other) => anyhow::bail!("{other} is neither clients nor cost"),
+            None => {}
+        }
         if admission::can_mutate(self).await? {
             tests![admission::a_namespace_opts_in_by_its_label];
         } else {
@@ -127,7 +146,27 @@ impl Suite {
             logs::each_flag_selects_what_it_says,
             logs::only_those_who_may_view_the_namespace_read_them,
             logs::following_goes_on_through_a_restart_a_replacement_and_a_drain,
+            logs::all_slots_or_the_failed_ones_come_with_their_pods_names,
+            mirrors::a_waiting_job_says_why_and_then_shows_its_pods_events_and_logs,
+            mirrors::logs_survive_a_move,
+            exec::it_reaches_a_slot_past_the_cap_with_stdin_a_terminal_and_the_exit_code,
+            exec::a_worker_that_was_joined_earlier_stays_ready_and_says_to_join_it_again,
+            streams::stock_clients_exec_attach_copy_and_forward,
+            streams::they_are_bounded_survive_idleness_and_wait_for_a_slow_reader,
+            intruders::the_nodes_port_wants_a_certificate_with_nodes_proxy,
+            intruders::a_tenant_gets_only_into_the_pods_that_rbac_allows,
+        ];
+        if local.is_empty() {
+            println!("SKIPPED: only the local clusters have JobSets and LeaderWorkerSets");
+        } else {
+            tests![mirrors::other_kinds_are_reached_alike_and_a_namesake_is_a_new_mirror];
+        }
+        tests![
+            only_a_view::deleting_a_mirror_or_draining_or_deleting_the_node_stops_nothing,
+            only_a_view::mirrors_and_jobs_outlast_a_controller_that_is_long_away,
             jobs::a_job_runs_on_while_the_leader_is_killed,
+            installation::check_tells_whether_the_api_server_can_call_the_node,
+            installation::turning_the_node_off_removes_it_and_its_rights,
             installation::an_upgrade_brings_new_crds_and_disturbs_no_job,
             installation::jobs_outlast_an_uninstall_and_the_plain_manifests_take_over,
             installation::it_can_be_removed_without_a_trace,
