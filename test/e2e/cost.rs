@@ -19,7 +19,8 @@ const COPIES: usize = 5;
 const COPIED_MEGABYTES: usize = 50;
 
 pub(crate) async fn measure(suite: &Suite) -> Result<()> {
-    let (local, mirrored) = first_pod(suite).await?;
+    let (local, mirrored) = first_pod(suite, "default").await?;
+    let (local_again, waiting) = first_pod(suite, "absent").await?;
     let (lags, writes) = lives(suite).await?;
     suite.manager.create(&suite.job("probed", &format!("echo hello; {UNTIL_RELEASED}"))).await?;
     let pods = [
@@ -31,6 +32,7 @@ pub(crate) async fn measure(suite: &Suite) -> Result<()> {
     let longest = lags.iter().copied().fold(0.0, f64::max);
     println!("\n## pods\n| | without jobferry | through a mirror |\n| --- | --- | --- |");
     println!("| Submit to the first pod (ms) | {local:.1} | {mirrored:.1} |");
+    println!("| The same, for a Job that has to wait (ms) | {local_again:.1} | {waiting:.1} |");
     println!(
         "| A new phase, from the worker to the manager (ms) | | {:.1}, at most {longest:.1} |",
         median(lags)
@@ -59,15 +61,17 @@ async fn watch(cluster: &Cluster, job: &str) -> Result<UnboundedReceiver<(Instan
 }
 
 /// The two sorts take turns. No node takes either's pod, so that no container's start competes.
-async fn first_pod(suite: &Suite) -> Result<(f64, f64)> {
+async fn first_pod(suite: &Suite, pool: &str) -> Result<(f64, f64)> {
     let (jobs, mut times) =
         (Api::<Job>::namespaced(suite.manager.client()?, TEAM), [Vec::new(), Vec::new()]);
     for number in 0..PROBES * 2 {
-        let (job_name, is_mirrored) = (format!("first-{number}"), number % 2 == 1);
+        let (job_name, is_mirrored) = (format!("{pool}-{number}"), number % 2 == 1);
         let mut job = suite.job(&job_name, "true");
         job["spec"]["template"]["spec"]["schedulingGates"] =
             json!([{ "name": "example.com/never" }]);
         job["spec"]["managedBy"] = json!(is_mirrored.then_some("jobferry.dev/controller"));
+        job["metadata"]["labels"] =
+            json!(is_mirrored.then(|| json!({ "jobferry.dev/pool": pool })));
         let (job, mut pods) =
             (serde_json::from_value(job)?, watch(&suite.manager, &job_name).await?);
         let began = Instant::now();

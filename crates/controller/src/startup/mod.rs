@@ -181,5 +181,5 @@ async fn reconcile_origins(
             None => reconciler.announce(true),
         }
     };
-    tokio::join!(biased; node, lead, origins, serve_views);
+    let _ = tokio::join!(origins, node, lead, serve_views);
 }

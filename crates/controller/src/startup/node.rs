@@ -58,7 +58,7 @@ impl NodeSetup {
         );
         Some(async move {
             let heartbeat = node.keep_ready(&wanted, &origins.leadership);
-            tokio::join!(mirrors, heartbeat, kubelet::serve(listener, certificate, views));
+            let _ = tokio::join!(mirrors, heartbeat, kubelet::serve(listener, certificate, views));
         })
     }
 }

@@ -60,7 +60,6 @@ impl WorkQueue {
     }
 
     pub(crate) fn post(&self, origin_uid: &str, notification: Option<Notification>) {
-        self.follower.iter().for_each(|follower| follower.wake(origin_uid));
         let mut items = self.items.lock();
         let item = items.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
             let item = Arc::new(WorkItem {
@@ -73,6 +72,8 @@ impl WorkQueue {
             item
         });
         item.deliver(notification);
+        // The task that is woken last runs first, and a job's first mirror is the more urgent.
+        self.follower.iter().for_each(|follower| follower.wake(origin_uid));
     }
 
     pub(crate) fn wake_subscribers(&self, topic: &str) {

@@ -7,7 +7,8 @@ use futures::{FutureExt, future::OptionFuture};
 use jiff::Timestamp;
 use prometheus::IntGauge;
 use tokio::sync::oneshot;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::queue::{WorkItem, WorkItems, WorkQueue};
 use crate::client::Turn;
@@ -42,13 +43,13 @@ pub(crate) trait Reconcile {
     fn depth(&self) -> &IntGauge;
 }
 
-/// Makes the first decision about each origin that is known already, before it returns. The future
-/// gives a task to each origin that comes later.
+/// Makes the first decision about each origin that is known already, before it returns. Each
+/// origin that comes later gets a task too, until the handle is dropped.
 pub(crate) fn start_all<R: Reconcile + Send + Sync + 'static>(
     rounds: Arc<R>,
     (queue, mut items): (Arc<WorkQueue>, WorkItems),
     (tasks, stop): (TaskTracker, CancellationToken),
-) -> impl Future<Output = ()> {
+) -> AbortOnDropHandle<()> {
     let known: Vec<_> = (0..items.len()).filter_map(|_| items.try_recv().ok()).collect();
     let spawn = move |item: Arc<WorkItem>, decides_now| {
         let (rounds, queue, stop, mut state) =
@@ -59,11 +60,12 @@ pub(crate) fn start_all<R: Reconcile + Send + Sync + 'static>(
         tasks.spawn(async move { run(&*rounds, &queue, &item, start, &stop).await });
     };
     known.into_iter().for_each(|item| spawn(item, true));
-    async move {
+    // On the watches' own thread, so that a new job does not wait for another to be woken.
+    AbortOnDropHandle::new(tokio::spawn(async move {
         while let Some(item) = items.recv().await {
             spawn(item, false);
         }
-    }
+    }))
 }
 
 /// Looks after one origin for as long as there is any trace of it.
