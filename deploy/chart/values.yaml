@@ -22,7 +22,7 @@ extraEnv: []
 extraRules: []
 
 api:
-  # The aggregated API, which `jobferry logs`, `explain`, `get clusters` and `check` use.
+  # The aggregated API, which `jobferry logs`, `exec`, `explain`, `get clusters` and `check` use.
   enabled: true
 
 node:
