@@ -24,7 +24,12 @@ async fn restore(s: &Scenario, stored: &str) -> Vec<Value> {
             new = site.edit(&resource_of(old), &status, json!({ "status": old["status"] })).await;
         }
         if text(&old["apiVersion"]).starts_with("jobferry.dev") {
-            assert_eq!((&new["spec"], &new["status"]), (&old["spec"], &old["status"]));
+            let mut spec = old["spec"].clone();
+            if old["kind"] == "ClusterPool" {
+                // The default of a later field. It has no effect without the chart's node.enabled.
+                spec["mirrorPods"] = 16.into();
+            }
+            assert_eq!((&new["spec"], &new["status"]), (&spec, &old["status"]));
         }
         // A Dispatch's name ends in the start of its origin's UID.
         for length in [36, 8].into_iter().filter(|_| !uid(old).is_empty()) {
