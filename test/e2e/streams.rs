@@ -19,8 +19,9 @@ const IDLE_FOR: Duration = Duration::from_secs(35);
 
 pub(crate) async fn stock_clients_exec_attach_copy_and_forward(suite: &Suite) -> Result<()> {
     let (manager, kubectl) = (&suite.manager, |line: &str| format!("kubectl -n {TEAM} {line}"));
-    let mut job =
-        suite.job("served", "httpd -p 8000 -h /dev/shm; read -r line; echo \"heard $line\"");
+    // It repeats itself, since the runtime may attach its input before its output.
+    let script = "httpd -p 8000 -h /dev/shm; read -r line; until [ -e /dev/shm/go ]; do echo heard $line; sleep 0.2; done";
+    let mut job = suite.job("served", script);
     let extras = json!({ "stdin": true, "ports": [{ "name": "web", "containerPort": 8000 }] });
     json_patch::merge(&mut job["spec"]["template"]["spec"]["containers"][0], &extras);
     manager.create(&job).await?;
@@ -57,7 +58,7 @@ pub(crate) async fn stock_clients_exec_attach_copy_and_forward(suite: &Suite) ->
 
     let mut attached = manager.command(&kubectl("attach -q -i job/served")).spawn()?;
     ensure!(converse(&mut attached, "you").await? == "heard you\n");
-    suite.until_complete("served").await
+    suite.finish("served", &remote).await
 }
 
 async fn converse(process: &mut Child, line: &str) -> Result<String> {

@@ -12,6 +12,7 @@ use jobferry_core::{Object, Target};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde::Serialize;
+use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 
 use super::views::{Refusal, Views};
@@ -112,9 +113,8 @@ impl RemotePod {
         let (agreed, worker) = upgraded.map_err(|error| self.refusal(subresource, error))?;
         tokio::spawn(async move {
             let caller = hyper::upgrade::on(request).await.ok()?;
-            let (mut caller, mut worker) = (TokioIo::new(caller), TokioIo::new(worker));
             tokio::select! {
-                copied = tokio::io::copy_bidirectional_with_sizes(&mut caller, &mut worker, BUFFER_BYTES, BUFFER_BYTES) => copied.ok(),
+                () = pass_both_ways(TokioIo::new(caller), TokioIo::new(worker)) => Some(()),
                 () = self.is_lost() => None,
             }
         });
@@ -154,6 +154,23 @@ impl RemotePod {
     }
 }
 
+/// Each direction ends by itself. A command that has left its input unread still has output and an
+/// exit code to deliver, and closing on unread input would reset the connection ahead of them.
+async fn pass_both_ways(caller: impl AsyncRead + AsyncWrite, worker: impl AsyncRead + AsyncWrite) {
+    let ((mut from_caller, to_caller), (from_worker, to_worker)) =
+        (io::split(caller), io::split(worker));
+    let input = async {
+        pass(&mut from_caller, to_worker).await;
+        let _ = io::copy(&mut from_caller, &mut io::sink()).await;
+    };
+    tokio::join!(input, pass(from_worker, to_caller));
+}
+
+async fn pass(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
+    let _ = io::copy_buf(&mut BufReader::with_capacity(BUFFER_BYTES, from), &mut to).await;
+    let _ = to.shutdown().await;
+}
+
 fn gone() -> Refusal {
     Refusal::not_found("the job has no such pod any more")
 }
@@ -170,4 +187,23 @@ fn negotiation(headers: &HeaderMap) -> HeaderMap {
     };
     let passing = headers.iter().filter(|(name, _)| passes(name.as_str()));
     passing.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_workers_last_words_arrive_though_it_takes_no_more_input() {
+        let ((mut user, caller), (mut pod, worker)) = (io::duplex(64), io::duplex(64));
+        user.write_all(b"unread").await.unwrap();
+        pod.write_all(b"exit 7").await.unwrap();
+        drop(pod);
+        tokio::spawn(pass_both_ways(caller, worker));
+        let mut heard = String::new();
+        user.read_to_string(&mut heard).await.unwrap();
+        assert_eq!(heard, "exit 7");
+    }
 }
