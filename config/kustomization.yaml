@@ -11,3 +11,4 @@ resources:
   - manager/controller.yaml
   - manager/api.yaml
   - admission/require-managed-by.yaml
+  - admission/require-node.yaml

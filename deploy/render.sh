@@ -18,6 +18,7 @@ render rbac-secrets.yaml rbac/optional/secrets.yaml --set propagateSecrets=true
 render controller.yaml manager/controller.yaml
 render api.yaml manager/api.yaml
 render require-managed-by.yaml admission/require-managed-by.yaml
+render require-node.yaml admission/require-node.yaml
 render namespace-opt-in.yaml admission/optional/namespace-opt-in.yaml \
   --api-versions admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy
 render node-rbac.yaml node/rbac.yaml --set node.enabled=true

@@ -7,10 +7,17 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # For the pods that name its scheduler.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [create]

@@ -25,15 +25,18 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
-  # These two are used only by a manager with node.enabled: for ways into a job's pods, and to keep
-  # the pods that had ended when a job moved.
+  # These three are used only by a manager with node.enabled: for ways into a job's pods, for the
+  # copies of Pods, and to keep the pods that had ended when a job moved.
   - apiGroups: [""]
     resources: [pods/exec, pods/attach, pods/portforward]
     verbs: [get, create]
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch, delete]
-  # Only as a dry run, to learn which tolerations the worker's admission adds.
+  - apiGroups: [""]
+    resources: [pods/resize, pods/ephemeralcontainers]
+    verbs: [patch]
+  # For a Pod's copy, and as a dry run, to learn which tolerations the worker's admission adds.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
@@ -84,7 +87,10 @@ rules:
     resources: [trainjobs]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ray.io]
-    resources: [rayjobs, rayclusters]
+    resources: [rayjobs, rayclusters, rayservices]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [workload.codeflare.dev]
+    resources: [appwrappers]
     verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

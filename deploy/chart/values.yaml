@@ -27,7 +27,7 @@ api:
 
 node:
   # Shows jobs' pods in the manager, on one virtual Node, so that kubectl logs, exec, cp and
-  # port-forward reach them. `jobferry exec` needs it too.
+  # port-forward reach them. `jobferry exec` and pods with `schedulerName: jobferry` need it too.
   enabled: false
   # The manager's API server calls the leading replica on this port.
   port: 10250

@@ -85,7 +85,7 @@ impl Driver {
             sites.flat_map(|site| NAMESPACES.map(|namespace| (site, namespace)))
         {
             let (board, is_origin) = (board.clone(), worker.is_none() || system == System::Floor);
-            tokio::spawn(api.within(namespace).watch_jobs().for_each(move |job| {
+            tokio::spawn(api.within(namespace).watch::<Job>().for_each(move |job| {
                 note(&board, job, worker, is_origin);
                 async {}
             }));

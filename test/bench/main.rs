@@ -13,6 +13,7 @@ mod multikueue;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../offline.rs"]
 mod offline;
+mod origins;
 mod rig;
 mod scale;
 mod simulated;
@@ -23,8 +24,9 @@ use anyhow::{Context, Result};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("compare", compare::run),
+    ("origins", origins::run),
     ("tenfold", growth::tenfold),
     ("distance", growth::distance),
     ("fairness", growth::fairness),

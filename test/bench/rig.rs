@@ -118,7 +118,7 @@ impl Rig<'_> {
         })
     }
 
-    /// What the API servers have counted for Jobs, Events and the systems' own kinds, less the
+    /// What the API servers have counted for Jobs, pods, Events and the systems' own kinds, less the
     /// driver's writes. Watches are not counted.
     pub(crate) async fn requests(&self) -> Result<Requests> {
         let subjects = [
@@ -126,6 +126,7 @@ impl Rig<'_> {
             r#"group="jobferry.dev""#,
             r#"group="kueue.x-k8s.io""#,
             r#"resource="events""#,
+            r#"resource="pods""#,
         ];
         let mut requests = Requests { writes: -self.driver.writes(), reads: 0 };
         for cluster in self.fleet.clusters() {

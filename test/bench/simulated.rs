@@ -78,9 +78,7 @@ fn take(step: &Step, snapshot: &mut Snapshot) -> Result<()> {
             Request::Patch(patch) | Request::PatchStatus(patch) => {
                 json_patch::patch(&mut object, patch)?
             }
-            Request::Delete { .. } | Request::DeletePod { .. } => {
-                bail!("nothing should be deleted")
-            }
+            other => bail!("a Job's life has no {other:?}"),
         }
         json_patch::merge(
             &mut object,

@@ -30,7 +30,7 @@ static STAGE: LazyLock<Stage> = LazyLock::new(|| {
             for worker in &fleet.workers {
                 worker.admin().unwrap().create(node("node", json!({}), "8", "32Gi")).await.unwrap();
             }
-            fleet.start_serving_controller(JOBFERRY).await.unwrap()
+            fleet.start_serving_controller(JOBFERRY, &[]).await.unwrap()
         });
         Stage { fleet, controller: Some(controller).into(), api_port, turn: Mutex::default() }
     };
@@ -122,8 +122,7 @@ impl Turn {
     /// For `meanwhile`, the controller is one that serves the virtual Node, with these further flags.
     pub(crate) async fn with_node(&self, flags: &[&str], meanwhile: impl AsyncFnOnce()) {
         self.without_controller(async || {
-            let own = ["--node-listen=127.0.0.1:0", "--node-address=127.0.0.1"];
-            self.start_controller(&[&own, flags].concat()).await;
+            self.start_controller(&[&jobferry_testbed::WITH_NODE, flags].concat()).await;
             meanwhile().await;
             stop_controller().await;
         })

@@ -122,3 +122,53 @@ async fn exec_says_that_it_needs_the_node() {
     t.admin("exec job/train -- true").fails(1, "node.enabled");
     t.admin("exec job/train").fails(2, "COMMAND");
 }
+
+#[tokio::test]
+async fn the_commands_know_pods_and_the_node_stays_while_it_has_one() {
+    let t = Turn::take("pod-origins").await;
+    t.join(t.east);
+    let own = |name| bare(job(name)).with_spec(json!({ "schedulerName": "jobferry" }));
+    let deployment = |name, spec: Value| {
+        let template = json!({ "spec": spec })
+            .with_spec(json!({ "restartPolicy": "Always" }))
+            .with_label("app", name);
+        let spec = json!({ "selector": { "matchLabels": { "app": name } }, "template": template });
+        json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name }, "spec": spec })
+    };
+    let claims = json!({ "volumeClaimTemplates": [{ "metadata": { "name": "data" }, "spec": claim_spec() }] });
+    let database = deployment("db", own("")["spec"].take())
+        .with(json!({ "kind": "StatefulSet" }))
+        .with_spec(claims);
+    let sweep = job("sweep").with_pod_spec(json!({ "schedulerName": "jobferry" }));
+    let file = [
+        own("one"),
+        deployment("web", own("")["spec"].take()),
+        sweep,
+        deployment("local", bare(job(""))["spec"].take()),
+    ];
+    let explain = |objects: &[Value]| {
+        let text = Vec::from_iter(objects.iter().map(Value::to_string)).join("\n");
+        answer(t.command(&t.tenant_kubeconfig, "explain -f -"), &text)
+    };
+    explain(&file).fails(1, "node.enabled");
+
+    t.with_node(&[], async || {
+        t.api.create(own("task")).await.unwrap();
+        t.until_reason("task", "Running").await;
+        assert!(has_row(&t.tenant("get jobs").ok(), "Pod task east Running"));
+        assert!(has_row(&t.tenant("explain po/task").ok(), "east has the job"));
+        let answer = explain(&file);
+        assert!(answer.err.contains("Deployment local is skipped"), "{answer:#?}");
+        assert_eq!(answer.ok().matches("would run on east").count(), 3);
+        assert!(
+            explain(&[database])
+                .fails(1, "would not run")
+                .contains("PersistentVolumeClaim data-db-0")
+        );
+
+        t.admin("remove-node").fails(1, "such as pod-origins/task");
+        t.manager.kubectl(&["delete", "pod", "task", "-n", t.namespace]).await.unwrap();
+    })
+    .await;
+    t.admin("remove-node").ok();
+}

@@ -3,13 +3,14 @@
 //! Usage: `demo PATH_TO_JOBFERRY [--stay]`. With `--stay` it keeps running until Ctrl-C.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     ffi::OsString,
     path::PathBuf,
     process::{Command, ExitCode},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use jobferry_testbed::{Cluster, Fleet, eventually, exit_pod, node};
+use jobferry_testbed::{Cluster, Fleet, WITH_NODE, eventually, exit_pod, node, text};
 use serde_json::json;
 
 const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
@@ -46,10 +47,11 @@ fn save_logs(error: &anyhow::Error, fleet: Option<&Fleet>) -> Result<PathBuf> {
 
 fn perform(fleet: &Fleet) -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
-        let _controller = fleet.start_serving_controller(&binary()?).await?;
+        let _controller = fleet.start_serving_controller(&binary()?, &WITH_NODE).await?;
         run_jobs(fleet).await?;
         replace_a_pod(fleet).await?;
         drain(fleet).await?;
+        sweep(fleet).await?;
         if std::env::args().any(|arg| arg == "--stay") {
             invite(fleet)?;
             tokio::signal::ctrl_c().await?;
@@ -90,7 +92,11 @@ async fn run_jobs(fleet: &Fleet) -> Result<()> {
     for worker in &fleet.workers {
         show(worker, "get pods").await?;
     }
-    ensure!(api.list("v1/pods", "").await?.is_empty(), "a pod was made in the manager");
+    let pods = api.list("v1/pods", "").await?;
+    ensure!(
+        pods.iter().all(|pod| pod["spec"]["nodeName"] == "jobferry"),
+        "a pod ran in the manager"
+    );
     Ok(())
 }
 
@@ -138,6 +144,37 @@ async fn drain(fleet: &Fleet) -> Result<()> {
         "the progress did not move"
     );
     jobferry(fleet, "explain job/long")?;
+    jobferry(fleet, "uncordon east")
+}
+
+/// Each worker holds 20 of its pods.
+async fn sweep(fleet: &Fleet) -> Result<()> {
+    let (manager, api) = (&fleet.manager, fleet.manager.admin()?);
+    show(manager, "apply -f config/samples/sweep.yaml").await?;
+    eventually("the first pods to succeed", async || {
+        let job = api.get("batch/v1/jobs", "sweep").await.ok()??;
+        (job["status"]["succeeded"].as_u64() >= Some(40)).then_some(())
+    })
+    .await?;
+    jobferry(fleet, "get clusters")?;
+    jobferry(fleet, "drain east")?;
+    wait(manager, "condition=Complete", "job/sweep").await?;
+    show(manager, "get job sweep").await?;
+
+    let (mut indexes, mut by_worker) = (BTreeSet::new(), BTreeMap::<_, usize>::new());
+    for worker in &fleet.workers {
+        let pods = worker.admin()?.list("v1/pods", "job-name=sweep").await?;
+        for pod in pods.iter().filter(|pod| pod["status"]["phase"] == "Succeeded") {
+            let index =
+                text(&pod["metadata"]["labels"]["batch.kubernetes.io/job-completion-index"]);
+            ensure!(indexes.insert(index.to_owned()), "the index {index} has completed twice");
+            *by_worker.entry(&worker.name).or_default() += 1;
+        }
+    }
+    ensure!(indexes.len() == 200 && by_worker.len() == 2, "the sweep has completed {by_worker:?}");
+    let shares: Vec<_> =
+        by_worker.iter().map(|(worker, count)| format!("{count} on {worker}")).collect();
+    println!("\nEach index has completed once: {}.", shares.join(" and "));
     jobferry(fleet, "uncordon east")
 }
 

@@ -1,4 +1,4 @@
-//! Workflow engines from PyPI run a task with only `managedBy` added, and show its log.
+//! Workflow engines from PyPI run a task with only `managedBy` or `schedulerName` added, and show its log.
 
 use std::path::PathBuf;
 
@@ -10,14 +10,24 @@ use crate::{Suite, jobs::TEAM};
 /// What each task prints. Its command, which an engine may log too, does not contain it.
 const LOG: &str = "the answer is 42";
 
+const TASKS: [&str; 6] = [
+    "airflow_task",
+    "airflow_pod",
+    "airflow_deferred_pod",
+    "prefect_task",
+    "dagster_task",
+    "dagster_pipes",
+];
+
 pub(crate) async fn run_each_engine(suite: &Suite) -> Result<()> {
     let environments =
         std::env::var_os("E2E_CLIENTS").map(PathBuf::from).context("set E2E_CLIENTS")?;
     suite.manager.run("jobferry cordon west").await?;
-    for engine in ["airflow", "prefect", "dagster"] {
+    for task in TASKS {
+        let engine = task.split('_').next().unwrap_or_default();
         let (python, script) = (
             environments.join(engine).join("bin/python"),
-            repository().join(format!("test/clients/{engine}_task.py")),
+            repository().join(format!("test/clients/{task}.py")),
         );
         for has_to_queue in [false, true] {
             let home =
@@ -29,13 +39,13 @@ pub(crate) async fn run_each_engine(suite: &Suite) -> Result<()> {
             }
             let (output, ()) =
                 futures::try_join!(suite.manager.run(&line), make_room(suite, has_to_queue))?;
-            ensure!(output.contains(LOG), "{engine} did not show the log:\n{output}");
+            ensure!(output.contains(LOG), "{task} did not show the log:\n{output}");
             let pods = suite.manager.list(&format!("pods -n {TEAM}")).await?;
             ensure!(
                 pods.iter().all(|pod| pod["spec"]["nodeName"] == "jobferry"),
                 "it ran in the manager"
             );
-            println!("test {engine}{} ... ok", if has_to_queue { ", after queueing" } else { "" });
+            println!("test {task}{} ... ok", if has_to_queue { ", after queueing" } else { "" });
         }
     }
     Ok(())

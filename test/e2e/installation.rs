@@ -108,7 +108,12 @@ pub(crate) async fn it_is_restricted_and_has_no_more_access_than_it_needs(
     }
 
     ensure!(suite.controller_may("list secrets -n jobferry-system").await?);
-    for action in ["list secrets -n default", "patch pods", "patch jobs", "patch clusterpools -A"] {
+    for action in [
+        "list secrets -n default",
+        "create pods --subresource=exec",
+        "patch jobs",
+        "patch clusterpools -A",
+    ] {
         ensure!(!suite.controller_may(action).await?, "the controller may {action}");
     }
     let refusal = suite.manager.refusal(&format!("kubectl run own --image=any {ACCOUNT}")).await?;
@@ -161,6 +166,11 @@ pub(crate) async fn turning_the_node_off_removes_it_and_its_rights(suite: &Suite
     ensure!(
         !suite.controller_may("create pods").await?
             && !suite.controller_may("create nodes").await?
+    );
+    let refused = suite.manager.create(&suite.pod("homeless", "true")).await;
+    ensure!(
+        refused.as_ref().is_err_and(|it| it.to_string().contains("node.enabled")),
+        "{refused:?}"
     );
     suite.finish("unseen", &pod).await
 }

@@ -14,6 +14,7 @@ mod jobs;
 mod logs;
 mod mirrors;
 mod only_a_view;
+mod pod_origins;
 mod preflight;
 mod streams;
 
@@ -21,7 +22,7 @@ use std::{
     env, fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, ExitCode},
     time::Instant,
 };
 
@@ -38,8 +39,15 @@ pub(crate) struct Suite {
     job_image: String,
 }
 
+/// The cause comes last, since a log may be cut to its end.
+fn main() -> ExitCode {
+    let Err(error) = set_up_and_run() else { return ExitCode::SUCCESS };
+    eprintln!("{}\n{error:#}", error.backtrace());
+    ExitCode::FAILURE
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+async fn set_up_and_run() -> Result<()> {
     let binary = env::args().nth(1).context("usage: e2e PATH_TO_JOBFERRY [clients|cost]")?;
     let variable =
         |name| env::var(name).with_context(|| format!("set {name}; see docs/testing.md"));
@@ -137,7 +145,10 @@ impl Suite {
             None => {}
         }
         if admission::can_mutate(self).await? {
-            tests![admission::a_namespace_opts_in_by_its_label];
+            tests![
+                admission::a_namespace_opts_in_by_its_label,
+                admission::its_pods_follow_only_with_a_second_label
+            ];
         } else {
             println!("SKIPPED: the manager does not serve MutatingAdmissionPolicy");
         }
@@ -153,6 +164,9 @@ impl Suite {
             exec::a_worker_that_was_joined_earlier_stays_ready_and_says_to_join_it_again,
             streams::stock_clients_exec_attach_copy_and_forward,
             streams::they_are_bounded_survive_idleness_and_wait_for_a_slow_reader,
+            pod_origins::kubectl_run_attaches_a_terminal_gives_the_exit_code_and_removes_the_pod,
+            pod_origins::its_status_is_its_copys_and_logs_exec_debug_and_ports_reach_it,
+            pod_origins::deleting_it_lets_its_container_finish_within_the_grace_period,
             intruders::the_nodes_port_wants_a_certificate_with_nodes_proxy,
             intruders::a_tenant_gets_only_into_the_pods_that_rbac_allows,
         ];

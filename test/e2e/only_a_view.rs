@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use jobferry_testbed::items;
 use serde_json::{Value, json};
 
 use crate::Suite;
@@ -46,6 +47,11 @@ pub(crate) async fn mirrors_and_jobs_outlast_a_controller_that_is_long_away(
         mirror["spec"]["tolerations"] == json!([{ "operator": "Exists" }]),
         "one would run out"
     );
+    let origin = suite.start_waiting_pod("lasting").await?;
+    ensure!(
+        items(&origin["spec"]["tolerations"]).iter().all(|it| it["tolerationSeconds"].is_null()),
+        "one would run out"
+    );
     let briefly = json!([{ "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 1 }]);
     let spec = json!({ "nodeName": "jobferry", "tolerations": briefly, "containers": [suite.container("main", "")] });
     manager.create(&json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "canary", "namespace": TEAM }, "spec": spec })).await?;
@@ -69,5 +75,9 @@ pub(crate) async fn mirrors_and_jobs_outlast_a_controller_that_is_long_away(
     manager
         .run("kubectl rollout status -n jobferry-system deployment/jobferry --timeout=90s")
         .await?;
+    manager.wait("condition=Ready", &format!("-n {TEAM} pod/lasting")).await?;
+    manager.release(&origin).await?;
+    ensure!(uid(&suite.until_phase("lasting", "Succeeded").await?) == uid(&origin));
+    manager.run(&format!("kubectl delete -n {TEAM} pod/lasting")).await?;
     suite.finish("alone", &pod).await
 }

@@ -16,7 +16,7 @@ struct Case {
 
 fn showing(condition: &str) -> Value {
     let condition = json!({ "type": condition, "status": "True", "reason": "Any", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
-    json!({ "conditions": [condition], "jobDeploymentStatus": null })
+    json!({ "conditions": [condition], "jobDeploymentStatus": null, "phase": null })
 }
 
 fn kubeflow(version: &str, kind: &str, field: &str) -> Case {
@@ -38,6 +38,18 @@ fn ray_cluster() -> Value {
 fn ray_job() -> Value {
     let spec = json!({ "managedBy": MULTIKUEUE, "shutdownAfterJobFinishes": true, "rayClusterSpec": ray_cluster() });
     object("ray.io/v1", "RayJob", "train", spec)
+}
+
+fn ray_service() -> Value {
+    let spec = json!({ "managedBy": MULTIKUEUE, "rayClusterConfig": ray_cluster() });
+    object("ray.io/v1", "RayService", "serve", spec)
+}
+
+fn app_wrapper() -> Value {
+    let components =
+        [config_map("settings", "one"), job("wrapped")].map(|it| json!({ "template": it }));
+    let spec = json!({ "managedBy": "jobferry.dev/controller", "components": components });
+    object("workload.codeflare.dev/v1beta2", "AppWrapper", "wrapper", spec)
 }
 
 fn cases() -> Vec<Case> {
@@ -69,6 +81,20 @@ fn cases() -> Vec<Case> {
             template: "/spec/headGroupSpec/template".into(),
             suspended: showing("RayClusterSuspended"),
             succeeded: None,
+        },
+        Case {
+            origin: ray_service(),
+            suspend: "/spec/suspend",
+            template: "/spec/rayClusterConfig/workerGroupSpecs/0/template".into(),
+            suspended: showing("Suspended"),
+            succeeded: None,
+        },
+        Case {
+            origin: app_wrapper(),
+            suspend: "/spec/suspend",
+            template: "/spec/components/1/template/spec/template".into(),
+            suspended: json!({ "phase": "Suspended" }),
+            succeeded: Some(json!({ "phase": "Succeeded" })),
         },
     ]
 }
@@ -365,4 +391,15 @@ async fn a_malformed_description_is_refused_with_its_field_named() {
         let refusal = s.manager.create(simulation_kind(&s).with_spec(edit)).await.unwrap_err();
         assert_mentions(&refusal.to_string().into(), &[field]);
     }
+}
+
+#[tokio::test]
+async fn a_worker_whose_ray_service_has_no_suspend_never_gets_a_copy() {
+    let s = Scenario::start().await;
+    let as_before_kuberay_1_7 = |service: Value| service.with_spec(json!({ "suspend": null }));
+    let _pruning = s.east.mutate("ray.io/v1/rayservices", as_before_kuberay_1_7).await;
+    s.cordon(&s.west, true).await;
+    let origin = s.manager.add(ray_service().with_label("jobferry.dev/pool", &s.id)).await;
+    s.until_told(&origin, "CopyRefused", &["could not keep spec.suspend"]).await;
+    assert!(s.east.writes("rayservices").is_empty());
 }

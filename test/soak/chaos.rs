@@ -4,12 +4,12 @@ use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use fastrand::Rng;
-use jobferry_testbed::{Controller, Fleet, Proxy, eventually};
+use jobferry_testbed::{Controller, Fleet, Proxy, WITH_NODE, eventually};
 use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-type MetricsDelta = BTreeMap<&'static str, usize>;
+type Counts = BTreeMap<&'static str, usize>;
 
 pub(crate) struct Chaos<'a> {
     fleet: &'a Fleet,
@@ -17,7 +17,7 @@ pub(crate) struct Chaos<'a> {
     proxies: &'a [Proxy],
     seed: u64,
     controllers: RefCell<Vec<Controller>>,
-    tally: RefCell<MetricsDelta>,
+    tally: RefCell<Counts>,
     stop: CancellationToken,
 }
 
@@ -30,8 +30,8 @@ impl<'a> Chaos<'a> {
         seed: u64,
     ) -> Result<Self> {
         let controllers = vec![
-            fleet.start_controller(binary, &[]).await?,
-            fleet.start_controller(binary, &[]).await?,
+            fleet.start_controller(binary, &WITH_NODE).await?,
+            fleet.start_controller(binary, &WITH_NODE).await?,
         ]
         .into();
         Ok(Self {
@@ -46,10 +46,7 @@ impl<'a> Chaos<'a> {
     }
 
     /// Faults go on for as long as `work` does, and until each sort has had its turn.
-    pub(crate) async fn during<T>(
-        &self,
-        work: impl Future<Output = T>,
-    ) -> Result<(T, MetricsDelta)> {
+    pub(crate) async fn during<T>(&self, work: impl Future<Output = T>) -> Result<(T, Counts)> {
         let work = async {
             let result = work.await;
             self.stop.cancel();
@@ -70,7 +67,7 @@ impl<'a> Chaos<'a> {
             } else {
                 self.count("controller kills");
                 drop(self.controllers.borrow_mut().swap_remove(random.usize(..2)));
-                let fresh = self.fleet.start_controller(self.binary, &[]).await?;
+                let fresh = self.fleet.start_controller(self.binary, &WITH_NODE).await?;
                 self.controllers.borrow_mut().push(fresh);
             }
         }

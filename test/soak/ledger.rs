@@ -4,6 +4,7 @@ use std::{collections::HashMap, time::Instant};
 
 use futures::StreamExt;
 use jobferry_testbed::{Api, Run};
+use k8s_openapi::api::batch::v1::Job;
 use tokio::sync::watch;
 
 #[derive(Default)]
@@ -19,7 +20,7 @@ pub(crate) struct Ledger(watch::Receiver<Seen>);
 impl Ledger {
     pub(crate) fn watch(api: &Api) -> Self {
         let (seen, receiver) = watch::channel(Seen::default());
-        tokio::spawn(api.watch_jobs().for_each(move |job| {
+        tokio::spawn(api.watch::<Job>().for_each(move |job| {
             let (uid, status) =
                 (job.metadata.uid.unwrap_or_default(), job.status.unwrap_or_default());
             seen.send_modify(|seen| {
@@ -54,9 +55,10 @@ impl Ledger {
     }
 
     pub(crate) fn was_recorded_before(&self, run: &Run) -> bool {
-        let recorded = run.index.and_then(|index| {
-            self.0.borrow().recorded.get(&(run.origin_uid.clone(), index)).copied()
-        });
+        let job_uid = if run.is_of_pod { &run.job_uid } else { &run.origin_uid };
+        let recorded = run
+            .index
+            .and_then(|index| self.0.borrow().recorded.get(&(job_uid.clone(), index)).copied());
         recorded.is_some_and(|recorded| recorded < run.started)
     }
 }

@@ -1,10 +1,11 @@
 //! Runs many Jobs under random kills, partitions, drains and restarts of the manager's API server.
 //!
-//! Usage: `soak PATH_TO_JOBFERRY JOBS SEED`. It fails unless all four of its counts are 0.
+//! Usage: `soak PATH_TO_JOBFERRY JOBS SEED`. It fails unless all five of its counts are 0.
 
 mod chaos;
 mod ledger;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -49,6 +50,10 @@ async fn soak(fleet: &Fleet, binary: &str, jobs: usize, seed: u64) -> Result<()>
             "overlapping runs",
             runs.iter().filter(|run| runs.iter().any(|other| run.overlaps(other))).count(),
         ),
+        ("Pods run twice", {
+            let of_pods = runs.iter().filter(|run| run.is_of_pod).map(|run| &run.origin_uid);
+            of_pods.clone().count() - BTreeSet::from_iter(of_pods).len()
+        }),
         (
             "recorded indexes run again",
             runs.iter().filter(|run| ledger.was_recorded_before(run)).count(),
@@ -64,8 +69,9 @@ async fn soak(fleet: &Fleet, binary: &str, jobs: usize, seed: u64) -> Result<()>
     let outcomes = outcomes(&api).await?;
     let counts = [&counts[..], &[("leftovers", leftovers(fleet).await?)]].concat();
     println!(
-        "{jobs} Jobs and {} pods in {} s, with seed {seed}",
+        "{jobs} Jobs and {} pods, {} of them origins, in {} s, with seed {seed}",
         runs.len(),
+        runs.iter().filter(|run| run.is_of_pod).count(),
         began.elapsed().as_secs()
     );
     println!("faults: {faults:?}\nattempts: {outcomes:?}");
@@ -93,12 +99,12 @@ async fn set_up(fleet: &Fleet) -> Result<Vec<Proxy>> {
 }
 
 /// One in five is fenced, and runs long enough to be caught by a partition. With no retries, a
-/// stopped pod that is taken for a failure loses the Job.
+/// stopped pod that is taken for a failure loses the Job. One in three runs through Pod origins.
 fn job(number: usize) -> Value {
     let (pool, seconds) = if number.is_multiple_of(5) { ("fenced", "8") } else { ("default", "1") };
     let container = json!({ "name": "main", "image": "busybox", "command": ["sleep", seconds] });
     let pod = json!({ "restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container] });
-    json!({
+    let mut job = json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": { "name": format!("job-{number}"), "labels": { "jobferry.dev/pool": pool } },
@@ -106,7 +112,15 @@ fn job(number: usize) -> Value {
             "managedBy": "jobferry.dev/controller", "completionMode": "Indexed", "completions": 2, "backoffLimit": 0,
             "template": { "spec": pod },
         },
-    })
+    });
+    if number % 3 == 1 {
+        let template = json!({ "metadata": { "labels": job["metadata"]["labels"] }, "spec": { "schedulerName": "jobferry" } });
+        let rule =
+            json!({ "action": "Ignore", "onPodConditions": [{ "type": "DisruptionTarget" }] });
+        let spec = json!({ "managedBy": null, "template": template, "podFailurePolicy": { "rules": [rule] } });
+        json_patch::merge(&mut job["spec"], &spec);
+    }
+    job
 }
 
 /// The manager's API server may be restarting.
@@ -134,9 +148,9 @@ async fn leftovers(fleet: &Fleet) -> Result<usize> {
     let count = async || {
         let mut count =
             fleet.manager.admin()?.list("jobferry.dev/v1alpha1/dispatches", "").await?.len();
-        for worker in &fleet.workers {
-            count += worker.admin()?.list(JOBS, "").await?.len()
-                + worker.admin()?.list("v1/pods", "").await?.len();
+        for cluster in fleet.clusters() {
+            count += cluster.admin()?.list(JOBS, "").await?.len()
+                + cluster.admin()?.list("v1/pods", "").await?.len();
         }
         anyhow::Ok(count)
     };

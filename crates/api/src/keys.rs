@@ -8,12 +8,19 @@ pub const CONTROLLER: &str = "jobferry.dev/controller";
 /// The only foreign `managedBy` value that some schemas admit. It opts in together with [`POOL`].
 pub const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 
+/// The `schedulerName` that hands a Pod to jobferry.
+pub const SCHEDULER: &str = "jobferry";
+
 /// Label on an origin: the ClusterPool that it runs in.
 pub const POOL: &str = "jobferry.dev/pool";
 /// The pool of an origin that names none.
 pub const DEFAULT_POOL: &str = "default";
 /// Annotation on an origin: narrows its pool's workers, in `kubectl -l` syntax.
 pub const CLUSTER_SELECTOR: &str = "jobferry.dev/cluster-selector";
+/// Label on an origin: a namespace's origins with the same value go to the same worker.
+pub const GROUP: &str = "jobferry.dev/group";
+/// Annotation on an origin: that many origins of its group start together or not at all.
+pub const GROUP_SIZE: &str = "jobferry.dev/group-size";
 /// Annotation on an origin: a stricter failover mode than its pool's.
 pub const FAILOVER: &str = "jobferry.dev/failover";
 /// Annotation on an origin: with `true`, it may leave its PersistentVolumeClaims behind.
@@ -48,13 +55,20 @@ pub const SOURCE: &str = "jobferry.dev/source";
 /// Label on a pod that has outlasted its copy, for its log: its own UID, which a clone does not have.
 pub const KEPT: &str = "jobferry.dev/kept";
 
+/// The scheduling gate that keeps a Pod's copy from running.
+pub const INERT_GATE: &str = "jobferry.dev/inert";
+/// Annotation on a Pod origin, set as it is bound: the UID of the one copy that may run.
+pub const COPY_UID: &str = "jobferry.dev/copy-uid";
+/// Annotation on a Pod origin: the tolerations whose time limits were lifted, as they were.
+pub const TIMED_TOLERATIONS: &str = "jobferry.dev/timed-tolerations";
+
 /// The Node that stands for the fleet in the manager, and its Lease.
 pub const NODE: &str = "jobferry";
 /// That Node's taint, and its finalizer.
 pub const VIRTUAL_NODE: &str = "jobferry.dev/virtual-node";
 /// Annotation on a mirror pod: the `namespace/name` that it was made under.
 pub const MIRROR: &str = "jobferry.dev/mirror";
-/// Annotation on a mirror pod: the worker that has its pod.
+/// Annotation on a mirror pod or a Pod origin: the worker that has its pod.
 pub const WORKER: &str = "jobferry.dev/worker";
 /// Annotation on a mirror pod: the name of its pod on that worker.
 pub const REMOTE_POD: &str = "jobferry.dev/remote-pod";

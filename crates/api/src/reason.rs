@@ -88,7 +88,8 @@ vocabulary! {
         /// The worker that may hold the copy is not Ready, or does not show it. The job may still be
         /// running there.
         WorkerUnavailable,
-        /// The job's worker is draining, and the job runs on until another can take it.
+        /// The job's worker is draining, and the job runs on until another can take it and, for a
+        /// Pod, its disruption budget allows.
         AwaitingMove,
         /// The job has started with a PersistentVolumeClaim, so it stays with that worker.
         PinnedByData,
@@ -96,16 +97,21 @@ vocabulary! {
         PredecessorFound,
         /// The origin is past one of jobferry's limits. The message names it.
         TooLarge,
-        /// The `jobferry.dev/failover` annotation is not a mode. Correct it.
+        /// The annotation `jobferry.dev/failover` or `jobferry.dev/group-size` is not valid. Correct it.
         InvalidAnnotation,
         /// Calls to the worker keep failing. They are retried.
         WorkerError,
-        /// The manager's API server does not accept the origin's status. The message quotes it.
+        /// The manager's API server does not accept the origin's status, or a Pod's binding. The
+        /// message quotes it.
         StatusRefused,
         /// The job has a worker, and its copy is about to be released.
         Starting,
         /// No controller runs, so the job has no Dispatch. Only the command line gives this reason.
         NoController,
+        /// Too few origins of the job's group are ready to start. The message counts them.
+        AwaitingGroup,
+        /// The Pod's worker is draining. No controller would replace the Pod, so it is left to finish.
+        AwaitingFinish,
     }
 }
 
@@ -132,7 +138,7 @@ vocabulary! {
         LeaseLapsed,
         /// Someone else deleted the copy.
         CopyDeleted,
-        /// The origin got its result from elsewhere.
+        /// The origin got its result from elsewhere, or is a Pod that was bound for another copy.
         Superseded,
     }
 }

@@ -212,4 +212,11 @@ pub struct Remaining {
     pub no_room: u32,
     /// Of those, the ones that are suspended in place, and move when they are resumed.
     pub suspended: u32,
+    /// Of those, the Pods that no controller would replace, which are left to finish.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub finishing: u32,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

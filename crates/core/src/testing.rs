@@ -130,6 +130,9 @@ impl World {
     }
 
     pub(crate) fn decide(&mut self) -> Plan {
+        if self.snapshot.copies.iter().any(|copy| copy.kind.is_pod()) {
+            self.snapshot.drop_lookalikes();
+        }
         decide(&self.snapshot, &mut self.state, &mut self.scheduler)
     }
 
@@ -143,11 +146,13 @@ impl World {
 
     /// Takes the steps with these purposes, each of which must be due in its turn.
     pub(crate) fn taking(mut self, purposes: &[Purpose]) -> Self {
-        for purpose in purposes {
-            let step = self.step(*purpose).unwrap_or_else(|| panic!("{purpose:?} is not due"));
-            self.take(&step);
-        }
+        purposes.iter().for_each(|purpose| self.take_due(*purpose));
         self
+    }
+
+    pub(crate) fn take_due(&mut self, purpose: Purpose) {
+        let step = self.step(purpose).unwrap_or_else(|| panic!("{purpose:?} is not due"));
+        self.take(&step);
     }
 
     /// The origin's copy is recorded and released.
@@ -188,7 +193,17 @@ impl World {
                 merged(new.clone(), json!({ "metadata": { "uid": uid, "resourceVersion": "1" } }))
             }
             Request::Replace(new) => new.clone(),
-            Request::Patch(patch) | Request::PatchStatus(patch) => {
+            Request::CreateSubresource("binding", binding) => {
+                let metadata = json!({ "annotations": binding["metadata"]["annotations"] });
+                merged(
+                    old,
+                    json!({ "metadata": metadata, "spec": { "nodeName": binding["target"]["name"] } }),
+                )
+            }
+            Request::CreateSubresource(..) => old,
+            Request::Patch(patch)
+            | Request::PatchStatus(patch)
+            | Request::PatchSubresource(_, patch) => {
                 let mut new = merged(json!({ "status": {} }), old);
                 json_patch::patch(&mut new, patch).unwrap();
                 new
@@ -196,7 +211,11 @@ impl World {
             Request::Delete { .. } | Request::DeletePod { .. } => Value::Null,
         };
         match (&step.site, step.purpose, &mut snapshot.origin) {
-            (Site::Manager, Purpose::WriteStatus, Some(origin)) => {
+            (
+                Site::Manager,
+                Purpose::WriteStatus | Purpose::UpdateOrigin | Purpose::BindOrigin,
+                Some(origin),
+            ) => {
                 *origin = Origin::parse(&origin.kind, parse(written(json!(origin.object))));
             }
             (Site::Manager, ..) => {

@@ -1,10 +1,12 @@
 //! A terse client for objects as JSON. A resource is named as in `batch/v1/jobs` or `v1/pods`.
 
+use std::fmt::Debug;
+
 use futures::{Stream, StreamExt};
 use http::Method;
-use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::{NamespaceResourceScope, serde::de::DeserializeOwned};
 use kube::{
-    Client,
+    Client, Resource,
     core::{ApiResource, GroupVersionKind},
 };
 use kube_runtime::{WatchStreamExt, watcher};
@@ -77,12 +79,7 @@ impl Api {
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", &object).await
     }
 
-    pub(crate) async fn post(
-        &self,
-        resource: &str,
-        name: &str,
-        body: &Value,
-    ) -> kube::Result<Value> {
+    pub async fn post(&self, resource: &str, name: &str, body: &Value) -> kube::Result<Value> {
         self.call(Method::POST, &self.path(resource, name), body).await
     }
 
@@ -93,13 +90,15 @@ impl Api {
         }
     }
 
-    /// Every state of the namespace's Jobs that a watch shows, through outages too.
-    pub fn watch_jobs(&self) -> impl Stream<Item = Job> + use<> {
-        let jobs = watcher(
-            kube::Api::namespaced(self.client.clone(), &self.namespace),
-            watcher::Config::default(),
-        );
-        jobs.default_backoff().applied_objects().filter_map(async |job| job.ok())
+    /// Every state of the namespace's objects that a watch shows, through outages too.
+    pub fn watch<K>(&self) -> impl Stream<Item = K> + use<K>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        let all = kube::Api::namespaced(self.client.clone(), &self.namespace);
+        let states = watcher(all, watcher::Config::default()).default_backoff().applied_objects();
+        states.filter_map(async |object| object.ok())
     }
 
     pub async fn text(&self, path: &str) -> kube::Result<String> {

@@ -24,12 +24,12 @@ use crate::{
     processes::tail,
 };
 
-const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,csrsigning,garbagecollector,job,namespace,\
-                           resource-claim-controller,resourcequota,serviceaccount,statefulset,\
-                           ttl-after-finished";
+const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,csrsigning,deployment,disruption,\
+                           garbagecollector,job,namespace,replicaset,resource-claim-controller,\
+                           resourcequota,serviceaccount,statefulset,ttl-after-finished";
 /// For pods that really run, and serve.
-const SERVING_CONTROLLERS: &str = "deployment,disruption,endpoint,endpointslice,nodelifecycle,podgc,\
-                                   replicaset,root-ca-cert-publisher,taint-eviction-controller";
+const SERVING_CONTROLLERS: &str =
+    "endpoint,endpointslice,nodelifecycle,podgc,root-ca-cert-publisher,taint-eviction-controller";
 
 pub struct Cluster {
     pub name: String,

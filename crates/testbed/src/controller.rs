@@ -12,6 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{Cluster, Footprint, eventually};
 
+/// The flags with which it serves the virtual Node.
+pub const WITH_NODE: [&str; 2] = ["--node-listen=127.0.0.1:0", "--node-address=127.0.0.1"];
+
 /// Dropping it kills the process, as a crash would.
 pub struct Controller {
     child: Child,

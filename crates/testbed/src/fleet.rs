@@ -119,15 +119,19 @@ impl Fleet {
     }
 
     /// Also gives the port of its aggregated API, which the manager reaches by the name `localhost`.
-    pub async fn start_serving_controller(&self, binary: &str) -> Result<(Controller, u16)> {
+    pub async fn start_serving_controller(
+        &self,
+        binary: &str,
+        flags: &[&str],
+    ) -> Result<(Controller, u16)> {
         let (manager, port) = (&self.manager, free_ports(1)?[0]);
         let service = json!({ "apiVersion": "v1", "kind": "Service", "metadata": { "name": "jobferry" }, "spec": { "type": "ExternalName", "externalName": "localhost" } });
         manager.admin()?.within("jobferry-system").create(service).await?;
         let shipped = std::fs::read_to_string(repository().join("config/manager/api.yaml"))?;
         let api = manager.write_file("api.yaml", &shipped.replace("8443", &port.to_string()))?;
         manager.kubectl(&["create", "-f", &api.to_string_lossy()]).await?;
-        let controller =
-            self.start_controller(binary, &[&format!("--api-listen=127.0.0.1:{port}")]).await?;
+        let listen = format!("--api-listen=127.0.0.1:{port}");
+        let controller = self.start_controller(binary, &[&[&*listen], flags].concat()).await?;
         let serves = async || manager.kubectl(&["get", "workerviews"]).await.ok();
         crate::eventually("the aggregated API", serves).await.with_context(|| controller.log())?;
         Ok((controller, port))

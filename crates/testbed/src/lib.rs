@@ -23,7 +23,7 @@ mod webhook;
 
 pub use api::{Api, resource_of};
 pub use cluster::Cluster;
-pub use controller::Controller;
+pub use controller::{Controller, WITH_NODE};
 pub use fleet::{Fleet, repository};
 pub use footprint::Footprint;
 pub use json::{items, text};

@@ -15,6 +15,9 @@ spec:
       expression: >-
         [object, oldObject].map(o, o != null && [request.kind.kind == 'CronJob' ? o.spec.jobTemplate : o].exists(job,
           job.?spec.?managedBy.orValue('') == '' &&
+          job.?spec.?template.?spec.?schedulerName.orValue('') != 'jobferry' &&
+          !job.?spec.?replicatedJobs.orValue([]).exists(part,
+            part.?template.?spec.?template.?spec.?schedulerName.orValue('') == 'jobferry') &&
           'jobferry.dev/pool' in job.?metadata.?labels.orValue(job.?spec.?template.?metadata.?labels.orValue({}))))
   validations:
     # What was there before the policy can still be changed, and deleted.

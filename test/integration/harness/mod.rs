@@ -29,6 +29,11 @@ pub(crate) fn assert_mentions(message: &Value, words: &[&str]) {
     }
 }
 
+/// How many pods have ever run for the origin, on any worker.
+pub(crate) fn times_run(origin: &Value) -> usize {
+    jobferry_testbed::runs().iter().filter(|run| run.origin_uid == uid(origin)).count()
+}
+
 /// Whether pods of two of the origin's copies have ever run at the same time.
 pub(crate) fn has_overlapped(origin: &Value) -> bool {
     let runs: Vec<_> =

@@ -58,6 +58,11 @@ pub(crate) fn pod(name: &str, labels: &Value, job: &Value) -> Value {
     json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"] })
 }
 
+/// A Pod that has not opted in, with the spec of the Job's pods.
+pub(crate) fn bare(job: Value) -> Value {
+    pod(name(&job), &json!({}), &job)
+}
+
 pub(crate) trait Edit: Sized {
     /// Applies a merge patch.
     fn with(self, patch: Value) -> Self;

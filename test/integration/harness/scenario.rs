@@ -34,14 +34,22 @@ impl Scenario {
         Self::prepared().await.launch().await
     }
 
-    /// As `start`, with mirror pods. A manager has only one virtual Node, which the tests would fight
+    /// As `start`, with mirror pods and Pod origins. A manager has only one virtual Node, which the tests would fight
     /// over, so here there is none. `test/cli` has it.
     pub(crate) async fn with_mirrors() -> Self {
-        let mut s = Self::prepared().await;
-        s.flags.extend(["--node-listen=127.0.0.1:0", "--node-address=127.0.0.1"]);
+        Self::prepared().await.launch_with_node().await
+    }
+
+    pub(crate) async fn launch_with_node(mut self) -> Self {
+        self.flags.extend(jobferry_testbed::WITH_NODE);
         let is_for_node = |call: &Call| call.is_write() && call.resource() == "nodes";
-        s.hidden_node = Some(s.manager.proxy.inject(Fault::Refuse(503), is_for_node));
-        s.launch().await
+        self.hidden_node = Some(self.manager.proxy.inject(Fault::Refuse(503), is_for_node));
+        self.launch().await
+    }
+
+    /// Waits until the Pod origin is in this phase, and gives the whole of it.
+    pub(crate) async fn until_phase(&self, origin: &Value, phase: &str) -> Value {
+        self.manager.until(PODS, name(origin), |pod| pod["status"]["phase"] == phase).await
     }
 
     /// Waits until the origin's mirrors, sorted by name, are as expected.
@@ -203,9 +211,12 @@ impl Scenario {
     }
 
     pub(crate) fn opt_in(&self, job: Value) -> Value {
-        let has_field = job["kind"] != "LeaderWorkerSet";
-        let opted = json!({})
-            .with_spec(json!({ "managedBy": has_field.then_some("jobferry.dev/controller") }));
+        let spec = match text(&job["kind"]) {
+            "Pod" => json!({ "schedulerName": "jobferry" }),
+            "LeaderWorkerSet" => json!({}),
+            _ => json!({ "managedBy": "jobferry.dev/controller" }),
+        };
+        let opted = json!({}).with_spec(spec);
         opted.with_label("jobferry.dev/pool", &self.id).with(job)
     }
 

@@ -140,9 +140,13 @@ impl Controller {
             self.tasks[origin].state.dispatch_departed(pair[0].as_ref().unwrap());
         }
         if let Some(worker) = stream.checked_sub(2).and_then(|n| job.workers.get(n)) {
-            for pair in worker.copy.history[from..=to].windows(2).filter(|pair| pair[1].is_none()) {
-                let departed = copy(job, stream - 2, pair[0].clone().unwrap());
-                self.tasks[origin].state.copy_departed(departed);
+            for pair in worker.copy.history[from..=to].windows(2) {
+                let last =
+                    pair.iter().flatten().last().filter(|_| pair[1].is_none() || job.kind.is_pod());
+                let last = last.map(|it| copy(job, stream - 2, it.clone()));
+                if let Some(last) = last.filter(|it| pair[1].is_none() || it.is_finished_pod()) {
+                    self.tasks[origin].state.copy_departed(last);
+                }
             }
         }
     }

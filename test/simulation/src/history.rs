@@ -43,7 +43,8 @@ pub fn run(seed: u64) -> Vec<String> {
         grace: random.choice([7, 12]).unwrap(),
     });
     let origins = random.choice([1, 1, 2, 3]).unwrap();
-    let jobs = (0..origins).map(|n| Job::new(n, &KINDS[usize::from(random.u8(..4) == 0)], workers));
+    let jobs = (0..origins)
+        .map(|n| Job::new(n, &KINDS[random.choice([0, 0, 0, 1, 2, 2]).unwrap()], workers));
     let pool = parse(json!({ "failover": { "mode": mode, "after": "10s" } }));
     let pool = Arc::new(ClusterPool::new("default", pool));
     let world = World { now: 0, pool, is_draining: [false; 2], jobs: jobs.collect() };
@@ -111,6 +112,10 @@ impl History {
 
     fn edit(&mut self, o: usize, w: usize) {
         let (job, random) = (&mut self.world.jobs[o], &mut self.random);
+        if job.kind.is_pod() {
+            let edit = job.meddle_with_pod(w, random, self.world.now);
+            return self.log.push((self.world.now, o, Entry::Edit(edit)));
+        }
         let is_suspended = job.origin.current["spec"]["suspend"] == true;
         let is_editable = is_suspended && job.origin.current["status"]["startTime"].is_null();
         let spec = match random.u32(..40) {
@@ -149,7 +154,7 @@ impl History {
             // The answer usually reaches the cache before the watch does.
             if result.is_ok() && fate > 4 && !step.awaits_watch() {
                 let stream =
-                    worker.map_or(usize::from(step.purpose != Purpose::WriteStatus), |w| 2 + w);
+                    worker.map_or(usize::from(step.target.resource.kind == "Dispatch"), |w| 2 + w);
                 self.controllers[c].hear(&self.world, o, stream, usize::MAX);
             }
             self.controllers[c].note(self.world.now, o, &step, result);
@@ -176,7 +181,12 @@ impl History {
     fn settle(&mut self) {
         self.log.push((self.world.now, 0, Entry::Edit("the faults stop".into())));
         for job in self.world.jobs.iter_mut().filter(|_| self.random.bool()) {
-            job.origin.merge(&json!({ "spec": { "suspend": false } }));
+            let resumed = if job.kind.is_pod() {
+                json!({ "schedulingGates": [] })
+            } else {
+                json!({ "suspend": false })
+            };
+            job.origin.merge(&json!({ "spec": resumed }));
         }
         self.world.is_draining = [false; 2];
         // Two leaders are a fault too. They break no promise, but each may undo the other's placements.

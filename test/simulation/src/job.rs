@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     clock::time,
+    pod,
     store::Store,
     worker::{Worker, WorkerTraits},
 };
@@ -18,11 +19,11 @@ use crate::{
 pub(crate) const COMPLETIONS: usize = 3;
 pub(crate) const BACKOFF_LIMIT: u64 = 1;
 
-pub(crate) static KINDS: LazyLock<[Arc<Kind>; 2]> = LazyLock::new(|| {
+pub(crate) static KINDS: LazyLock<[Arc<Kind>; 3]> = LazyLock::new(|| {
     let named = |name| {
         Kind::builtin().unwrap().into_iter().find(|kind| kind.resource.kind == name).unwrap()
     };
-    ["Job", "JobSet"].map(named).map(Arc::new)
+    ["Job", "JobSet", "Pod"].map(named).map(Arc::new)
 });
 
 pub(crate) struct Job {
@@ -34,6 +35,8 @@ pub(crate) struct Job {
     pub succeeded: BTreeSet<u64>,
     /// By number.
     pub ended: BTreeMap<u64, EndedAttempt>,
+    /// Someone has deleted the Pod origin or its copy.
+    pub is_disturbed: bool,
     /// What has happened to it that few histories reach.
     pub sights: BTreeSet<String>,
 }
@@ -45,7 +48,7 @@ pub(crate) struct EndedAttempt {
 }
 
 impl Job {
-    /// An Indexed Job, or a JobSet of one, whose pods ask for one CPU each.
+    /// An Indexed Job, a JobSet of one, or a Pod, whose pods ask for one CPU each.
     pub(crate) fn new(number: usize, kind: &Arc<Kind>, workers: [WorkerTraits; 2]) -> Self {
         let container = json!({ "image": "x", "resources": { "requests": { "cpu": 1 } } });
         let mut spec = json!({
@@ -57,9 +60,15 @@ impl Job {
         }
         (spec["managedBy"], spec["suspend"]) = ("jobferry.dev/controller".into(), false.into());
         let (uid, mut origin) = (format!("job-{number}"), Store::new("origin"));
-        let metadata =
+        let mut metadata =
             json!({ "name": uid, "namespace": "ml", "uid": uid, "creationTimestamp": time(0) });
-        origin.put(json!({ "metadata": metadata, "spec": spec, "status": {} }));
+        let mut status = json!({});
+        if kind.is_pod() {
+            let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "x", "uid": "x", "controller": true });
+            metadata["ownerReferences"] = Value::from_iter((number != 1).then_some(owner));
+            (spec, status) = (pod::spec(&container, number == 2), json!({ "phase": "Pending" }));
+        }
+        origin.put(json!({ "apiVersion": kind.resource.api_version, "kind": kind.resource.kind, "metadata": metadata, "spec": spec, "status": status }));
         Self {
             kind: kind.clone(),
             origin,
@@ -68,6 +77,7 @@ impl Job {
             uid,
             succeeded: BTreeSet::new(),
             ended: BTreeMap::new(),
+            is_disturbed: false,
             sights: BTreeSet::new(),
         }
     }
@@ -84,6 +94,10 @@ impl Job {
             let new = worker.copy.outcome(&step.request, now + worker.traits.skew)?;
             worker.copy.put(new);
             self.check_copy(position);
+        } else if self.kind.is_pod() && step.target.resource == self.kind.resource {
+            let new = self.origin.outcome(&step.request, now)?;
+            self.check_pod_origin(&new);
+            self.origin.put(new);
         } else if step.purpose == Purpose::WriteStatus {
             let new = self.origin.outcome(&step.request, now)?;
             self.check_status(&new["status"]);

@@ -9,6 +9,7 @@ mod controller;
 mod history;
 mod job;
 mod operators;
+mod pod;
 mod promises;
 mod store;
 mod validation;
@@ -46,7 +47,10 @@ fn every_history_keeps_the_promises_and_settles() {
         "LeaseLapsed",
         "Superseded",
     ];
-    for sight in outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]) {
+    let of_pods = ["a pod lost", "a pod evicted", "a pod deleted in grace"];
+    for sight in
+        outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]).chain(of_pods)
+    {
         assert!(
             seen.contains_key(sight) || count < 2000 || first > 0,
             "no history has shown {sight}"

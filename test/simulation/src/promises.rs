@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     job::{BACKOFF_LIMIT, COMPLETIONS, EndedAttempt, Job},
+    pod::{is_deleting, is_gated},
     validation::{count, holds, indexes, is_finished, validate_status},
     worker::{Phase, Pod},
 };
@@ -90,6 +91,9 @@ impl Job {
     }
 
     pub(crate) fn check_pods(&mut self, mode: &str) {
+        if self.kind.is_pod() {
+            return self.check_pod_runs();
+        }
         if self.overlaps() {
             assert!(mode == "Timeout", "promise 1: two copies run at once");
             self.sights.insert("overlap".into());
@@ -112,8 +116,10 @@ impl Job {
     /// Whether pods run that nothing but jobferry would ever stop.
     pub(crate) fn has_unwanted_pods(&self) -> bool {
         let origin = &self.origin.current;
-        let is_unwanted =
-            origin.is_null() || is_finished(&origin["status"]) || origin["spec"]["suspend"] == true;
+        let is_unwanted = origin.is_null()
+            || is_deleting(origin)
+            || is_finished(&origin["status"])
+            || origin["spec"]["suspend"] == true;
         self.overlaps() || (is_unwanted && self.live_pods().next().is_some())
     }
 
@@ -129,7 +135,11 @@ impl Job {
         } else if origin.is_null() {
             (copies > 0 || has_pods || !dispatch.is_null())
                 .then_some("promise 6: something is left")
-        } else if origin["spec"]["suspend"] == true && !is_finished(&origin["status"]) {
+        } else if is_deleting(origin) {
+            Some("promise 6: a deleted pod stays")
+        } else if (origin["spec"]["suspend"] == true || is_gated(origin))
+            && !is_finished(&origin["status"])
+        {
             (dispatch["status"]["reason"] != "Suspended")
                 .then_some("promise 8: a wait has the wrong reason")
         } else {
@@ -147,7 +157,7 @@ impl Job {
         runs.collect::<BTreeSet<_>>().len() > 1
     }
 
-    fn live_pods(&self) -> impl Iterator<Item = &Pod> {
+    pub(crate) fn live_pods(&self) -> impl Iterator<Item = &Pod> {
         self.workers
             .iter()
             .flat_map(|worker| &worker.pods)

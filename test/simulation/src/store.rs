@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use jobferry_core::{FailureClass, Object, Request};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::clock::time;
+use crate::{
+    clock::time,
+    pod::{is_deleting, is_gated},
+    validation::is_finished,
+};
 
 pub(crate) struct Store<T = Object> {
     name: String,
@@ -55,7 +59,7 @@ impl<T: DeserializeOwned> Store<T> {
                 new = object.clone();
                 new["metadata"]["uid"] = format!("{}-{}", self.name, self.history.len()).into();
                 if new["status"].is_null() {
-                    new["status"] = serde_json::json!({});
+                    new["status"] = json!({});
                 }
                 return Ok(new);
             }
@@ -68,10 +72,29 @@ impl<T: DeserializeOwned> Store<T> {
             Request::Patch(patch) | Request::PatchStatus(patch) => {
                 json_patch::patch(&mut new, patch).map_err(|_| FailureClass::Stale)?;
             }
-            Request::DeletePod { .. } => unreachable!("the simulated manager has no mirror pods"),
-            Request::Delete { uid, .. } if new["metadata"]["uid"] != **uid => {
+            Request::PatchSubresource(name, _) => unreachable!("no history edits a pod's {name}"),
+            Request::CreateSubresource("binding", binding) => {
+                if new["spec"]["nodeName"].is_string() || is_deleting(&new) || is_gated(&new) {
+                    return Err(FailureClass::Stale);
+                }
+                let metadata = json!({ "annotations": binding["metadata"]["annotations"] });
+                json_patch::merge(
+                    &mut new,
+                    &json!({ "metadata": metadata, "spec": { "nodeName": "jobferry" } }),
+                );
+            }
+            Request::Delete { uid, .. } | Request::DeletePod { uid, .. }
+                if new["metadata"]["uid"] != **uid =>
+            {
                 return Err(FailureClass::Stale);
             }
+            Request::DeletePod { grace_seconds, .. } => {
+                return Ok(deleted_pod(new, *grace_seconds, now));
+            }
+            Request::CreateSubresource(..) | Request::Delete { .. } if new["kind"] == "Pod" => {
+                return Ok(deleted_pod(new, 30, now));
+            }
+            Request::CreateSubresource(name, _) => unreachable!("only a pod has {name}"),
             Request::Delete { foreground, .. } => {
                 new["metadata"]["deletionTimestamp"] = time(now);
                 if *foreground {
@@ -83,7 +106,19 @@ impl<T: DeserializeOwned> Store<T> {
         if metadata["resourceVersion"] != self.current["metadata"]["resourceVersion"] {
             return Err(FailureClass::Stale);
         }
-        let is_gone = metadata["deletionTimestamp"].is_string() && metadata["finalizers"].is_null();
+        let is_gone = is_deleting(&new) && metadata["finalizers"].is_null() && new["kind"] != "Pod";
         Ok(if is_gone { Value::Null } else { new })
     }
+}
+
+/// Only a pod whose containers may be running gets its grace period.
+fn deleted_pod(mut pod: Value, grace_seconds: i64, now: i64) -> Value {
+    if grace_seconds == 0 || pod["spec"]["nodeName"].is_null() || is_finished(&pod["status"]) {
+        return Value::Null;
+    }
+    if !is_deleting(&pod) {
+        let metadata = json!({ "deletionTimestamp": time(now + grace_seconds), "deletionGracePeriodSeconds": grace_seconds });
+        json_patch::merge(&mut pod["metadata"], &metadata);
+    }
+    pod
 }

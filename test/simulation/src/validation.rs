@@ -12,6 +12,7 @@ pub(crate) fn holds(status: &Value, kind: &str) -> bool {
 
 pub(crate) fn is_finished(status: &Value) -> bool {
     ["Complete", "Completed", "Failed"].iter().any(|kind| holds(status, kind))
+        || matches!(status["phase"].as_str(), Some("Succeeded" | "Failed"))
 }
 
 pub(crate) fn count(status: &Value, field: &str) -> u64 {

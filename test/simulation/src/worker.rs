@@ -24,6 +24,8 @@ pub(crate) struct Worker {
     /// The pods that have failed by the job's own doing.
     pub own_failures: u64,
     pub started_at: i64,
+    /// For a Pod origin.
+    pub pods_started: usize,
     /// The copy's and the pods' versions that its operator has acted on.
     synced: (usize, usize),
 }
@@ -63,6 +65,7 @@ impl Worker {
             pod_history: vec![Vec::new()],
             own_failures: 0,
             started_at: 0,
+            pods_started: 0,
             synced: (0, 0),
         }
     }
@@ -106,7 +109,9 @@ impl Worker {
             }
         }
         self.pods.retain(|pod| pod.deleted_at.is_none() || pod.phase == Phase::Running);
-        if is_deleting && self.pods.is_empty() {
+        if copy["kind"] == "Pod" {
+            self.sync_pod(now);
+        } else if is_deleting && self.pods.is_empty() {
             self.copy.put(Value::Null);
         } else if !is_deleting && !copy.is_null() && !is_finished(&copy["status"]) {
             let status = self.operate(&copy, now);

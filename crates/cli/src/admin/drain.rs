@@ -48,13 +48,14 @@ pub(super) fn progress(worker: &WorkerCluster) -> Progress {
     }
 }
 
-fn words(Remaining { jobs, pinned_by_data, no_room, suspended }: &Remaining) -> String {
-    let moving = jobs.saturating_sub(pinned_by_data + no_room + suspended);
+fn words(Remaining { jobs, pinned_by_data, no_room, suspended, finishing }: &Remaining) -> String {
+    let moving = jobs.saturating_sub(pinned_by_data + no_room + suspended + finishing);
     let parts = [
         (moving, "moving"),
         (*no_room, "running on until another worker has room"),
         (*pinned_by_data, "pinned by data"),
         (*suspended, "suspended in place"),
+        (*finishing, "left to finish"),
     ];
     let parts: Vec<_> = parts
         .iter()

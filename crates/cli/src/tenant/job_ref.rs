@@ -18,7 +18,8 @@ use crate::{
 pub(super) const TAKEN_UP_WITHIN: Duration = Duration::from_secs(10);
 pub(super) const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
-const SHORT_NAMES: [(&str, &str); 2] = [("js", "jobset"), ("lws", "leaderworkerset")];
+const SHORT_NAMES: [(&str, &str); 4] =
+    [("aw", "appwrapper"), ("js", "jobset"), ("lws", "leaderworkerset"), ("po", "pod")];
 
 #[derive(Clone)]
 pub(super) struct JobRef {
@@ -67,7 +68,8 @@ impl JobRef {
             let kind = self.kind.as_deref().unwrap_or("job");
             Exit::NotFound.because(format!(
                 "jobferry has no {kind} {name} in the namespace {namespace}. `jobferry get jobs` lists \
-                 those that have opted in, as a Job does by spec.managedBy"
+                 those that have opted in, as a Job does by spec.managedBy. Where a template has \
+                 schedulerName: jobferry, each pod is a job by itself"
             ))
         })?;
         let kind = &newest.spec.origin.kind;

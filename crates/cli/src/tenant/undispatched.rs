@@ -29,7 +29,9 @@ pub(super) async fn find(
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.resource),
             None => Api::all_with(client.clone(), &kind.resource),
         };
-        let jobs = api.list(params).await.into_iter().flatten();
+        let fields: Vec<_> =
+            params.field_selector.clone().into_iter().chain(kind.origin_fields()).collect();
+        let jobs = api.list(&params.clone().fields(&fields.join(","))).await.into_iter().flatten();
         jobs.filter_map(|job| Origin::if_opted_in(kind, job)).collect::<Vec<_>>()
     });
     let complaint = manager.liveness.complaint();

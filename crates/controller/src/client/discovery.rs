@@ -14,7 +14,8 @@ pub(crate) struct Served(HashSet<String>);
 
 impl Served {
     pub(crate) fn has(&self, resource: &ApiResource) -> bool {
-        self.0.contains(&format!("{}/{}", resource.api_version, resource.plural))
+        resource.group.is_empty()
+            || self.0.contains(&format!("{}/{}", resource.api_version, resource.plural))
     }
 
     pub(crate) fn has_group(&self, group: &str) -> bool {
@@ -23,7 +24,7 @@ impl Served {
 }
 
 impl Server {
-    /// One call, which needs no permission. It leaves out the core group.
+    /// One call, which needs no permission. It leaves out the core group, which every server has.
     pub(crate) async fn discover(&self) -> CallResult<Served> {
         let groups = tokio::time::timeout(CALL_DEADLINE, self.client.list_api_groups_aggregated());
         let mut served = HashSet::new();

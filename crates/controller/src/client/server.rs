@@ -66,7 +66,7 @@ impl Server {
         serde_json::from_value(answer["status"]["token"].take()).map_err(CallError::Unreadable)
     }
 
-    /// Returns the object as it is after the write, unless the write deleted it.
+    /// Returns the object as it is after the write, if the server answers with it.
     pub(crate) async fn write(
         &self,
         target: &Target,
@@ -78,6 +78,16 @@ impl Server {
             Request::Patch(patch) => (Method::PATCH, path(target), json!(patch).to_string()),
             Request::PatchStatus(patch) => {
                 (Method::PATCH, path(target) + "/status", json!(patch).to_string())
+            }
+            Request::PatchSubresource(name, patch) => {
+                (Method::PATCH, format!("{}/{name}", path(target)), json!(patch).to_string())
+            }
+            Request::CreateSubresource(name, object) => {
+                let path = format!("{}/{name}", path(target));
+                return self
+                    .call::<Value>(Method::POST, &path, object.to_string())
+                    .await
+                    .map(|_| None);
             }
             Request::Delete { uid, foreground } => {
                 let policy = if *foreground { "Foreground" } else { "Background" };

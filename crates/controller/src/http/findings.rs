@@ -18,6 +18,9 @@ use crate::workers::Remote;
 /// In seconds, with room for a failed try.
 const RENEWAL_TAKES: i64 = 120;
 
+/// A worker that was joined with the role of an earlier release cannot run these, and is sound.
+const LATER_KINDS: [&str; 2] = ["appwrappers", "rayservices"];
+
 pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
     let (fleet, namespace) = (views.fleet(), &views.manager.installation.namespace);
     let reach = Reach { home: namespace, namespaces: &[], reads_nodes: true };
@@ -90,8 +93,19 @@ fn is_dispensable(access: &ResourceAttributes) -> bool {
     matches!(
         parts,
         [Some("create" | "patch" | "delete"), Some("pods"), None]
-            | [.., Some("finalizers" | "exec" | "attach" | "portforward")]
+            | [
+                ..,
+                Some(
+                    "finalizers"
+                        | "exec"
+                        | "attach"
+                        | "portforward"
+                        | "resize"
+                        | "ephemeralcontainers"
+                )
+            ]
     ) || matches!(parts, [_, Some("trainingruntimes" | "clustertrainingruntimes"), _])
+        || parts[1].is_some_and(|resource| LATER_KINDS.contains(&resource))
 }
 
 async fn unsent_secrets(views: &Views) -> Option<Finding> {
@@ -165,7 +179,11 @@ fn kinds(worker: &Worker) -> Finding {
     let (result, message) = if let Some(kinds) =
         named(|serving| matches!(serving, Serving::Unwatchable(_)))
     {
-        (Grade::Failed, format!("The controller cannot watch {kinds}. Add them to its role there."))
+        let mut unwatchable =
+            worker.kinds.iter().filter(|(_, it)| matches!(it, Serving::Unwatchable(_)));
+        let is_sound = unwatchable.all(|(resource, _)| LATER_KINDS.contains(&&*resource.plural));
+        let result = if is_sound { Grade::Warning } else { Grade::Failed };
+        (result, format!("The controller cannot watch {kinds}. Add them to its role there."))
     } else if let Some(kinds) = named(|serving| *serving == Serving::NoCrd) {
         (
             Grade::Warning,

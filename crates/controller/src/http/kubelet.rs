@@ -1,5 +1,5 @@
 //! The virtual Node's port. The manager's API server calls it as it would a kubelet, once it has
-//! authorized the user for the mirror pod.
+//! authorized the user for the pod in the manager.
 
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{Method, StatusCode};
@@ -8,9 +8,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::{Extension, Router};
 use jobferry_api::keys::NODE;
-use jobferry_core::{Mirror, Target};
+use jobferry_core::{Mirror, Origin, Target};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use serde::Deserialize;
 use tokio::{net::TcpListener, sync::watch};
 
@@ -112,7 +113,7 @@ async fn connect(
     Ok(find(&views, &at).await?.connect(subresource, &translate(query, at), request).await?)
 }
 
-/// The pod that the mirror shows. It is read live, since the user was authorized for it just now.
+/// The pod that a mirror or a Pod origin shows. That is read live, since the user was authorized for it just now.
 async fn find(
     views: &Views,
     Address { namespace, pod: name, .. }: &Address,
@@ -129,7 +130,11 @@ async fn find(
     let pod = pod.map_err(|error| {
         Refusal(StatusCode::BAD_GATEWAY, format!("cannot read the pod {name}: {error}"))
     })?;
-    let mirror = Mirror::parse(&pod.ok_or_else(no_mirror)?);
+    let pod = pod.ok_or_else(no_mirror)?;
+    if let Some(origin) = views.manager.origin(&pod.uid().unwrap_or_default()) {
+        return find_copy(views, &origin).await;
+    }
+    let mirror = Mirror::parse(&pod);
     let origin_uid = mirror.origin_uid().ok_or_else(no_mirror)?;
     let Some(pod_uid) = mirror.pod_uid() else {
         let why = mirror.message().unwrap_or("ContainerCreating");
@@ -144,6 +149,27 @@ async fn find(
         return Err(Refusal::worker_away("the pod is", away));
     }
     RemotePod::find(views, namespace, origin_uid, pod_uid).await
+}
+
+/// The copy of a Pod origin.
+async fn find_copy(views: &Views, origin: &Origin) -> Result<RemotePod, Refusal> {
+    let (namespace, name, uid) = (origin.namespace(), origin.name(), origin.uid());
+    let snapshot = views.snapshot(namespace, uid)?;
+    let last = snapshot.dispatch.as_ref().and_then(|dispatch| dispatch.attempts().last());
+    if let Some(away) = last.and_then(|it| snapshot.worker_of(it)).filter(|it| !it.link.is_ready())
+    {
+        return Err(Refusal::worker_away("the pod is", away));
+    }
+    let mut run = jobferry_core::job_run(&snapshot);
+    match run.pods.pop().and_then(|pod| pod.slot.uid) {
+        Some(pod_uid) => RemotePod::find(views, namespace, uid, &pod_uid).await,
+        None if run.finished => {
+            Err(Refusal::not_found(format!("the pod {name} is no longer on its worker")))
+        }
+        None => {
+            Err(Refusal::bad_request(format!("the pod {name} is waiting to start: {}", run.reason)))
+        }
+    }
 }
 
 fn translate(query: Parameters, at: Address) -> Vec<(&'static str, String)> {

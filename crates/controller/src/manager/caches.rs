@@ -93,7 +93,10 @@ impl Manager {
     pub(super) fn watch_origins(&self, kinds: Vec<Arc<Kind>>) {
         self.origins.keep(&kinds, |kind| {
             let cache = handlers::origins(kind.clone(), self.queue.clone());
-            self.watcher.start(Scope::all(kind.resource.clone()), cache)
+            self.watcher.start(
+                Scope { fields: kind.origin_fields(), ..Scope::all(kind.resource.clone()) },
+                cache,
+            )
         });
         self.kinds.send_if_modified(|known| std::mem::replace(known, kinds) != *known);
     }
@@ -143,6 +146,7 @@ impl Manager {
     pub(crate) fn health(&self, has_started: bool) -> Health {
         let is_starting = self.origins.is_starting()
             || self.workloads.is_starting()
+            || self.node.as_ref().is_some_and(|node| node.health() == Health::Starting)
             || self.dependencies.is_starting();
         let others = (is_starting && !has_started).then_some(Health::Starting);
         let jobs = self.origins.healths().into_iter().filter(|(kind, _)| kind.is_job());

@@ -65,7 +65,9 @@ pub(crate) async fn run(
             kinds.extend(refusal.is_none().then(|| kind.clone()));
             verdicts.push((job_kind, kind, refusal));
         }
-        for kind in builtin.iter().filter(|kind| served.has(&kind.resource)) {
+        let can_run =
+            |kind: &Kind| served.has(&kind.resource) && (!kind.is_pod() || manager.node.is_some());
+        for kind in builtin.iter().filter(|kind| can_run(kind)) {
             let name = |kind: &Kind| (kind.resource.group.clone(), kind.resource.plural.clone());
             if !kinds.iter().any(|known| name(known) == name(kind)) {
                 kinds.push(kind.clone());

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use jobferry_api::keys::NODE;
+use jobferry_api::keys::{NODE, SCHEDULER};
 use jobferry_core::{Mirror, Object, Request, Target, VirtualNode};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -25,7 +25,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(2);
 pub(crate) struct NodeWatches {
     watcher: Watcher,
     node: Watch<Arc<Object>>,
-    /// By their origin's UID. A pod that is no mirror is under its own.
+    /// By their origin's UID. A pod that is no mirror is under its own, and a Pod origin is not here.
     pub pods: Watch<Arc<Mirror>>,
     /// The origins whose mirrors need a decision.
     pub queue: Arc<WorkQueue>,
@@ -36,7 +36,8 @@ impl NodeWatches {
         let (watcher, woken) = (Watcher::new(server.unqueued()), queue.clone());
         let named = Scope { fields: Some(format!("metadata.name={NODE}")), ..Scope::of::<Node>() };
         let node = Cache::notifying(|it| Some((NODE.into(), Arc::new(it))), &watcher.changed);
-        let bound = Scope { fields: Some(format!("spec.nodeName={NODE}")), ..Scope::of::<Pod>() };
+        let bound = format!("spec.nodeName={NODE},spec.schedulerName!={SCHEDULER}");
+        let bound = Scope { fields: Some(bound), ..Scope::of::<Pod>() };
         let trim = |pod: Object| {
             let mirror = Mirror::parse(&pod);
             Some((mirror.origin_uid().map(Into::into).or(pod.uid())?, Arc::new(mirror)))
@@ -47,7 +48,7 @@ impl NodeWatches {
 
     pub(crate) fn health(&self) -> Health {
         let is_real = self.node.get(NODE).is_some_and(|node| !VirtualNode::is_virtual(&node));
-        let message = format!("a real node is named {NODE}, so no mirror pod can be bound to it");
+        let message = format!("a real node is named {NODE}, so no pod can be bound to it");
         let taken = is_real.then_some(Health::Failing { code: None, message });
         Health::worst([self.node.health(), self.pods.health()].into_iter().chain(taken))
     }

@@ -185,7 +185,7 @@ impl Round<'_> {
         let (server, cache) = match &step.site {
             Site::Manager => (manager.server(), manager.cache_of(target)),
             Site::Worker(name) => match self.fleet.remotes.get(name) {
-                Some(remote) => (&remote.watcher.server, remote.cache_of(target)),
+                Some(remote) => (&remote.watcher.server, remote.cache_for_answer(step)),
                 None => return Err(CallError::Disconnected.into_failure(*purpose)),
             },
         };

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, api::ListParams, core::ApiResource};
 
 use crate::client::{CallError, CallResult};
+use crate::informer::Health;
 use crate::manager::{Manager, handlers};
 use crate::workers::{Fleet, remote};
 use crate::workqueue::WorkQueue;
@@ -28,6 +29,13 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
         ..Snapshot::new(Timestamp::now(), manager.installation.clone(), uid, fleet.workers.clone())
     };
     set_origin(&mut snapshot, manager, manager.origin(uid));
+    let node = manager
+        .node
+        .as_ref()
+        .filter(|_| snapshot.origin.as_ref().is_some_and(|it| it.kind.is_pod()));
+    if let Some(Health::Failing { message, .. }) = node.map(|node| node.health()) {
+        snapshot.node_fault = Some(message);
+    }
     let is_new = snapshot.dispatch.as_ref().is_none_or(|dispatch| dispatch.attempts().is_empty());
     if let Some(origin) = snapshot.origin.as_ref().filter(|_| is_new) {
         let address = remote::address(&origin.target());
@@ -139,6 +147,9 @@ async fn refresh_worker(
     let copy = object.map(|object| Copy::parse(worker, &origin.kind, object.into()));
     snapshot.copies.retain(|copy| !is_recorded(copy));
     snapshot.copies.extend(copy);
+    if origin.kind.is_pod() {
+        return Ok(Reading::Whole);
+    }
 
     let ours =
         ListParams::default().labels(&format!("{}={}", keys::ORIGIN_UID, snapshot.origin_uid));

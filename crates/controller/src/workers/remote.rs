@@ -2,8 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
-use jobferry_api::keys;
-use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Target};
+use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Step, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
@@ -43,7 +42,7 @@ impl Remote {
         let confined_to = [&settings.namespaces[..], &settings.former_namespaces].concat();
         let watcher = Watcher { confined_to, ..Watcher::new(server) };
         let manager_id = &manager.installation.manager_id;
-        let labels = Some(format!("{}={manager_id}", keys::MANAGER_ID));
+        let labels = Some(Kind::made_pod_labels(manager_id));
         let trim = if manager.node.is_some() { Pod::trim_for_mirror } else { Pod::trim };
         let pods = pods(watcher.server.name.clone(), trim, queue.clone());
         let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
@@ -72,7 +71,7 @@ impl Remote {
         let (present, absent): (Vec<_>, Vec<_>) =
             kinds.iter().cloned().partition(|kind| served.has(&kind.resource));
         self.copies.keep(&present, |kind| {
-            let labels = Some(keys::MANAGER_ID.into());
+            let labels = Some(kind.copy_labels());
             let scope = Scope { labels, ..Scope::all(kind.resource.clone()) };
             self.watcher.start(scope, self.cache_for(kind.clone()))
         });
@@ -134,10 +133,14 @@ impl Remote {
         }
     }
 
-    pub(crate) fn cache_of(&self, target: &Target) -> Option<Arc<dyn WriteThrough>> {
-        (self.copies.if_for(target))
-            .or_else(|| self.pods.if_for(target))
-            .or_else(|| self.dependencies.if_for(target))
+    pub(crate) fn cache_for_answer(
+        &self,
+        Step { purpose, target, .. }: &Step,
+    ) -> Option<Arc<dyn WriteThrough>> {
+        match purpose.is_for_logs() {
+            true => self.pods.if_for(target),
+            false => self.copies.if_for(target).or_else(|| self.dependencies.if_for(target)),
+        }
     }
 
     /// Other managers' copies, and clones of ours, are kept under no origin, and found only by name.
@@ -163,7 +166,14 @@ impl Remote {
             queue.wake_subscribers(address);
             match new {
                 _ if uid.is_empty() => {}
-                Some(_) => queue.post(uid, Some(Notification::CopyChanged(Instant::now()))),
+                Some(_) => {
+                    if copy.header.0.is_finished_pod()
+                        && let Some(finished) = copy.load()
+                    {
+                        queue.post(uid, Some(Notification::CopyFinished(finished.into())));
+                    }
+                    queue.post(uid, Some(Notification::CopyChanged(Instant::now())));
+                }
                 None => queue.post(uid, copy.load().map(Box::new).map(Notification::CopyDeparted)),
             }
         })

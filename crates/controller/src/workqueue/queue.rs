@@ -40,6 +40,8 @@ pub(crate) struct WorkItem {
 pub(crate) enum Notification {
     CopyChanged(Instant),
     CopyDeparted(Box<Copy>),
+    /// A Pod's has ended by itself, which its deletion would hide.
+    CopyFinished(Box<Copy>),
     DispatchDeparted(Arc<Dispatch>),
     PodDeparted(Arc<Pod>),
     PodRefused(PodRefusal),
@@ -121,7 +123,9 @@ impl WorkItem {
         for notification in self.mark_read() {
             match notification {
                 Notification::CopyChanged(at) => _ = self.copy_changed_at.lock().get_or_insert(at),
-                Notification::CopyDeparted(copy) => state.copy_departed(*copy),
+                Notification::CopyDeparted(copy) | Notification::CopyFinished(copy) => {
+                    state.copy_departed(*copy)
+                }
                 Notification::DispatchDeparted(dispatch) => state.dispatch_departed(&dispatch),
                 Notification::PodDeparted(pod) => state.pod_departed(pod),
                 Notification::PodRefused(refusal) => state.pod_refused(refusal),

@@ -118,7 +118,12 @@ impl Backoff {
             FailureClass::Stale | FailureClass::NameTaken => Duration::from_secs(1),
             FailureClass::Permanent => Duration::from_secs(2),
         };
-        let longest = if step.is_urgent { Duration::from_secs(1) } else { LONGEST_BACKOFF };
+        let longest = match step.purpose {
+            _ if step.is_urgent => Duration::from_secs(1),
+            // Nothing tells when a disruption budget allows it. kubectl asks as often.
+            Purpose::EvictOrigin => Duration::from_secs(5),
+            _ => LONGEST_BACKOFF,
+        };
         let delay = first.saturating_mul(2u32.saturating_pow(count - 1)).min(longest);
         let (purpose, retry_at, request) =
             (step.purpose, time::after(now, delay), fingerprint(step));
@@ -177,8 +182,10 @@ fn fingerprint(step: &Step) -> u64 {
     let request = match &step.request {
         // Its times move on, and that is no ground to create it again.
         _ if step.awaits_watch() => 0,
-        Request::Create(body) | Request::Replace(body) => json::fingerprint(body),
-        Request::Patch(ops) | Request::PatchStatus(ops) => {
+        Request::Create(body) | Request::Replace(body) | Request::CreateSubresource(_, body) => {
+            json::fingerprint(body)
+        }
+        Request::Patch(ops) | Request::PatchStatus(ops) | Request::PatchSubresource(_, ops) => {
             json::fingerprint(&serde_json::to_vec(ops).ok())
         }
         Request::Delete { uid, .. } => json::fingerprint(uid),

@@ -53,7 +53,8 @@ impl Target {
 
     pub fn origin_of(dispatch: &Dispatch) -> Self {
         let origin = &dispatch.spec.origin;
-        let (group, version) = origin.api_version.split_once('/').unwrap_or_default();
+        let (group, version) =
+            origin.api_version.split_once('/').unwrap_or(("", &origin.api_version));
         let kind = GroupVersionKind::gvk(group, version, &origin.kind);
         let resource = ApiResource::from_gvk_with_plural(&kind, &origin.resource);
         Self { resource, namespace: dispatch.metadata.namespace.clone(), name: origin.name.clone() }
@@ -68,8 +69,17 @@ pub enum Request {
     Replace(Value),
     Patch(Vec<PatchOperation>),
     PatchStatus(Vec<PatchOperation>),
-    Delete { uid: String, foreground: bool },
-    DeletePod { uid: String, grace_seconds: i64 },
+    Delete {
+        uid: String,
+        foreground: bool,
+    },
+    DeletePod {
+        uid: String,
+        grace_seconds: i64,
+    },
+    /// Of the pod's subresource with this name, such as `binding`.
+    CreateSubresource(&'static str, Value),
+    PatchSubresource(&'static str, Vec<PatchOperation>),
 }
 
 impl Request {

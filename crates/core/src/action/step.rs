@@ -52,7 +52,7 @@ impl Step {
             Purpose::WriteStatus | Purpose::StopCopy => Urgency::Status,
             // Some clients look for a job's pods only once, right after they have created it.
             Purpose::CreateMirror => Urgency::Status,
-            Purpose::CreateNamespace | Purpose::CreateCopy => Urgency::New,
+            Purpose::CreateNamespace | Purpose::CreateCopy | Purpose::UpdateOrigin => Urgency::New,
             Purpose::DeleteKeptPod | Purpose::CreateEvent => Urgency::Chore,
             Purpose::DeleteCopy | Purpose::DeleteDispatch | Purpose::DeleteOrigin => Urgency::Chore,
             _ if !self.delay.is_zero() => Urgency::Chore,
@@ -102,6 +102,9 @@ pub enum Purpose {
     UpdateMirror,
     DeleteMirror,
     CreateEvent,
+    UpdateOrigin,
+    BindOrigin,
+    EvictOrigin,
 }
 
 impl Purpose {
@@ -111,7 +114,7 @@ impl Purpose {
     }
 
     /// Whether only a log depends on it.
-    pub(crate) fn is_for_logs(self) -> bool {
+    pub fn is_for_logs(self) -> bool {
         matches!(self, Self::KeepPod | Self::DeleteKeptPod)
     }
 }

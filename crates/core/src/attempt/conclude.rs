@@ -23,6 +23,7 @@ pub(super) fn close(job: &Job, ending: Ending) -> Decision {
     let has_the_result = |copy: &Copy| job.result_of(copy) == Some(ending);
     let (outcome, confirm) = match (job.last_seen_copy(), fleet.worker_of(attempt)) {
         (Some(copy), _) if has_the_result(copy) => (outcome, Confirm::No),
+        (Some(copy), _) if copy.kind.is_pod() => (Outcome::CopyDeleted, Confirm::No),
         (Some(_), _) => (Outcome::Superseded, Confirm::ManagerAndWorker),
         _ if fleet.copies.iter().any(has_the_result) => (Outcome::Superseded, Confirm::Manager),
         (_, Some(worker)) if worker.shows(&origin.target()) => (outcome, Confirm::ManagerAndWorker),

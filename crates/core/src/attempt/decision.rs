@@ -19,6 +19,8 @@ pub(crate) struct Decision {
     pub seeks_worker: bool,
     /// Whether it waits for something that a change in the fleet or in its namespace could allow.
     pub is_restricted: bool,
+    /// Whether nothing but its group could keep the copy from being released.
+    pub is_ready: bool,
     /// A worker, and the fields that it has dropped from the inert copy.
     pub dropped: Option<(String, DroppedFields)>,
     pub wake_at: Option<Timestamp>,

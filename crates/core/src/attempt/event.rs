@@ -15,6 +15,8 @@ use crate::util::json;
 pub(super) enum Event {
     /// An earlier attempt's copy has succeeded.
     EarlierSuccess,
+    /// The origin is a Pod, and a late binding has named an earlier copy.
+    BoundForOther,
     LeaseLapsed,
     /// Something else in the manager runs the origin.
     Contested,
@@ -39,11 +41,15 @@ impl Placed<'_> {
         Some(match copy.state {
             _ if !is_contested && job.undelivered_success().is_some() => Event::EarlierSuccess,
             CopyState::Stopped(_) => return None,
+            _ if !copy.was_released() && origin.is_bound() && !origin.is_bound_for(copy.uid()) => {
+                Event::BoundForOther
+            }
             _ if job.has_lease_lapsed(copy) => Event::LeaseLapsed,
             _ if is_contested => Event::Contested,
             _ if worker.spec.abandoned && worker.is_leaving => Event::WorkerLeaving,
             _ if ownership::is_evicted(manager, origin, copy) => Event::Evicted,
-            _ if origin.spec.is_suspended => Event::Suspend,
+            // A Pod cannot gain a gate, so one that is seen is old news.
+            _ if origin.spec.is_suspended && !origin.kind.is_pod() => Event::Suspend,
             _ if self.needs_new_copy() => Event::EditRefused,
             _ if self.edits.need_restart() && self.restriction.is_none() => Event::Edit,
             _ if copy.is_outgrown_by(origin) => Event::Edit,
@@ -58,14 +64,19 @@ impl Placed<'_> {
     pub(super) fn start_deadline(&self) -> Option<Timestamp> {
         let Context { job, manager, has_refused_pods, .. } = self.context;
         let since = started::held_up_since(job, *has_refused_pods)?;
-        manager.start_deadline(since).filter(|_| self.copy.state != CopyState::Paused)
+        let can_move = self.copy.state != CopyState::Paused && !job.origin.is_bound();
+        manager.start_deadline(since).filter(|_| can_move)
     }
 
     fn needs_new_copy(&self) -> bool {
         let Self { context: context @ Context { job, .. }, worker, copy, .. } = *self;
         let is_refused = |purpose| context.placer.backoff.is_refused(purpose, &copy.target());
         let is_stuck = || is_refused(Purpose::UpdateCopy) || is_refused(Purpose::ReleaseCopy);
-        if !self.edits.change_spec() || self.restriction.is_some() || !is_stuck() {
+        if job.origin.is_bound()
+            || !self.edits.change_spec()
+            || self.restriction.is_some()
+            || !is_stuck()
+        {
             return false;
         }
         let new = build::inert(job.origin, context.destination(worker, job.record.next_number()));

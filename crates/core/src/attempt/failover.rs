@@ -38,7 +38,8 @@ pub(super) fn wait_or_leave(
         _ if worker.link.is_connecting() => Decision::default(),
         Err(why_not) => wait(why_not),
         Ok(due) if due > job.now => wait(Failover::IfItLasts).waking_at(Some(due)),
-        Ok(_) if origin.spec.is_suspended || origin.status.announced.is_some() => leave(),
+        Ok(_) if origin.spec.is_suspended || origin.is_deleting() => leave(),
+        Ok(_) if origin.status.announced.is_some() => leave(),
         // Until another worker has room, this one may yet return with the job still running.
         Ok(_) => match placer.choose(scheduler, |other| other.name != worker.name) {
             Placement::On(_) => leave(),

@@ -44,14 +44,29 @@ impl<'a> Gate<'a> {
             changes.push(json::remove(&json::annotation_path(ADMISSION_GATE)));
         }
         let kueue_unsuspends = self.has_suspend() && (kueue.is_some() || self.queue().is_some());
-        changes.extend((!kueue_unsuspends).then(|| self.set(true)));
+        match self.copy.spec.inert_gate {
+            // Kueue may have put a gate of its own beside it.
+            Some(place) => {
+                let path = format!("{}/{place}", self.origin.kind.gate(None, true).0);
+                changes.extend([
+                    json::test(&json::child(&path, "name"), keys::INERT_GATE),
+                    json::remove(&path),
+                ]);
+            }
+            None if kueue_unsuspends || self.origin.kind.is_pod() => {}
+            None => changes.push(self.set(true)),
+        }
         self.copy.advance(CopyState::Released, changes)
     }
 
     /// The next write towards `state`, in which no pod may run, if any is needed. The first also
     /// makes `changes`.
     pub(super) fn stop(&self, state: CopyState, mut changes: Patch) -> Option<Step> {
-        let shut = self.workload().is_none().then(|| self.set(false));
+        let is_pod = self.origin.kind.is_pod();
+        if is_pod && !self.copy.spec.is_shut {
+            return self.copy.terminate(None);
+        }
+        let shut = (!is_pod && self.workload().is_none()).then(|| self.set(false));
         if self.copy.state != state || (shut.is_some() && !self.copy.spec.is_shut) {
             changes.extend(shut);
             return Some(self.copy.advance(state, changes));
@@ -80,9 +95,9 @@ impl<'a> Gate<'a> {
         })
     }
 
-    /// Kueue holds a kind without `suspend` by gating its pods, which leaves the replicas to us.
+    /// Kueue holds a Pod, or a kind without `suspend`, by gating pods. That leaves our gate to us.
     fn has_suspend(&self) -> bool {
-        self.origin.kind.spec.suspend.is_some()
+        self.origin.kind.spec.suspend.is_some() && !self.origin.kind.is_pod()
     }
 
     fn queue(&self) -> Option<&str> {

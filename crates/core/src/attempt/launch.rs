@@ -39,6 +39,7 @@ fn is_decided(job: &Job) -> bool {
     use Outcome::{Failed, Succeeded, Superseded};
     matches!(job.record.last_outcome(), Some(Succeeded | Failed | Superseded))
         || job.origin.status.announced.is_some()
+        || job.origin.is_bound()
         || job.is_past_deadline()
         || job.undelivered_success().is_some()
 }
@@ -64,19 +65,38 @@ fn place(context: &Context, scheduler: &mut Scheduler) -> Decision {
         None if namespace::is_missing(origin, worker) => namespace::create(manager, origin, worker),
         None => {
             let copy = build::inert(origin, context.destination(worker, record.next_number()));
+            if let Some(decision) =
+                unless_whole(context, worker, dropped::gate(origin, worker, &copy))
+            {
+                return decision;
+            }
             worker.step(Purpose::CreateCopy, origin.target(), Request::Create(copy))
         }
     }])
 }
 
+/// What follows if the worker drops `fields` of a copy, or has yet to say.
+fn unless_whole(
+    context: &Context,
+    worker: &Worker,
+    fields: Option<Vec<String>>,
+) -> Option<Decision> {
+    let (Some(fields), now) = (fields, context.job.now) else { return Some(Decision::default()) };
+    (!fields.is_empty()).then(|| {
+        let dropped = DroppedFields { fields, retry_at: time::after(now, LONGEST_BACKOFF) };
+        Decision {
+            dropped: Some((worker.name.clone(), dropped)),
+            wake_at: Some(now),
+            ..Decision::default()
+        }
+    })
+}
+
 /// Records an inert copy, unless the worker has left fields out of it.
 fn open(context: &Context, worker: &Worker, copy: &Copy) -> Decision {
-    let Context { job: job @ Job { origin, now, .. }, manager, .. } = context;
-    let Some(fields) = dropped::fields(origin, worker, copy) else { return Decision::default() };
-    if !fields.is_empty() {
-        let dropped = DroppedFields { fields, retry_at: time::after(*now, LONGEST_BACKOFF) };
-        let dropped = Some((worker.name.clone(), dropped));
-        return Decision { dropped, wake_at: Some(*now), ..Decision::default() };
+    let Context { job: job @ Job { origin, .. }, manager, .. } = context;
+    if let Some(decision) = unless_whole(context, worker, dropped::fields(origin, worker, copy)) {
+        return decision;
     }
     let dependencies = Dependencies::on(manager, origin, worker);
     let caveats = dependencies.and_then(|it| it.caveats_on(worker)).unwrap_or_default();

@@ -12,12 +12,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Context, decision::Change, decision::Decision, placed::Placed};
 use crate::action::{Confirm, Purpose, Request};
-use crate::model::{Copy, JobSpec, Origin, QUEUE_LABEL, deadline};
+use crate::model::{Copy, DEFAULT_GRACE_SECONDS, Origin, QUEUE_LABEL, deadline};
 use crate::util::{json, time};
 
 /// For the worker's Job controller and kubelets to act, and for two controllers' clocks to differ.
 const MARGIN: Duration = Duration::from_secs(5);
-const DEFAULT_GRACE: i64 = 30;
 
 /// Kueue could restart a copy, and with it the deadline.
 pub(super) fn applies(attempt: &Attempt, copy: &Copy) -> bool {
@@ -56,8 +55,9 @@ pub(super) fn renew(placed: &Placed) -> Decision {
     let (own, current) =
         (deadline::left(job.origin, job.record), copy.spec.active_deadline_seconds);
     // A webhook may have changed the copy, or its pods. So only a pod tells how long one lasts.
-    let of_pods = job.fleet.pods_of(copy).map(|pod| pod.grace_seconds.unwrap_or(DEFAULT_GRACE));
-    let seen = of_pods.max().map(|longest| longest.max(grace_seconds(&copy.spec)));
+    let of_pods =
+        job.fleet.pods_of(copy).map(|pod| pod.grace_seconds.unwrap_or(DEFAULT_GRACE_SECONDS));
+    let seen = of_pods.max().map(|longest| longest.max(copy.spec.grace_seconds()));
     lease.grace_seconds = lease.grace_seconds.max(seen);
     lease.armed = !copy.spec.is_suspended
         && lease.grace_seconds.is_some()
@@ -90,10 +90,6 @@ pub(super) fn fenced_at(origin: &Origin, attempt: &Attempt) -> Option<Timestamp>
 /// An earlier release armed a lease without a grace period, and went by the origin's.
 fn recorded(origin: &Origin, attempt: &Attempt) -> Option<Lease> {
     let lease = attempt.lease.clone()?;
-    let assumed = lease.armed.then(|| grace_seconds(&origin.spec));
+    let assumed = lease.armed.then(|| origin.spec.grace_seconds());
     Some(Lease { grace_seconds: lease.grace_seconds.or(assumed), ..lease })
-}
-
-fn grace_seconds(spec: &JobSpec) -> i64 {
-    spec.templates().find_map(|template| template.grace_seconds).unwrap_or(DEFAULT_GRACE)
 }

@@ -11,6 +11,7 @@ mod launch;
 mod lease;
 mod phase;
 mod placed;
+mod pod;
 mod recover;
 mod relocate;
 #[cfg(test)]
@@ -22,7 +23,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::decision::{Change, Decision};
 use crate::copy::Destination;
-use crate::model::{Job, Manager, Worker};
+use crate::model::{Headcount, Job, Manager, Worker};
 use crate::placement::Placer;
 
 /// What the decisions about one origin's attempts rest on.
@@ -31,6 +32,8 @@ pub(crate) struct Context<'a> {
     pub manager: Manager<'a>,
     pub placer: Placer<'a>,
     pub has_refused_pods: bool,
+    /// Who is missing before the copy may be released.
+    pub awaited_members: Option<Headcount>,
     pub mass_outage_ended: Option<Timestamp>,
     /// An origin that was created by then may have had a Dispatch before this one.
     pub dispatches_deleted_until: Timestamp,

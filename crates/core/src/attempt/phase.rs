@@ -20,6 +20,8 @@ pub(super) enum Phase<'a> {
     Stopping(Placed<'a>, Outcome),
     /// The copy has a result, which is on its way to the origin.
     Finished,
+    /// The origin is a Pod that is being deleted.
+    Terminating(&'a Worker),
     /// Someone else has deleted the copy, or the cache has not seen it yet.
     Deleted(&'a Worker),
     Unreachable(&'a Attempt, &'a Worker),
@@ -52,6 +54,9 @@ impl<'a> Phase<'a> {
         let is_contested = ownership::other_owner(manager, origin, *record).is_some();
         if !is_contested && job.last_seen_copy().is_some_and(|copy| job.result_of(copy).is_some()) {
             return Self::Finished;
+        }
+        if origin.is_deleting() {
+            return Self::Terminating(worker);
         }
         let Some(copy) = job.copy().filter(|copy| !copy.is_deleting()) else {
             return Self::Deleted(worker);

@@ -3,8 +3,8 @@
 use jobferry_api::Attempt;
 
 use super::{Context, decision::Decision, gate::Gate, lease};
-use crate::action::{Confirm, Purpose, Request};
-use crate::copy::Edits;
+use crate::action::{Confirm, Purpose, Request, Step};
+use crate::copy::{Edits, pod};
 use crate::model::{Cause, Copy, CopyState, Job, Worker, deadline};
 use crate::propagate::Dependencies;
 use crate::rules::{access, limits, ownership};
@@ -31,14 +31,16 @@ impl<'a> Placed<'a> {
     ) -> Self {
         let Context { job: Job { origin, fleet, .. }, manager, .. } = context;
         let (edits, is_running) = (Edits::between(origin, copy), copy.state == CopyState::Released);
+        let is_debugged = pod::add_ephemeral_containers(origin, worker, copy).is_some();
         // An edit or a release asks something new of a worker, so it must pass what a new job must.
         let refusal = || {
             access::lost_to(manager, origin, worker)
                 .or_else(|| limits::refusal(origin).filter(|_| edits.change_spec()))
                 .or_else(|| ownership::unadmitted(manager, origin))
-                .filter(|_| !is_running || edits.ask_for_more())
+                .filter(|_| !is_running || is_debugged || edits.ask_for_more())
         };
-        let by = (!is_running || !edits.is_empty()).then(refusal).flatten().map(Box::new);
+        let by =
+            (!is_running || is_debugged || !edits.is_empty()).then(refusal).flatten().map(Box::new);
         let restriction =
             by.map(|by| Cause::Restricted { worker: worker.name.clone(), is_running, by });
         let gate = Gate::of(origin, worker, copy, *fleet);
@@ -60,6 +62,7 @@ impl<'a> Placed<'a> {
         let (mut steps, is_delivered) =
             dependencies.map_or((vec![], true), |it| it.deliver(worker, copy));
         let mut changes = self.changes();
+        steps.extend(pod::take_resize(copy, &mut changes));
         if copy.kind.is_job() {
             steps.extend(seed::step(job, copy));
             let left = deadline::left(job.origin, job.record);
@@ -69,8 +72,18 @@ impl<'a> Placed<'a> {
             // A shared object's new owner wakes no one, or each of its users would wake the others.
             return Decision::doing(steps).waking_at(Some(time::plus(job.now, 1)));
         }
-        let confirm = if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
-        Decision::doing([self.gate.release(changes).confirmed(confirm)])
+        let decision = match self.context.awaited_members.clone() {
+            Some(headcount) if !job.origin.is_bound() => {
+                Decision::saying(Cause::AwaitingGroup(headcount))
+            }
+            _ if job.origin.kind.is_pod() && !job.origin.is_bound() => self.bind(),
+            _ => {
+                let confirm =
+                    if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
+                Decision::doing([self.gate.release(changes).confirmed(confirm)])
+            }
+        };
+        Decision { is_ready: true, ..decision }
     }
 
     /// Sends a running copy its origin's edits, the objects that it names, and its lease.
@@ -79,12 +92,7 @@ impl<'a> Placed<'a> {
         let dependencies = Dependencies::on(manager, job.origin, worker);
         let mut decision = lease::renew(self);
         decision.steps.extend(dependencies.iter().flat_map(|it| it.deliver(worker, copy).0));
-        let changes =
-            if self.restriction.is_some() { self.edits.shrinking_patch() } else { self.changes() };
-        decision.steps.extend((!changes.is_empty()).then(|| {
-            let step = copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)));
-            step.confirmed(self.edits.confirm)
-        }));
+        decision.steps.extend(self.update().map(|step| step.confirmed(self.edits.confirm)));
         decision.steps.extend(self.gate.reactivate());
         let running = || {
             let caveats = dependencies.map_or(Some(Vec::new()), |it| it.caveats_on(worker))?;
@@ -93,12 +101,26 @@ impl<'a> Placed<'a> {
         decision.because(self.restriction.clone().or_else(|| self.gate.why_shut()).or_else(running))
     }
 
+    /// The next write that brings a running copy up to date.
+    fn update(&self) -> Option<Step> {
+        let Self { context: Context { job, .. }, worker, copy, .. } = *self;
+        let mut changes =
+            if self.restriction.is_some() { self.edits.shrinking_patch() } else { self.changes() };
+        let resize = pod::take_resize(copy, &mut changes);
+        let edit = |changes| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)));
+        (resize.or_else(|| (!changes.is_empty()).then(|| edit(changes)))).or_else(|| {
+            pod::add_ephemeral_containers(job.origin, worker, copy)
+                .filter(|_| self.restriction.is_none())
+        })
+    }
+
     /// A deleted origin takes its Dispatch with it. A controller that has missed the deletion then
     /// creates another, so only a first Dispatch proves that no other copy runs.
     fn may_be_deleted(&self) -> bool {
         let Context { job, dispatches_deleted_until, .. } = self.context;
         let is_older = job.origin.created_at().is_some_and(|at| at <= *dispatches_deleted_until);
-        is_older && !self.copy.was_released()
+        // A Pod's binding is proof enough.
+        is_older && !self.copy.was_released() && !job.origin.kind.is_pod()
     }
 
     fn changes(&self) -> Patch {

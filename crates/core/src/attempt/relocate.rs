@@ -21,7 +21,11 @@ impl Placed<'_> {
         {
             return self.stay().because(draining(None));
         }
+        if job.origin.is_bound() && !job.origin.has_controller() {
+            return self.stay().because(Cause::LeftToFinish { worker: worker.name.clone() });
+        }
         let decision = match placer.choose(scheduler, |_| true) {
+            Placement::On(_) if job.origin.is_bound() => self.evict(),
             Placement::On(_) => self.withdraw(Outcome::Drained),
             Placement::Nowhere { cause, retry_at } => {
                 self.stay().because(cause.map(|it| draining(Some(it.into())))).waking_at(retry_at)

@@ -7,17 +7,18 @@ use super::decision::Decision;
 use super::event::Event;
 use super::phase::Phase;
 use super::placed::Placed;
-use super::{Context, conclude, failover, launch, withdraw};
+use super::{Context, conclude, failover, launch, pod, withdraw};
 use crate::action::Confirm;
 use crate::scheduler::Scheduler;
 
 pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
     let (job, phase) = (&context.job, Phase::of(context));
     let stops_in_place = !job.origin.kind.is_job();
-    let decision = match (&phase, phase.placed().and_then(Placed::event)) {
+    let mut decision = match (&phase, phase.placed().and_then(Placed::event)) {
         (Pending, _) => launch::next(context, scheduler),
         (Finished, _) => Decision::default(),
         (Concluded(ending), _) => conclude::close(job, *ending),
+        (Terminating(worker), _) => pod::terminate(context, scheduler, worker),
         (Deleted(worker), _) => withdraw::after_deletion(job, worker),
         (Unobserved(cause), _) => Decision::saying(cause.clone()),
         (Unreachable(attempt, worker), _) => {
@@ -38,6 +39,7 @@ pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
 
         (Inert(it) | Running(it) | Paused(it), Some(event)) => match event {
             EarlierSuccess => it.supersede(),
+            BoundForOther => it.withdraw(Outcome::Superseded),
             // Another controller may have renewed the lease unseen.
             LeaseLapsed => it.withdraw(Outcome::LeaseLapsed).confirmed(Confirm::ManagerAndWorker),
             Contested => it.withdraw(Outcome::Contested),
@@ -50,6 +52,9 @@ pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
             StartOverdue => it.try_another_worker(scheduler),
         },
     };
+    if job.record.open().is_some() || scheduler.grant(job.origin.uid()).is_some() {
+        decision.steps.extend(pod::lift_time_limits(job));
+    }
     let is_restricted = phase.placed().is_some_and(|it| it.restriction.is_some());
     Decision { is_restricted: decision.is_restricted || is_restricted, ..decision }
 }

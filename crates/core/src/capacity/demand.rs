@@ -1,6 +1,6 @@
 //! The pods that a job wants to run on a worker.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::pod_shape::PodShape;
 
@@ -12,6 +12,8 @@ pub(crate) struct Demand {
     pub is_divisible: bool,
     /// Whether the worker's scheduler would evict pods of negative priority for them.
     pub preempts: bool,
+    /// How many of a worker's `maxJobs` it takes. More than one for origins that start together.
+    pub jobs: usize,
 }
 
 /// Pods of one template.
@@ -25,6 +27,24 @@ pub(crate) struct PodBatch {
 }
 
 impl Demand {
+    /// What several jobs need to start at once. None of them is of use without the others.
+    pub(crate) fn together(all: &[&Self]) -> Self {
+        let mut counts = BTreeMap::<_, u32>::new();
+        for batch in all.iter().flat_map(|demand| demand.current()) {
+            let count = counts.entry(batch.shape.clone()).or_default();
+            *count = count.saturating_add(batch.count);
+        }
+        let batch =
+            |(shape, count)| PodBatch { pod_set: String::new(), shape, count, unschedulable: 0 };
+        let later = all.iter().flat_map(|demand| demand.stages.iter().skip(1).cloned());
+        Self {
+            stages: [counts.into_iter().map(batch).collect()].into_iter().chain(later).collect(),
+            is_divisible: false,
+            preempts: all.iter().all(|demand| demand.preempts),
+            jobs: all.len(),
+        }
+    }
+
     /// The pods that are to run now.
     pub(crate) fn current(&self) -> &[PodBatch] {
         self.stages.first().map_or(&[], Vec::as_slice)

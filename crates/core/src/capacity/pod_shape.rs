@@ -73,6 +73,11 @@ impl PodShape {
         }
     }
 
+    /// A Pod's binding, here or on a worker, is not something that it has asked for.
+    pub(crate) fn unbind(&mut self) {
+        self.node_name = None;
+    }
+
     pub(crate) fn add_scheduling(&mut self, mut more: Scheduling) {
         more.tolerations.retain(|toleration| !self.tolerations.contains(toleration));
         self.selector.extend(more.node_selector);

@@ -22,7 +22,9 @@ pub(super) struct Applied(pub BTreeMap<String, String>);
 
 impl Applied {
     pub(super) fn of(kind: &Kind, portable: &Value) -> Self {
-        let templates = kind.pod_sets(portable, Value::clone).into_iter().map(|set| set.template);
+        let read =
+            |template: &Value| if kind.is_pod() { &template["spec"] } else { template }.clone();
+        let templates = kind.pod_sets(portable, read).into_iter().map(|set| set.template);
         let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
         for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
             let fields = json::at(portable, parent).and_then(Value::as_object);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jobferry_api::{Addition, Overrides, keys};
 use serde_json::{Value, json};
 
-use super::{Destination, applied::Applied, applied::AppliedSpec, overrides, trainjob};
+use super::{Destination, applied::Applied, applied::AppliedSpec, overrides, pod, trainjob};
 use crate::model::{ADMISSION_GATE, CopyState, INERT_QUEUE, Origin, QUEUE_LABEL};
 use crate::util::json;
 
@@ -63,13 +63,16 @@ pub(super) fn portable(origin: &Origin) -> Value {
         list.push(item.clone().into());
         json::set(&mut copy, path, list.into());
     }
+    if kind.is_pod() {
+        pod::make_portable(origin, &mut copy);
+    }
     let generated = kind.is_job() && copy["spec"]["manualSelector"] != true;
     if generated {
         json::unset(&mut copy, "/spec/selector");
     }
     let stays = |key: &str| is_manager_only(key) || (generated && GENERATED_LABELS.contains(&key));
 
-    drop_keys(&mut copy, |key| stays(key) || key == TRACKING_LABEL);
+    drop_keys(&mut copy, |key| stays(key) || (key == TRACKING_LABEL && !kind.is_pod()));
     kind.edit_templates(&mut copy, |template, _| {
         drop_keys(template, stays);
         drop_kueue_gates(template);
@@ -113,6 +116,10 @@ pub(super) fn adapt(copy: &mut Value, origin: &Origin, to: Destination) {
     origin.kind.edit_templates(copy, |template, id| {
         label(template);
         json::set(template, &json::label_path(keys::POD_SET), id.into());
+        // No scheduler on a worker answers to our name.
+        if template["spec"]["schedulerName"] == keys::SCHEDULER {
+            json::unset(template, "/spec/schedulerName");
+        }
     });
 }
 
@@ -127,7 +134,8 @@ pub(super) fn our_labels(origin: &Origin, to: Destination) -> [(&'static str, St
 
 /// A pod of the origin's template at `path`, for a dry run on a worker with these overrides.
 pub(crate) fn trial_pod(origin: &Origin, path: &str, overrides: &Overrides) -> Value {
-    let mut pod = standalone(json::at(&origin.object.data, path).unwrap_or(&Value::Null));
+    let mut pod = standalone(json::at(&portable(origin), path).unwrap_or(&Value::Null));
+    ["/metadata/name", "/metadata/namespace"].iter().for_each(|path| json::unset(&mut pod, path));
     overrides::apply_to_template(overrides, &mut pod);
     json::set(&mut pod, "/metadata/generateName", "jobferry-".into());
     pod

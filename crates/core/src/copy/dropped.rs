@@ -36,7 +36,8 @@ pub(crate) fn fields(origin: &Origin, worker: &Worker, copy: &Copy) -> Option<Ve
     }
     // A CRD keeps what the server's own pods cannot have. The role may create no pod, but a Job.
     let mut is_pending = false;
-    for set in origin.spec.whole_pod_sets().filter(|_| !origin.kind.is_job()) {
+    let is_custom = !origin.kind.is_job() && !origin.kind.is_pod();
+    for set in origin.spec.whole_pod_sets().filter(|_| is_custom) {
         let mut template = build::standalone(json::at(&portable, &set.path)?);
         json::set(&mut template, "/spec/restartPolicy", "Never".into());
         let spec = json!({ "suspend": true, "template": template });
@@ -54,6 +55,22 @@ pub(crate) fn fields(origin: &Origin, worker: &Worker, copy: &Copy) -> Option<Ve
     dropped.sort();
     dropped.dedup();
     (!is_pending).then_some(dropped)
+}
+
+/// The field that keeps the `new` copy inert, if `worker` would drop it and so run the copy at once.
+/// `None` until the worker has answered.
+pub(crate) fn gate(origin: &Origin, worker: &Worker, new: &Value) -> Option<Vec<String>> {
+    if !origin.kind.may_lack_suspend() {
+        return Some(Vec::new());
+    }
+    let ((gate, shut), question) = (origin.kind.gate(None, false), (origin.target(), new.clone()));
+    match worker.inventory().dry_run(json::fingerprint(new), Some(question), origin.uid()) {
+        DryRun::Pending => None,
+        DryRun::Admitted(kept) if json::at(&kept.data, gate) != Some(&shut) => {
+            Some(vec![json::dotted(gate)])
+        }
+        _ => Some(Vec::new()),
+    }
 }
 
 fn missing(sent: &Value, kept: &Value, path: &str, found: &mut Vec<String>) {

@@ -11,9 +11,9 @@ use serde_json::{Map, Value};
 
 use super::applied::{Applied, AppliedSpec, TEMPLATES};
 use super::field_patch::Field;
-use super::{Destination, build, defaults};
+use super::{Destination, build, defaults, pod};
 use crate::action::Confirm;
-use crate::model::{Copy, Origin, Record, deadline};
+use crate::model::{Copy, Origin, Record, deadline, tolerations};
 use crate::util::{Patch, json};
 
 /// What a person has changed in an origin since it was last sent to a copy.
@@ -173,6 +173,9 @@ impl<'a> Edits<'a> {
             match wanted.pointer(path) {
                 Some(_) if path == deadline::PATH && origin.kind.is_job() => {
                     patch.extend(deadline::left(origin, record).map(|left| json::add(path, left)));
+                }
+                Some(wanted) if path == tolerations::PATH && origin.kind.is_pod() => {
+                    patch.push(json::add(path, pod::merged_tolerations(copy, wanted)));
                 }
                 Some(wanted) => {
                     let sent = path.strip_prefix("/spec").and_then(|below| sent.pointer(below));

@@ -7,6 +7,7 @@ pub(crate) mod dropped;
 pub(crate) mod edits;
 mod field_patch;
 mod overrides;
+pub(crate) mod pod;
 pub(crate) mod predecessor;
 pub(crate) mod trainjob;
 

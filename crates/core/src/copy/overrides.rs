@@ -18,13 +18,14 @@ pub(super) fn apply_to_template(overrides: &Overrides, template: &mut Value) {
         [("initContainers", "/image"), ("containers", "/image"), ("volumes", "/image/reference")]
     {
         let items = template.pointer_mut(&json::child("/spec", list)).and_then(Value::as_array_mut);
-        for image in items.into_iter().flatten().filter_map(|item| item.pointer_mut(image)) {
-            if let Some(moved) =
-                image.as_str().and_then(|image| relocate(&overrides.registries, image))
-            {
-                *image = moved.into();
-            }
-        }
+        items.into_iter().flatten().for_each(|item| relocate_image(overrides, item, image));
+    }
+}
+
+pub(super) fn relocate_image(overrides: &Overrides, holder: &mut Value, path: &str) {
+    let image = json::at(holder, path).and_then(Value::as_str);
+    if let Some(moved) = image.and_then(|image| relocate(&overrides.registries, image)) {
+        json::set(holder, path, moved.into());
     }
 }
 

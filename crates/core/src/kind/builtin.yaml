@@ -15,6 +15,18 @@
   succeeded: [{condition: Complete}]
   failed: [{condition: Failed}]
 
+# Pods have code of their own too: for their copy, their status, and their binding and eviction.
+- group: ""
+  version: v1
+  kind: Pod
+  resource: pods
+  managedBy: /spec/schedulerName
+  suspend: /spec/schedulingGates
+  podSets: [{template: ""}]
+  followsTemplateEdits: true
+  succeeded: [{path: /status/phase, value: Succeeded}]
+  failed: [{path: /status/phase, value: Failed}]
+
 - group: jobset.x-k8s.io
   version: v1alpha2
   kind: JobSet
@@ -183,3 +195,57 @@
   slotLabels: *ray-slots
   # A resumed cluster's state stays "suspended" until all its pods are ready.
   suspended: [{condition: RayClusterSuspended}, {path: /status/state, value: suspended}]
+
+# Its operator rolls out an edit with a second Ray cluster. KubeRay has `suspend` from 1.7 on.
+- group: ray.io
+  version: v1
+  kind: RayService
+  resource: rayservices
+  managedBy: /spec/managedBy
+  suspend: /spec/suspend
+  podSets:
+    - template: /spec/rayClusterConfig/headGroupSpec/template
+    - template: /spec/rayClusterConfig/workerGroupSpecs/*/template
+      groups: /spec/rayClusterConfig/workerGroupSpecs/*/replicas
+      minGroups: /spec/rayClusterConfig/workerGroupSpecs/*/minReplicas
+      maxGroups: /spec/rayClusterConfig/workerGroupSpecs/*/maxReplicas
+      suspend: /spec/rayClusterConfig/workerGroupSpecs/*/suspend
+      size: /spec/rayClusterConfig/workerGroupSpecs/*/numOfHosts
+  slotLabels: *ray-slots
+  followsTemplateEdits: true
+  suspended: [{condition: Suspended}]
+  requirements:
+    - path: /spec/rayClusterConfig/suspend
+      not: "true"
+      because: KubeRay would never resume that Ray cluster, so suspend the RayService itself
+
+# The pod sets that its operator infers. `appwrapper.rs` adds those that a component declares.
+- group: workload.codeflare.dev
+  version: v1beta2
+  kind: AppWrapper
+  resource: appwrappers
+  managedBy: /spec/managedBy
+  suspend: /spec/suspend
+  podSets:
+    # A Pod, and then a Job, Deployment or StatefulSet.
+    - template: /spec/components/*/template
+    - template: /spec/components/*/template/spec/template
+      groups: /spec/components/*/template/spec/replicas
+      size: /spec/components/*/template/spec/parallelism
+      indexes: /spec/components/*/template/spec/completions
+    - template: /spec/components/*/template/spec/replicatedJobs/*/template/spec/template
+      groups: /spec/components/*/template/spec/replicatedJobs/*/replicas
+      size: /spec/components/*/template/spec/replicatedJobs/*/template/spec/parallelism
+      indexes: /spec/components/*/template/spec/replicatedJobs/*/template/spec/completions
+    - template: /spec/components/*/template/spec/pytorchReplicaSpecs/*/template
+      size: /spec/components/*/template/spec/pytorchReplicaSpecs/*/replicas
+    # A RayCluster, and then a RayJob.
+    - template: /spec/components/*/template/spec/headGroupSpec/template
+    - template: /spec/components/*/template/spec/workerGroupSpecs/*/template
+      groups: /spec/components/*/template/spec/workerGroupSpecs/*/replicas
+    - template: /spec/components/*/template/spec/rayClusterSpec/headGroupSpec/template
+    - template: /spec/components/*/template/spec/rayClusterSpec/workerGroupSpecs/*/template
+      groups: /spec/components/*/template/spec/rayClusterSpec/workerGroupSpecs/*/replicas
+  succeeded: [{path: /status/phase, value: Succeeded}]
+  failed: [{path: /status/phase, value: Failed}]
+  suspended: [{path: /status/phase, value: Suspended}]

@@ -1,5 +1,6 @@
 //! A kind of job is a description: where its fields are, and what its status means.
 
+mod appwrapper;
 pub(crate) mod check;
 mod jobset;
 mod pod_names;
@@ -7,9 +8,9 @@ mod pod_sets;
 #[cfg(test)]
 mod tests;
 
-use jobferry_api::{JobKindSpec, Requirement, Sign};
+use jobferry_api::{JobKindSpec, Requirement, Sign, keys};
 use kube::core::{ApiResource, GroupVersionKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use self::pod_names::PodIdentity;
 pub(crate) use self::pod_sets::PodSet;
@@ -19,8 +20,7 @@ use crate::util::json;
 pub struct Kind {
     pub resource: ApiResource,
     pub(crate) spec: JobKindSpec,
-    /// The shipped role can read all that stands between a built-in kind's job and its pods.
-    pub(crate) is_builtin: bool,
+    is_builtin: bool,
 }
 
 /// How a job ended.
@@ -64,9 +64,48 @@ impl Kind {
         self.resource.group == "batch"
     }
 
+    /// A Pod runs once, in one place. It is its own pod template, and its copy is its only pod.
+    pub fn is_pod(&self) -> bool {
+        self.resource.group.is_empty()
+    }
+
+    /// The field selector that finds all its origins, where there is one.
+    pub fn origin_fields(&self) -> Option<String> {
+        self.is_pod().then(|| format!("spec.schedulerName={}", keys::SCHEDULER))
+    }
+
+    /// The label selector that finds every manager's copies.
+    pub fn copy_labels(&self) -> String {
+        let of_pods =
+            format!("{},{}={}", keys::MANAGER_ID, keys::POD_SET, pod_sets::pod_set_id(""));
+        if self.is_pod() { of_pods } else { keys::MANAGER_ID.into() }
+    }
+
+    /// The label selector that finds the pods that a manager's copies have made.
+    pub fn made_pod_labels(manager_id: &str) -> String {
+        format!("{}={manager_id},{}!={}", keys::MANAGER_ID, keys::POD_SET, pod_sets::pod_set_id(""))
+    }
+
+    pub(crate) fn wraps_other_kinds(&self) -> bool {
+        self.resource.kind == "AppWrapper"
+    }
+
+    /// Whether the shipped role can read all that stands between such a job and its pods.
+    pub(crate) fn has_readable_owners(&self) -> bool {
+        self.is_builtin && !self.wraps_other_kinds()
+    }
+
+    /// Whether a worker may have a CRD that is too old to have the field that keeps a copy inert.
+    pub(crate) fn may_lack_suspend(&self) -> bool {
+        self.resource.kind == "RayService"
+    }
+
     /// The field that lets a copy run or keeps it from running, and the value for either.
     pub(crate) fn gate(&self, replicas: Option<u64>, open: bool) -> (&str, Value) {
         match (&self.spec.suspend, self.spec.replicas.as_deref().unwrap_or_default()) {
+            (Some(gates), _) if self.is_pod() => {
+                (gates, Value::from_iter((!open).then(|| json!({ "name": keys::INERT_GATE }))))
+            }
             (Some(suspend), _) => (suspend, (!open).into()),
             (None, path) => (path, if open { replicas.unwrap_or(1) } else { 0 }.into()),
         }

@@ -52,6 +52,7 @@ impl Kind {
             (_, "JobSet" | "TrainJob") => "jobset.sigs.k8s.io/jobset-name",
             (_, "LeaderWorkerSet") => "leaderworkerset.sigs.k8s.io/name",
             (_, "RayCluster") => "ray.io/cluster",
+            (_, "AppWrapper") => "workload.codeflare.dev/appwrapper",
             ("kubeflow.org", _) => "training.kubeflow.org/job-name",
             _ => return None,
         })

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jobferry_api::SpecPath;
 use serde_json::Value;
 
-use super::{Kind, jobset};
+use super::{Kind, appwrapper, jobset};
 use crate::util::json;
 
 /// One pod template of one job, as a `T`.
@@ -59,8 +59,8 @@ impl Kind {
                 };
                 let stage = keys.first().and_then(|key| stages.get(key.parse::<usize>().ok()?));
                 let path = bind(&paths.template, &keys);
-                sets.extend(template.is_object().then(|| PodSet {
-                    id: json::digest(&path.as_str().into()),
+                sets.extend(self.is_template(template).then(|| PodSet {
+                    id: pod_set_id(&path),
                     path,
                     template: read(template),
                     groups,
@@ -73,7 +73,39 @@ impl Kind {
                 }));
             }
         }
+        if self.wraps_other_kinds() {
+            self.add_declared(job, read, &mut sets);
+        }
         sets
+    }
+
+    /// Where any kind can stand, only its containers tell a pod template from another object.
+    fn is_template(&self, value: &Value) -> bool {
+        value.is_object() && (!self.wraps_other_kinds() || value["spec"]["containers"].is_array())
+    }
+
+    fn add_declared<'a, T>(
+        &self,
+        job: &'a Value,
+        read: impl Fn(&'a Value) -> T,
+        sets: &mut Vec<PodSet<T>>,
+    ) {
+        for (path, size) in appwrapper::declared_pod_sets(job) {
+            let is_new = sets.iter().all(|set| set.path != path);
+            let template = json::at(job, &path).filter(|it| is_new && self.is_template(it));
+            sets.extend(template.map(|template| PodSet {
+                id: pod_set_id(&path),
+                path,
+                template: read(template),
+                groups: None,
+                size,
+                indexes: None,
+                has_groups: false,
+                has_indexes: false,
+                stage: 0,
+                is_led: false,
+            }));
+        }
     }
 
     /// The paths of the numbers that say how many pods `job` runs.
@@ -95,6 +127,10 @@ impl Kind {
             }
         }
     }
+}
+
+pub(super) fn pod_set_id(path: &str) -> String {
+    json::digest(&path.into())
 }
 
 /// Each value at `pattern`, with the keys that its wildcards stood for.

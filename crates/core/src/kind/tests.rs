@@ -129,3 +129,18 @@ fn an_origin_that_opts_out_keeps_its_record_while_its_copy_may_run() {
     assert_eq!(world.purposes(), [WriteDispatch]);
     assert_eq!(world.workers([]).purposes(), []);
 }
+
+#[test]
+fn an_app_wrappers_pod_sets_are_those_of_known_components_and_those_that_are_declared() {
+    let declared = json!([{ "path": "template.spec.roles[0].pod", "replicas": 5 }]);
+    let components = json!([
+        { "template": { "kind": "Service", "spec": { "ports": [] } } },
+        { "template": asking(1) },
+        { "template": { "spec": { "replicas": 3, "template": asking(1) } }, "podSets": [{ "path": "template.spec.template", "replicas": 3 }] },
+        { "template": { "spec": { "parallelism": 4, "completions": 2, "template": asking(1) } } },
+        { "template": { "spec": { "roles": [{ "pod": asking(1) }] } }, "podSets": declared },
+    ]);
+    let origin =
+        World::of("AppWrapper", json!({ "components": components })).snapshot.origin.unwrap();
+    assert_eq!(Vec::from_iter(origin.spec.pod_sets.iter().map(|set| set.width())), [1, 3, 2, 5]);
+}

@@ -5,19 +5,22 @@ use k8s_openapi::api::core::v1::Event;
 use serde_json::{Value, json};
 
 use crate::action::{Backoff, Purpose, Request, Site, Step, Target};
-use crate::model::{Job, Mirror, PodEvent};
+use crate::model::{Job, PodEvent};
 use crate::util::json;
 use crate::wording;
 
 /// Anyone on the worker who can write Events can write any number.
 const MOST_PER_POD: usize = 20;
 
-/// Puts a pod's Warning Events on its mirror.
-pub(super) fn repeat(mirror: &Mirror, events: Vec<PodEvent>, now: Timestamp) -> Vec<Step> {
-    let about = mirror.target();
-    let step = |PodEvent { id, notice }| {
-        create(&about, &json!([mirror.uid, id]), notice.event(&about, &mirror.uid, now))
-    };
+/// Puts a pod's Warning Events on the pod in the manager that shows it.
+pub(super) fn repeat(
+    about: &Target,
+    uid: &str,
+    events: Vec<PodEvent>,
+    now: Timestamp,
+) -> Vec<Step> {
+    let step =
+        |PodEvent { id, notice }| create(about, &json!([uid, id]), notice.event(about, uid, now));
     events.into_iter().take(MOST_PER_POD).map(step).collect()
 }
 

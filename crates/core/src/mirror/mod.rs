@@ -36,8 +36,14 @@ pub(crate) fn steps(
     if job.fleet.has_unproved_pods {
         return Vec::new();
     }
-    let most = manager.mirror_pods();
-    let pods = recorded::all(job);
+    let (most, pods) = (manager.mirror_pods(), recorded::all(job));
+    if job.origin.kind.is_pod() {
+        // It shows its pod itself, and lacks only the Events.
+        let events = pods.iter().flat_map(|recorded| events(recorded.pod)).collect();
+        let mut steps = events::repeat(&job.origin.target(), job.origin.uid(), events, job.now);
+        state.drop_published(&mut steps);
+        return steps;
+    }
     let own = mirrors.iter().map(|it| &**it).filter(|it| *it.namespace == *job.origin.namespace());
     let own: Vec<_> = own.collect();
     let mut views = pairing::pair(job, manager, &pods, &own, most);
@@ -58,7 +64,7 @@ pub(crate) fn steps(
     for (view, mirror) in views.iter().filter_map(|view| Some((view, view.mirror?))) {
         steps.extend(follow(job, &view.subject, mirror));
         if let Subject::Pod(shown) = view.subject {
-            steps.extend(events::repeat(mirror, events(shown.pod), job.now));
+            steps.extend(events::repeat(&mirror.target(), &mirror.uid, events(shown.pod), job.now));
         }
     }
     steps.extend(events::refusal(job, &steps, &state.backoff));

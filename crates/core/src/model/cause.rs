@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use self::Cause::*;
 use super::verdict::{Dependency, Verdict, Verdicts};
-use crate::action::{FailedWrite, FailureClass, Site};
+use crate::action::{FailedWrite, FailureClass, Purpose, Site};
 
 /// A job that is `Restricted` has a copy, and may ask no more of its worker. A worker is `Draining`
 /// of all jobs or of one `namespace`'s; the job stays for what the `others` say, or else for its data.
@@ -23,11 +23,15 @@ pub(crate) enum Cause {
     AwaitingCleanup { worker: String, is_brief: bool },
 
     NotOptedIn { managed_by: Option<SpecPath> },
+    SchedulerNotNamed,
     Unsupported(Requirement),
     Unreadable,
     TooLarge { limit: Limit, size: usize, most: usize },
     InvalidSelector { error: String },
     InvalidFailoverMode { value: String },
+    InvalidGroupSize { value: String, most: usize },
+    GroupNotNamed,
+    AwaitingGroup(Headcount),
     StartedLocally { kind: String, operator: String },
     ClaimedByMultiKueue,
     AwaitingWorkload { kind: String },
@@ -59,6 +63,18 @@ pub(crate) enum Cause {
     KindNotServed { worker: String, kind: String, api_version: String },
     RecordLost { unseen_worker: String },
     DataLocationLost,
+    NodeUnusable { error: String },
+    LeftToFinish { worker: String },
+    Evicting { worker: String },
+    Terminating { worker: String },
+}
+
+/// How many of the `size` origins that start together are `ready` to.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Headcount {
+    pub group: String,
+    pub size: usize,
+    pub ready: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -98,12 +114,15 @@ impl Cause {
             Succeeded { .. } => Reason::Succeeded,
             Failed { .. } => Reason::Failed,
             Suspended => Reason::Suspended,
-            Withdrawing { .. } => Reason::Withdrawing,
+            Withdrawing { .. } | Terminating { .. } => Reason::Withdrawing,
             AwaitingCleanup { .. } => Reason::AwaitingCleanup,
-            NotOptedIn { .. } | Unsupported(_) => Reason::Unsupported,
+            NotOptedIn { .. } | SchedulerNotNamed | Unsupported(_) => Reason::Unsupported,
             Unreadable | TooLarge { .. } => Reason::TooLarge,
             InvalidSelector { .. } => Reason::InvalidSelector,
-            InvalidFailoverMode { .. } => Reason::InvalidAnnotation,
+            InvalidFailoverMode { .. } | InvalidGroupSize { .. } | GroupNotNamed => {
+                Reason::InvalidAnnotation
+            }
+            AwaitingGroup(_) => Reason::AwaitingGroup,
             StartedLocally { .. } => Reason::StartedLocally,
             ClaimedByMultiKueue => Reason::ClaimedByMultiKueue,
             AwaitingWorkload { .. } | AwaitingAdmission { .. } => Reason::AwaitingKueue,
@@ -117,13 +136,17 @@ impl Cause {
             NotPlaced { verdicts } => (NEAREST_FIRST.into_iter())
                 .find(|reason| verdicts.values().any(|verdict| verdict.reason() == *reason))
                 .unwrap_or(Reason::NoWorkerAvailable),
-            Draining { others: Some(_), .. } => Reason::AwaitingMove,
+            Draining { others: Some(_), .. } | Evicting { .. } => Reason::AwaitingMove,
+            LeftToFinish { .. } => Reason::AwaitingFinish,
             Draining { others: None, .. } | DataLocationLost => Reason::PinnedByData,
             QueuedOnWorker { .. } => Reason::QueuedOnWorker,
             SuspendedOnWorker { .. } => Reason::SuspendedOnWorker,
             PodStuck { .. } => Reason::PodStuck,
             PodRefused { .. } => Reason::PodRefused,
-            WriteFailed { site: Site::Manager, .. } => Reason::StatusRefused,
+            WriteFailed { write, .. } if write.purpose == Purpose::EvictOrigin => {
+                Reason::AwaitingMove
+            }
+            WriteFailed { site: Site::Manager, .. } | NodeUnusable { .. } => Reason::StatusRefused,
             WriteFailed { write, .. } => match write.failure.class {
                 FailureClass::Passing => Reason::WorkerError,
                 _ => Reason::CopyRefused,
@@ -144,6 +167,7 @@ impl Cause {
             // A worker that is silent does not keep the others' verdicts from being told for long.
             (NotPlaced { verdicts }, _) if verdicts.values().any(Verdict::is_unsure) => 10,
             (RecordLost { .. }, _) => 0,
+            (AwaitingGroup(_) | Evicting { .. } | Terminating { .. }, _) => 1,
             (AwaitingCleanup { is_brief: true, .. }, _)
             | (_, PodRefused | PodStuck | PredecessorFound | QueuedOnWorker) => 2,
             (_, WorkerUnavailable) => 2,

@@ -19,6 +19,7 @@ pub struct Copy {
     pub object: Arc<Object>,
     pub(crate) state: CopyState,
     pub(crate) attempt_number: Option<u32>,
+    deleted_at: Option<Timestamp>,
     pub(crate) spec: Arc<JobSpec>,
     pub(crate) status: Arc<JobStatus>,
 }
@@ -59,7 +60,9 @@ impl Copy {
     /// `None` for an object that an operator made for a copy, and gave the copy's labels.
     pub fn new(worker: &str, kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
         object.metadata.managed_fields = None;
-        Owner::of(&object).is_none().then(|| Self::parse(worker, kind, object.into()))
+        // A controller on the worker may adopt a Pod's copy by its labels.
+        (kind.is_pod() || Owner::of(&object).is_none())
+            .then(|| Self::parse(worker, kind, object.into()))
     }
 
     /// For an object that is known to be a copy.
@@ -69,6 +72,7 @@ impl Copy {
             kind: kind.clone(),
             state: CopyState::decode(json::annotation(&object, keys::STATE).unwrap_or_default()),
             attempt_number: json::label(&object, keys::ATTEMPT).and_then(|text| text.parse().ok()),
+            deleted_at: object.metadata.deletion_timestamp.as_ref().map(|time| time.0),
             spec: JobSpec::parse(kind, &object).into(),
             status: JobStatus::parse(kind, &object).into(),
             object,
@@ -108,7 +112,7 @@ impl Copy {
     }
 
     pub(crate) fn deleted_at(&self) -> Option<Timestamp> {
-        self.object.metadata.deletion_timestamp.as_ref().map(|time| time.0)
+        self.deleted_at
     }
 
     pub(crate) fn is_deleting(&self) -> bool {
@@ -117,6 +121,21 @@ impl Copy {
 
     pub(crate) fn ending(&self) -> Option<Ending> {
         self.status.ending.filter(|_| self.was_released())
+    }
+
+    /// Whether it is a Pod's, and has ended by itself. One that is told to stop may exit with 0 too.
+    pub fn is_finished_pod(&self) -> bool {
+        self.kind.is_pod() && self.ending().is_some() && !self.is_deleting()
+    }
+
+    /// Deletes a Pod's copy with this grace period or else its own, unless it has no more left.
+    pub(crate) fn terminate(&self, grace_seconds: Option<i64>) -> Option<Step> {
+        let grace_seconds = grace_seconds.unwrap_or(self.spec.grace_seconds());
+        let given = self.object.metadata.deletion_grace_period_seconds;
+        let request = Request::DeletePod { uid: self.uid().into(), grace_seconds };
+        given
+            .is_none_or(|given| given > grace_seconds)
+            .then(|| self.step(Purpose::StopCopy, request))
     }
 
     /// Whether the copy is completing an elastic Job that has since been scaled up.

@@ -29,12 +29,16 @@ impl<'a> Job<'a> {
     }
 
     pub(crate) fn last_seen_copy(&self) -> Option<&'a Copy> {
-        self.copy().or(self.deleted_copy)
+        self.deleted_copy
+            .filter(|copy| copy.is_finished_pod())
+            .or(self.copy())
+            .or(self.deleted_copy)
     }
 
     /// The copy's ending, if it can be believed and answers what the origin now asks.
     pub(crate) fn result_of(&self, copy: &Copy) -> Option<Ending> {
         copy.ending().filter(|ending| match ending {
+            _ if copy.kind.is_pod() => copy.is_finished_pod() || self.origin.is_deleting(),
             Ending::Succeeded => !copy.is_outgrown_by(self.origin),
             Ending::Failed => self.counts_failures_of(copy),
         })

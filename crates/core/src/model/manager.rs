@@ -36,6 +36,8 @@ pub(crate) struct Manager<'a> {
     pub workloads: Workloads,
     /// Whether it has the virtual Node.
     pub has_node: bool,
+    /// Why no Pod may be bound to it now.
+    pub node_fault: Option<&'a str>,
 }
 
 impl<'a> Manager<'a> {

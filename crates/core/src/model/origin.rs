@@ -1,4 +1,5 @@
-//! An origin: a job in the manager that is not being deleted.
+//! An origin: a job in the manager. It is one until it is deleted, or if it is a bound Pod, until it
+//! is gone.
 
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use jiff::Timestamp;
 use jobferry_api::{Requirement, keys};
 use serde_json::Value;
 
-use super::{references, references::Reference, spec::JobSpec, status::JobStatus};
+use super::{pod::Owner, references, references::Reference, spec::JobSpec, status::JobStatus};
 use crate::action::{Purpose, Request, Site, Step, Target};
 use crate::kind::Kind;
 use crate::util::{Object, json};
@@ -41,9 +42,12 @@ impl Origin {
             writers.partition(|writer| writer.subresource.as_deref() == Some("status"));
         // Kueue writes the status of jobs that it does not run.
         let local_operator = (of_status.into_iter().filter_map(|writer| writer.manager))
-            .find(|writer| writer != FIELD_MANAGER && !writer.contains("kueue") && !kind.is_job());
+            .find(|writer| writer != FIELD_MANAGER && !writer.contains("kueue"))
+            .filter(|_| !kind.is_job() && !kind.is_pod());
         let written_fields = of_spec.into_iter().filter_map(|w| Some(w.fields_v1?.0)).collect();
-        let living = object.metadata.deletion_timestamp.is_none().then(|| object.into())?;
+        let awaits_our_kubelet = kind.is_pod() && object.data["spec"]["nodeName"] == keys::NODE;
+        let is_living = object.metadata.deletion_timestamp.is_none() || awaits_our_kubelet;
+        let living = is_living.then(|| object.into())?;
         Some(Self { local_operator, written_fields, ..Self::parse(kind, living) })
     }
 
@@ -111,6 +115,29 @@ impl Origin {
         self.status.ending.is_some()
     }
 
+    /// Whether it is a Pod on the virtual Node. It may have run, so it gets no further attempt.
+    pub(crate) fn is_bound(&self) -> bool {
+        self.spec.node.is_some()
+    }
+
+    /// A pod is bound only once, which makes its binding a lock that nothing can undo.
+    pub(crate) fn is_bound_for(&self, copy_uid: &str) -> bool {
+        self.is_bound() && self.annotation(keys::COPY_UID) == Some(copy_uid)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.object.metadata.deletion_timestamp.is_some()
+    }
+
+    /// The grace period of its deletion, unless that was forced.
+    pub(crate) fn deletion_grace(&self) -> Option<i64> {
+        self.object.metadata.deletion_grace_period_seconds.filter(|seconds| *seconds > 0)
+    }
+
+    pub(crate) fn has_controller(&self) -> bool {
+        Owner::of(&self.object).is_some()
+    }
+
     /// A write to the origin.
     pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
         Step::new(purpose, Site::Manager, self.target(), request)
@@ -120,6 +147,11 @@ impl Origin {
 fn opts_in(kind: &Kind, job: &Object) -> bool {
     let names_pool = json::label(job, keys::POOL).is_some();
     match managed_by(kind, job) {
+        // On any other node, a kubelet runs it.
+        scheduler if kind.is_pod() => {
+            let node = job.data["spec"]["nodeName"].as_str();
+            scheduler == Some(keys::SCHEDULER) && node.is_none_or(|node| node == keys::NODE)
+        }
         Some(keys::CONTROLLER) => true,
         Some(keys::MULTIKUEUE) => names_pool,
         _ => names_pool && kind.spec.managed_by.is_none(),

@@ -12,6 +12,7 @@ use crate::action::{Purpose, Request, Site, Step, Target};
 use crate::util::{Condition, Conditions, Object, json};
 
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+pub(crate) const GATED: &str = "SchedulingGated";
 pub(super) const LONGEST_MESSAGE: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -103,7 +104,9 @@ impl Pod {
         };
         trimmed.is_kept =
             json::label(pod, keys::KEPT) == Some(json::uid(pod)) && !trimmed.may_run();
-        trimmed.note_trouble(&status, conditions.when_false("PodScheduled"));
+        // The reason outlasts the last gate, until the scheduler has looked at the pod.
+        let is_current = |it: &&Condition| !gates.is_empty() || it.reason.as_deref() != Some(GATED);
+        trimmed.note_trouble(&status, conditions.when_false("PodScheduled").filter(is_current));
         Some(trimmed)
     }
 

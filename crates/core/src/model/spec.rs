@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use jobferry_api::SpecPath;
+use jobferry_api::{SpecPath, keys};
 use serde_json::Value;
 
 use crate::capacity::PodShape;
 use crate::kind::{Kind, PodSet};
 use crate::util::{Object, json};
+
+pub(crate) const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 /// The claims that a JobSet's and a LeaderWorkerSet's operators make.
 const CLAIM_TEMPLATES: [&str; 2] =
@@ -27,6 +29,9 @@ pub(crate) struct JobSpec {
     pub is_indexed: bool,
     pub has_backoff_limit_per_index: bool,
     pub has_claim_templates: bool,
+    /// These two are for a Pod: its node, and where the gate that keeps a copy inert is among its gates.
+    pub node: Option<Box<str>>,
+    pub inert_gate: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -55,12 +60,23 @@ impl JobSpec {
         let (data, spec) = (&job.data, &job.data["spec"]);
         let number = |path: &Option<SpecPath>| json::at(data, path.as_ref()?)?.as_u64();
         let (gate, shut) = kind.gate(None, false);
-        let is_shut = json::at(data, gate) == Some(&shut);
+        let gates = if kind.is_pod() { json::items(&spec["schedulingGates"]) } else { &[] };
+        let inert_gate = gates.iter().position(|gate| gate["name"] == keys::INERT_GATE);
+        let is_shut = inert_gate.is_some() || json::at(data, gate) == Some(&shut);
         let mut claim_templates = CLAIM_TEMPLATES.iter().filter_map(|path| json::at(data, path));
+        let read = |template| {
+            let mut template = PodTemplate::parse(template, job);
+            if kind.is_pod() {
+                Arc::make_mut(&mut template.shape).unbind();
+            }
+            template
+        };
         Self {
-            pod_sets: kind.pod_sets(data, |template| PodTemplate::parse(template, job)),
-            is_suspended: is_shut && kind.spec.suspend.is_some(),
+            pod_sets: kind.pod_sets(data, read),
+            is_suspended: !gates.is_empty() || (is_shut && kind.spec.suspend.is_some()),
             is_shut,
+            node: spec["nodeName"].as_str().filter(|_| kind.is_pod()).map(Into::into),
+            inert_gate,
             replicas: number(&kind.spec.replicas),
             ttl_seconds_after_finished: number(&kind.spec.ttl_seconds_after_finished),
             active_deadline_seconds: spec["activeDeadlineSeconds"].as_i64(),
@@ -74,6 +90,12 @@ impl JobSpec {
 
     pub(crate) fn templates(&self) -> impl Iterator<Item = &PodTemplate> {
         self.pod_sets.iter().map(|set| &set.template)
+    }
+
+    pub(crate) fn grace_seconds(&self) -> i64 {
+        self.templates()
+            .find_map(|template| template.grace_seconds)
+            .unwrap_or(DEFAULT_GRACE_SECONDS)
     }
 
     /// The pod sets whose pods can be seen in the job.

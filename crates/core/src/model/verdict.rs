@@ -33,6 +33,8 @@ pub(crate) enum Verdict {
     Refused,
     AtMaxJobs,
     KeptForOlderJob,
+    GroupElsewhere { worker: String },
+    NotForWholeGroup,
     Busy(NodeCounts),
     NeverFits(NodeCounts),
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use jiff::Timestamp;
 use jobferry_api::{ClusterPoolSpec, Strategy};
 
-use super::{Placer, admission, demand, filter::Passed};
+use super::{Placer, admission, demand, filter::Passed, group};
 use crate::capacity::WhenEmpty;
 use crate::model::{Cause, Job, OnWorker, Presence, Priority, Verdict, Verdicts, Worker};
 use crate::rules::access;
@@ -46,7 +46,15 @@ impl<'a> Placer<'a> {
             passed.retain(has_copy);
         }
         let starves_at = time::after(self.job.waiting_since(), grant.pool.overtake_limit.length());
-        match scheduler.ask(self.request(&passed, grant.pool), rank, starves_at <= now) {
+        let is_starving = starves_at <= now && !origin.is_bound();
+        if origin.is_bound() {
+            // It asks for its replacement, which is a new origin. So it yields the room to any that has come.
+            scheduler.cancel(origin.uid());
+        }
+        match scheduler.ask(self.request(&passed, grant.pool), rank, is_starving) {
+            Answer::AwaitingGroup(headcount) => {
+                Placement::Nowhere { cause: Some(Cause::AwaitingGroup(headcount)), retry_at: None }
+            }
             Answer::Granted(name) if let Some(worker) = fleet.worker_named(&name) => {
                 Placement::On(worker)
             }
@@ -76,7 +84,8 @@ impl<'a> Placer<'a> {
         let refused_by = record.status().map_or(&[][..], |status| &status.refused_by);
         let refusing = passed.extract_if(.., |(worker, _)| refused_by.contains(&worker.name));
         verdicts.extend(refusing.map(|(worker, _)| (worker.name.clone(), Verdict::Refused)));
-        let (chosen, rejections) = scheduler.try_out(self.request(&passed, grant.pool));
+        let (chosen, rejections) =
+            scheduler.try_out(self.request(&passed, grant.pool), (origin.uid(), group::id(origin)));
         let fits = |(worker, caveats): Passed| (worker.name.clone(), Verdict::Fits { caveats });
         verdicts.extend(passed.into_iter().map(fits));
         verdicts.extend(rejections.into_iter().map(|rejection| self.verdict(rejection)));
@@ -92,6 +101,8 @@ impl<'a> Placer<'a> {
             Rejection::Closed => Verdict::Unknown,
             Rejection::AtMaxJobs => Verdict::AtMaxJobs,
             Rejection::Nominated => Verdict::KeptForOlderJob,
+            Rejection::GroupElsewhere(home) => Verdict::GroupElsewhere { worker: home.clone() },
+            Rejection::NotForWholeGroup => Verdict::NotForWholeGroup,
             Rejection::Short(short) if is_asked(short) => Verdict::Unknown,
             Rejection::Short(short) => match short.when_empty {
                 WhenEmpty::Never => Verdict::NeverFits(short.counts.clone()),
@@ -107,7 +118,10 @@ impl<'a> Placer<'a> {
             let demand = demand::of(&self.job, &self.manager, worker, None);
             (json::fingerprint(&demand), Arc::new(demand))
         };
-        let (mut plain, mut key, mut options) = (None, json::fingerprint(&packs), Vec::new());
+        // A group has other terms for those that would move than for newcomers.
+        let group = group::id(self.job.origin).map(|id| (id, self.job.record.open().is_some()));
+        let (mut plain, mut key, mut options) =
+            (None, json::fingerprint(&(packs, group)), Vec::new());
         for (worker, caveats) in passed {
             let (fingerprint, demand) = match demand::is_plain(self.job.origin, worker) {
                 true => plain.get_or_insert_with(|| demand_on(worker)).clone(),
@@ -126,6 +140,9 @@ impl<'a> Placer<'a> {
     /// With the highest of the pods' priorities. `None` until the manager's classes are read.
     fn rank(&self) -> Option<Rank> {
         let Job { origin, now, .. } = self.job;
+        if origin.is_bound() {
+            return Some(Rank::last(origin.uid()));
+        }
         let priority = |template| match demand::priority_class(&self.manager, origin, template) {
             Presence::Present(class) => Some(Priority::of_class(&class).value),
             Presence::Pending | Presence::Late => None,

@@ -45,7 +45,8 @@ pub(super) fn of(job: &Job, manager: &Manager, worker: &Worker, copy: Option<&Co
             stages.entry(set.stage).or_default().push(batch);
         }
     }
-    Demand { stages: stages.into_values().collect(), is_divisible: origin.kind.is_job(), preempts }
+    let is_divisible = origin.kind.is_job();
+    Demand { stages: stages.into_values().collect(), is_divisible, preempts, jobs: 1 }
 }
 
 /// Whether the origin's demand is the same on `worker` as on any other of which this holds.

@@ -4,6 +4,8 @@ mod admission;
 mod choose;
 mod demand;
 mod filter;
+pub(crate) mod group;
+
 pub(crate) mod reservation;
 #[cfg(test)]
 mod tests;
@@ -12,7 +14,7 @@ pub(crate) use self::choose::Placement;
 use crate::action::Backoff;
 use crate::copy::predecessor;
 use crate::model::{Cause, DroppedFields, Job, Manager};
-use crate::rules::{failover_mode, limits, ownership};
+use crate::rules::{failover_mode, group as group_rules, limits, ownership};
 
 /// What one origin's choice of a worker rests on.
 pub(crate) struct Placer<'a> {
@@ -31,6 +33,7 @@ impl Placer<'_> {
             .or_else(|| limits::refusal(origin))
             .or_else(|| ownership::unadmitted(manager, origin))
             .or_else(|| failover_mode::requested(origin).err())
+            .or_else(|| group_rules::size(origin).err())
             .or_else(|| predecessor::find(job, manager.installation))
     }
 }

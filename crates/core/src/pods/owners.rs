@@ -36,7 +36,7 @@ pub(crate) struct Owners<'a> {
     pub origin_uid: &'a str,
     /// Where the origin's copies are.
     pub target: Target,
-    pub is_builtin_kind: bool,
+    pub has_readable_owners: bool,
     pub record: Record<'a>,
     pub fleet: Fleet<'a>,
 }
@@ -86,7 +86,7 @@ impl Owners<'_> {
                 // The garbage collector is about to delete what it owned, so waiting is safe.
                 Presence::Absent => return Descent::Ours,
                 // Nothing can be proved, and a pod that is wrongly ignored could run beside the next.
-                _ if is_same_kind || !self.is_builtin_kind => return Descent::Ours,
+                _ if is_same_kind || !self.has_readable_owners => return Descent::Ours,
                 _ => return Descent::Theirs,
             };
         }

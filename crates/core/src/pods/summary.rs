@@ -2,7 +2,7 @@
 
 use std::{cell::LazyCell, sync::Arc};
 
-use jobferry_api::{PodSlot, PodTotals};
+use jobferry_api::{Outcome, PodSlot, PodTotals};
 use serde_json::json;
 
 use super::owners::Owners;
@@ -38,7 +38,10 @@ pub(crate) struct PodSummary {
 pub(crate) fn of(job: &Job, owners: &Owners, history: &mut PodHistory) -> Option<PodSummary> {
     let stored = job.record.status()?;
     let attempt = stored.attempts.last().filter(|_| !job.fleet.has_unproved_pods)?;
-    let was_cut_short = attempt.ended_at.is_some() && !job.origin.has_ended();
+    let has_lost_pod = job.origin.kind.is_pod()
+        && !attempt.ended_as(Outcome::Succeeded)
+        && !attempt.ended_as(Outcome::Failed);
+    let was_cut_short = attempt.ended_at.is_some() && (has_lost_pod || !job.origin.has_ended());
     let copy = job.fleet.copy_of(attempt).filter(|copy| !copy.is_deleting() && !was_cut_short);
     if copy.is_none() && !was_cut_short {
         history.departed.retain(|_| attempt.ended_at.is_none());

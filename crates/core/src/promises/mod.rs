@@ -5,6 +5,7 @@ mod access;
 mod cost;
 mod identity;
 mod one_copy;
+mod pod_origins;
 mod reasons;
 mod results;
 mod status;

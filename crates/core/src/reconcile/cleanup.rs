@@ -115,7 +115,7 @@ fn logs_last_until(job: &Job, manager: &Manager, attempt: &Attempt) -> Option<Ti
 }
 
 fn delete(copy: &Copy) -> Step {
-    let foreground = copy.was_released() && copy.ending().is_none();
+    let foreground = copy.was_released() && copy.ending().is_none() && !copy.kind.is_pod();
     let request = Request::Delete { uid: copy.uid().into(), foreground };
     copy.step(Purpose::DeleteCopy, request).confirmed(Confirm::Manager)
 }

@@ -44,7 +44,9 @@ pub(super) fn write(
     let mut new = old.cloned().unwrap_or_else(|| blank(origin));
     let status = new.status.get_or_insert_default();
     // A write with no other news waits, so that pod churn costs about one write a second.
-    let (mut delay, mut not_before) = (Duration::from_secs(1), first_listing(job, pods.as_ref()));
+    // A Pod's own status tells the same sooner.
+    let mut delay = Duration::from_secs(if origin.kind.is_pod() { 3 } else { 1 });
+    let mut not_before = first_listing(job, pods.as_ref());
     if let Some(PodSummary { pods, totals, has_started, uses_claims, .. }) = pods {
         (status.pods, status.pod_totals) = (pods, totals);
         if let Some(attempt) = status.attempts.last_mut().filter(|_| has_started) {
@@ -61,11 +63,14 @@ pub(super) fn write(
             let message = wording::message(&cause);
             notice = Some(Notice { warning: true, reason: reason.as_str(), message });
         }
-        not_before = Timestamp::MIN;
-        delay = match (was, reason) {
+        let is_routine = (was, reason) == (Some(Reason::Starting), Reason::Running);
+        if !(is_routine && origin.kind.is_pod()) {
+            not_before = Timestamp::MIN;
+        }
+        delay = match was {
             // A job that is over at once goes from Starting to its result.
-            (Some(Reason::Starting), Reason::Running) => delay,
-            (Some(Reason::PodStuck | Reason::PodRefused), _) => Duration::from_secs(2),
+            _ if is_routine => Duration::from_secs(1),
+            Some(Reason::PodStuck | Reason::PodRefused) => Duration::from_secs(2),
             _ => cause.delay(),
         };
     }
@@ -89,6 +94,8 @@ pub(super) fn write(
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }
+    // How a deleted Pod has ended is no news.
+    notice.take_if(|_| origin.is_deleting());
     Some(Step { notice, tally, delay, not_before, is_urgent, confirm, ..store(&new) })
 }
 
@@ -100,9 +107,11 @@ pub(super) fn say(dispatch: &Dispatch, cause: &Cause) -> Option<Step> {
 }
 
 /// A job that is over quickly lists its pods in the write that ends its attempt, at no extra cost.
+/// A Pod that starts quickly is listed in the write that says that it runs.
 fn first_listing(job: &Job, pods: Option<&PodSummary>) -> Timestamp {
     let is_routine = pods.and_then(|it| it.totals.as_ref()).is_none_or(|it| it.replacements == 0);
-    let young = job.record.open().filter(|_| job.origin.kind.can_end() && is_routine);
+    let has_begun = job.origin.kind.is_pod() && pods.is_some_and(|pods| pods.has_started);
+    let young = job.record.open().filter(|_| job.origin.kind.can_end() && is_routine && !has_begun);
     young.map_or(Timestamp::MIN, |attempt| time::after(attempt.placed_at.0, QUICK_JOB))
 }
 

@@ -18,7 +18,7 @@ pub use self::state::OriginState;
 use crate::action::{Backoff, Step};
 use crate::attempt::{Context, transitions};
 use crate::model::{Cause, Job, Origin};
-use crate::placement::{Placer, reservation};
+use crate::placement::{Placer, group, reservation};
 use crate::pods::{Owners, summary};
 use crate::scheduler::Scheduler;
 use crate::status;
@@ -43,6 +43,7 @@ pub fn decide(snapshot: &Snapshot, state: &mut OriginState, scheduler: &mut Sche
         None => {
             scheduler.vacate(&snapshot.origin_uid);
             scheduler.cancel(&snapshot.origin_uid);
+            scheduler.set_member(&snapshot.origin_uid, None);
             scheduler.set_unplaced(&snapshot.origin_uid, state.awaits_worker());
             let mut steps = cleanup::without_origin(snapshot, state.has_seen_dispatch);
             steps.extend(retire::let_go(snapshot, state.is_terminating));
@@ -68,11 +69,13 @@ fn for_living_origin(
 
     // The attempt, and the room that it holds or asks for.
     reservation::update(&job, &manager, &mut state.pods.refusals, scheduler);
+    scheduler.set_member(origin.uid(), group::member(&job, false));
     let context = Context {
         job,
         manager,
         placer: Placer { job, manager, backoff: &state.backoff, dropped: &state.dropped },
         has_refused_pods: state.pods.refusals.any(),
+        awaited_members: scheduler.awaited_by(origin.uid()),
         mass_outage_ended: state.mass_outage_ended,
         dispatches_deleted_until: snapshot.dispatches_deleted_until,
     };
@@ -82,6 +85,8 @@ fn for_living_origin(
     if !decision.seeks_worker {
         scheduler.cancel(origin.uid());
     }
+    scheduler.set_member(origin.uid(), group::member(&job, decision.is_ready));
+    scheduler.tell_group_of(origin.uid());
     let is_unseen = job.record.open().is_some_and(|it| !job.fleet.shows(it, &origin.target()));
     scheduler
         .set_unplaced(origin.uid(), decision.seeks_worker || decision.is_restricted || is_unseen);
@@ -103,7 +108,7 @@ fn for_living_origin(
     let failing = failing_write(&steps, &state.backoff).filter(|_| !origin.has_ended());
     decision.cause = failing.or(pod_trouble).or(decision.cause);
     steps.extend(dispatch::write(&job, state, decision, pods, cleanup.keeps_copy));
-    steps.extend(expired);
+    steps.extend(expired.or_else(|| retire::finish_deletion(&job)));
     Plan { steps, wake_at, renew_at, is_status_behind }
 }
 

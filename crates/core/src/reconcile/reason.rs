@@ -15,9 +15,11 @@ pub(super) fn update(status: &mut DispatchStatus, cause: &Cause) -> bool {
     if is_same_sort && message == status.message {
         return false;
     }
-    // Counts move all the time. They are brought up to date when something else changes.
+    // Counts move all the time. They are brought up to date when something else changes, except a
+    // group's, which are all that its message has to tell.
     let value = json!(cause);
-    let digest = Some(without_counts(&value)).filter(|it| *it != value).map(|it| json::digest(&it));
+    let steady = Some(without_counts(&value)).filter(|_| !matches!(cause, Cause::AwaitingGroup(_)));
+    let digest = steady.filter(|it| *it != value).map(|it| json::digest(&it));
     let is_news = !is_same_sort || digest.is_none() || digest != status.cause_digest;
     if is_news {
         (status.reason, status.message) = (reason, message);
@@ -43,7 +45,8 @@ fn without_counts(value: &Value) -> Value {
 /// Whether the origin gets a Warning Event when this becomes its reason.
 pub(super) fn is_trouble(reason: Reason) -> bool {
     use Reason::*;
-    let is_waiting_as_planned = matches!(reason, AwaitingCleanup | AwaitingKueue | QueuedOnWorker);
+    let is_waiting_as_planned =
+        matches!(reason, AwaitingCleanup | AwaitingGroup | AwaitingKueue | QueuedOnWorker);
     !is_waiting_as_planned
         && !matches!(reason, Starting | Running | Succeeded | Suspended | Withdrawing)
 }

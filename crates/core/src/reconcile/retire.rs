@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{dispatch, snapshot::Snapshot};
 use crate::action::{Confirm, Purpose, Request, Step, Target};
-use crate::model::{Cause, Job, Origin, Record};
+use crate::model::{Cause, Copy, Job, Origin, Record};
 use crate::util::time;
 
 /// Deletes a finished origin when its time is up, which its operator does not do for a job that
@@ -31,6 +31,19 @@ fn expiry(origin: &Origin, record: Record) -> Option<Timestamp> {
         None => origin.status.conditions.0.iter().filter_map(|c| c.last_transition_time).max()?,
     };
     Some(time::after(ended, Duration::from_secs(ttl)))
+}
+
+/// A kubelet removes a deleted pod once its containers have stopped. A namesake may follow at once,
+/// so the copy must be gone too.
+pub(super) fn finish_deletion(&Job { origin, fleet, .. }: &Job) -> Option<Step> {
+    let is_leaving = |copy: &Copy| copy.is_deleting() || copy.ending().is_none();
+    let is_due = origin.has_ended()
+        && origin.deletion_grace().is_some()
+        && !fleet.copies.iter().any(is_leaving);
+    is_due.then(|| {
+        let request = Request::DeletePod { uid: origin.uid().into(), grace_seconds: 0 };
+        origin.step(Purpose::DeleteOrigin, request)
+    })
 }
 
 /// The next step for an origin that is gone or has opted out. Clean-up sees to its copy.
@@ -60,6 +73,7 @@ pub(super) fn let_go(snapshot: &Snapshot, is_terminating: bool) -> Option<Step> 
 
 /// Whether its status still tells of our copy, and nothing else will correct it.
 fn claims_pods(origin: &Origin) -> bool {
-    let is_unattended = origin.local_operator.is_none() && !origin.kind.is_job();
+    let is_unattended =
+        origin.local_operator.is_none() && !origin.kind.is_job() && !origin.kind.is_pod();
     is_unattended && !origin.status.is_empty && !origin.has_ended()
 }

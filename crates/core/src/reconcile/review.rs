@@ -17,7 +17,10 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
     let manager = Manager { namespace_labels: Some(&labels), ..snapshot.manager() };
     let placer =
         Placer { job: snapshot.job(origin), manager, backoff: &Backoff::default(), dropped: &[] };
-    let not_opted_in = Cause::NotOptedIn { managed_by: origin.kind.spec.managed_by.clone() };
+    let not_opted_in = match origin.kind.is_pod() {
+        true => Cause::SchedulerNotNamed,
+        false => Cause::NotOptedIn { managed_by: origin.kind.spec.managed_by.clone() },
+    };
     let (worker, verdicts, cause) =
         match if origin.opts_in() { placer.try_out(scheduler) } else { Err(not_opted_in) } {
             Ok((Some(worker), verdicts)) => (Some(worker), verdicts, None),

@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub pool: Option<Result<Arc<ClusterPool>, String>>,
     /// Whether the manager has the virtual Node.
     pub has_node: bool,
+    /// Why no Pod may be bound to it now.
+    pub node_fault: Option<String>,
     /// The manager's other objects.
     pub inventory: Arc<dyn Inventory>,
     pub workers: Arc<[Worker]>,
@@ -79,6 +81,7 @@ impl Snapshot {
             pods: Vec::new(),
             kept_pods: Vec::new(),
             has_node: false,
+            node_fault: None,
             has_unproved_pods: false,
             namesakes: Vec::new(),
         }
@@ -114,8 +117,18 @@ impl Snapshot {
         let address = |target: Target| (target.resource.kind, target.namespace, target.name);
         let (own, pods) = (self.origin_target().map(address), std::mem::take(&mut self.pods));
         self.copies.retain(|copy| Some(address(copy.target())) == own);
-        (self.pods, self.has_unproved_pods) =
-            self.owners().map(|it| it.keep_own(pods)).unwrap_or_default();
+        (self.pods, self.has_unproved_pods) = match self.owners() {
+            Some(owners) if owners.target.resource.group.is_empty() => {
+                (self.copies_as_pods(), false)
+            }
+            owners => owners.map(|it| it.keep_own(pods)).unwrap_or_default(),
+        };
+    }
+
+    /// A Pod's copy is its only pod, once it has lost the gate that keeps it inert.
+    fn copies_as_pods(&self) -> Vec<Arc<Pod>> {
+        let ungated = self.copies.iter().filter(|copy| !copy.spec.is_shut);
+        ungated.filter_map(|copy| Pod::trim(&copy.worker, &copy.object)).map(Arc::new).collect()
     }
 
     pub(crate) fn record(&self) -> Record<'_> {
@@ -136,6 +149,7 @@ impl Snapshot {
             admission: self.admission,
             workloads: self.workloads,
             has_node: self.has_node,
+            node_fault: self.node_fault.as_deref(),
         }
     }
 
@@ -146,8 +160,9 @@ impl Snapshot {
 
     pub(super) fn owners(&self) -> Option<Owners<'_>> {
         let (origin_uid, target) = (&self.origin_uid, self.origin_target()?);
-        let is_builtin_kind = self.origin.as_ref().is_none_or(|origin| origin.kind.is_builtin);
+        let has_readable_owners =
+            self.origin.as_ref().is_none_or(|origin| origin.kind.has_readable_owners());
         let (record, fleet) = (self.record(), self.fleet());
-        Some(Owners { origin_uid, target, is_builtin_kind, record, fleet })
+        Some(Owners { origin_uid, target, has_readable_owners, record, fleet })
     }
 }

@@ -29,6 +29,7 @@ pub struct OriginState {
     pub(crate) mass_outage_ended: Option<Timestamp>,
     pub(crate) seeking_since: Option<Timestamp>,
     pub(crate) keeping_since: Option<Timestamp>,
+
     origin_fingerprint: u64,
 }
 
@@ -38,8 +39,10 @@ impl OriginState {
         self.deleted_record = record.map(Box::new).or(self.deleted_record.take());
     }
 
+    /// Also for a Pod's copy that has finished, since its deletion would hide that it did so by itself.
     pub fn copy_departed(&mut self, copy: Copy) {
-        if copy.was_released() {
+        let is_known = |known: &Copy| known.uid() == copy.uid() && known.is_finished_pod();
+        if copy.was_released() && !self.deleted_copy.as_deref().is_some_and(is_known) {
             self.deleted_copy = Some(copy.into());
         }
     }

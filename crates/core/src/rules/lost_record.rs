@@ -21,7 +21,11 @@ pub(crate) fn find<'a>(job: &Job<'a>) -> Option<LostRecord<'a>> {
     let latest = unrecorded.max_by_key(|copy| copy.attempt_number);
     let found =
         |copy: &'a Copy| Some(LostRecord::FoundOn(job.fleet.worker_named(&copy.worker)?, copy));
-    (job.deleted_record.filter(|_| is_blank).map(LostRecord::Remembered))
+    // A Pod has no use for the record of an attempt that is over.
+    let is_of_use = |it: &&DispatchStatus| {
+        !job.origin.is_bound() || it.attempts.iter().any(|it| it.ended_at.is_none())
+    };
+    (job.deleted_record.filter(|_| is_blank).filter(is_of_use).map(LostRecord::Remembered))
         .or_else(|| found(latest?))
         .or_else(|| is_blank.then(|| unexplained_status(job))?.map(LostRecord::Unknown))
 }
@@ -32,6 +36,7 @@ fn unexplained_status(&Job { origin, record, fleet, .. }: &Job) -> Option<Cause>
     let may_run = record.reason() == Some(Reason::WorkerUnavailable)
         || match origin.kind.is_job() {
             true => status.start_time.is_some() || status.active > 0 || status.terminating > 0,
+            false if origin.kind.is_pod() => origin.is_bound(),
             false => !status.is_empty,
         };
     let has_run = may_run || status.progress.succeeded > 0 || status.progress.failed > 0;
@@ -44,6 +49,7 @@ fn unexplained_status(&Job { origin, record, fleet, .. }: &Job) -> Option<Cause>
     };
     match fleet.workers.iter().find(is_unseen).filter(|_| may_run) {
         Some(worker) => Some(Cause::RecordLost { unseen_worker: worker.name.clone() }),
+        None if origin.kind.is_pod() => None,
         None => volumes::needs_its_data(origin, record).then_some(Cause::DataLocationLost),
     }
 }

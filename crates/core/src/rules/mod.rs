@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 pub(crate) mod failover_mode;
+pub(crate) mod group;
 pub(crate) mod limits;
 pub(crate) mod lost_record;
 pub(crate) mod ownership;

@@ -1,5 +1,6 @@
 //! The state across origins: who holds room on which worker, and who waits for it.
 
+mod groups;
 mod order;
 mod queue;
 mod worker_state;
@@ -7,13 +8,15 @@ mod worker_state;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
+pub(crate) use self::groups::{GroupId, Member, Stage};
+use self::groups::{Groups, Terms};
 pub(crate) use self::order::Rank;
 use self::queue::Queue;
 pub(crate) use self::queue::{JobRequest, WorkerOption};
 pub(crate) use self::worker_state::Rejection;
 use self::worker_state::{WorkerState, Workers};
 use crate::capacity::PodBatch;
-use crate::model::Worker;
+use crate::model::{Headcount, Worker};
 
 #[derive(Debug, Default)]
 pub struct Scheduler {
@@ -29,6 +32,7 @@ pub struct Scheduler {
     unheard: HashSet<String>,
     entries: HashMap<String, Entry>,
     queues: HashMap<u64, Queue>,
+    groups: Groups,
     /// The workers' total generation at the last pass. `None` calls for a pass whatever it is.
     passed_at: Option<u64>,
     woken: Vec<String>,
@@ -44,6 +48,7 @@ enum Entry {
 pub(crate) enum Answer {
     Granted(String),
     Waiting(Vec<(String, Rejection)>),
+    AwaitingGroup(Headcount),
     NotYetOpen,
 }
 
@@ -132,6 +137,32 @@ impl Scheduler {
         }
     }
 
+    /// Records the origin's place in its group, if it has one.
+    pub(crate) fn set_member(&mut self, origin_uid: &str, member: Option<Member>) {
+        if let Some(left) = self.groups.set(origin_uid, member) {
+            self.announce(&left);
+        }
+    }
+
+    /// Tells the origin's group what has become of it, once that is decided.
+    pub(crate) fn tell_group_of(&mut self, origin_uid: &str) {
+        if let Some(group) = self.groups.id_of(origin_uid).cloned() {
+            self.announce(&group);
+        }
+    }
+
+    fn announce(&mut self, group: &GroupId) {
+        if let Some(concerned) = self.groups.news(group, &self.entries) {
+            self.woken.extend(concerned);
+            self.passed_at = None;
+        }
+    }
+
+    /// Who is missing before the origin's copy may be released.
+    pub(crate) fn awaited_by(&self, origin_uid: &str) -> Option<Headcount> {
+        self.groups.of(origin_uid)?.awaited_by(origin_uid)
+    }
+
     /// Records an open attempt. With no `batches` it is suspended, and counts for nothing.
     pub(crate) fn occupy(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
         if self.placed.get(origin_uid).is_none_or(|held| held != worker) {
@@ -191,49 +222,113 @@ impl Scheduler {
         // Room that has just appeared goes to those who were first.
         self.pass();
         let first = self.queues.get(&key).and_then(|queue| queue.jobs.first());
-        if is_new && self.is_open && first == Some(&rank) {
+        let is_member = self.groups.id_of(&uid).is_some();
+        if self.is_open && (is_member || (is_new && first == Some(&rank))) {
             self.serve(key);
         }
         self.woken.retain(|woken| *woken != uid);
         match (self.grant(&uid), self.queues.get(&key).filter(|_| self.is_open)) {
             (Some(worker), _) => Answer::Granted(worker.into()),
+            (None, Some(_)) if let Some(Terms::TooFew(headcount)) = self.terms(&uid) => {
+                Answer::AwaitingGroup(headcount)
+            }
             (None, Some(queue)) => Answer::Waiting(queue.rejections()),
             (None, None) => Answer::NotYetOpen,
         }
     }
 
     /// The worker that a job would get if it came now, and why each of the others would not take it.
-    pub(crate) fn try_out(&self, job: JobRequest) -> (Option<String>, Vec<(String, Rejection)>) {
+    pub(crate) fn try_out(
+        &self,
+        job: JobRequest,
+        (origin_uid, group): (&str, Option<GroupId>),
+    ) -> (Option<String>, Vec<(String, Rejection)>) {
         let mut queue = Queue::new(job);
         queue.jobs.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
-        let worker = queue.choose(&self.workers).map(|choice| choice.worker);
-        (worker, queue.rejections())
+        let home = group.and_then(|id| self.groups.get(&id)?.home(origin_uid, &self.entries));
+        let choice = match home {
+            Some(home) => {
+                let mut narrowed = queue.narrowed(queue.request.only(home));
+                let choice = narrowed.choose(&self.workers);
+                queue.learn_from(&narrowed, &Rejection::GroupElsewhere(home.into()));
+                choice
+            }
+            None => queue.choose(&self.workers),
+        };
+        (choice.map(|choice| choice.worker), queue.rejections())
     }
 
-    /// Grants the first job of a queue a worker, if there is one.
+    fn terms(&self, origin_uid: &str) -> Option<Terms> {
+        Some(self.groups.of(origin_uid)?.terms(origin_uid, &self.entries))
+    }
+
+    /// Grants the first job of a queue a worker, if there is one, and so those that start with it.
     fn serve(&mut self, key: u64) -> bool {
-        let Some(queue) = self.queues.get_mut(&key) else { return false };
+        let Some(queue) = self.queues.get(&key) else { return false };
         let Some(rank) = queue.jobs.first().cloned() else { return false };
+        let (mut narrowed, companions) = match self.terms(&rank.origin_uid) {
+            None => (None, Vec::new()),
+            Some(Terms::TooFew(_)) => return false,
+            Some(Terms::Only(home)) => {
+                let narrowed = queue.narrowed(queue.request.only(&home));
+                (Some((narrowed, Rejection::GroupElsewhere(home))), Vec::new())
+            }
+            Some(Terms::Together { others, used }) => {
+                (Some(self.together(queue, &others, used)), others)
+            }
+        };
+        let Some(queue) = self.queues.get_mut(&key) else { return false };
         let never_fits = queue.never_fits();
-        if let Some(choice) = queue.choose(&self.workers) {
-            self.leave(key, &rank);
-            self.reserve(&rank.origin_uid, &choice.worker, Some(choice.demand.current()));
-            self.entries.insert(rank.origin_uid.clone(), Entry::Granted(choice));
-            self.woken.push(rank.origin_uid);
+        let tried = narrowed.as_mut().map_or(&mut *queue, |(narrowed, _)| narrowed);
+        if let Some(choice) = tried.choose(&self.workers) {
+            let origin_uid = rank.origin_uid.clone();
+            for (rank, key) in companions.into_iter().chain([(rank, key)]) {
+                self.give(key, rank, &choice.worker);
+            }
+            self.tell_group_of(&origin_uid);
             return true;
-        }
-        if queue.never_fits() != never_fits {
-            self.woken.extend(queue.jobs.iter().map(|rank| rank.origin_uid.clone()));
         }
         let entry = self.entries.get(&rank.origin_uid);
         if matches!(entry, Some(Entry::Waiting { is_starving: true, .. }))
             && !self.workers.values().flat_map(|it| &it.nominated).any(|(own, _)| *own == rank)
-            && let Some(choice) = queue.worker_to_nominate(&self.workers)
+            && let Some(choice) = tried.worker_to_nominate(&self.workers)
             && let Some(worker) = self.workers.get_mut(&choice.worker)
         {
             worker.nominated = Some((rank, choice.demand.clone()));
         }
+        if let Some((narrowed, otherwise)) = &narrowed {
+            queue.learn_from(narrowed, otherwise);
+        }
+        if queue.never_fits() != never_fits {
+            self.woken.extend(queue.jobs.iter().map(|rank| rank.origin_uid.clone()));
+        }
         false
+    }
+
+    /// The first job of `queue` with `others`, and why they leave out a worker that it could use.
+    fn together(
+        &self,
+        queue: &Queue,
+        others: &[(Rank, u64)],
+        used: Option<String>,
+    ) -> (Queue, Rejection) {
+        let others = others.iter().filter_map(|(_, key)| Some(&self.queues.get(key)?.request));
+        let request = queue.request.together_with(&Vec::from_iter(others));
+        match used.filter(|used| request.option(used).is_some()) {
+            Some(used) => (queue.narrowed(request.only(&used)), Rejection::GroupElsewhere(used)),
+            None => (queue.narrowed(request), Rejection::NotForWholeGroup),
+        }
+    }
+
+    fn give(&mut self, key: u64, rank: Rank, worker: &str) {
+        let Some(choice) = self.queues.get(&key).and_then(|it| it.request.option(worker)).cloned()
+        else {
+            return;
+        };
+        self.leave(key, &rank);
+        self.reserve(&rank.origin_uid, worker, Some(choice.demand.current()));
+        self.entries.insert(rank.origin_uid.clone(), Entry::Granted(choice));
+        self.woken.push(rank.origin_uid);
     }
 
     fn leave(&mut self, key: u64, rank: &Rank) {

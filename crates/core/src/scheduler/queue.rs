@@ -7,7 +7,7 @@ use super::{order::Rank, worker_state::Rejection, worker_state::Workers};
 use crate::capacity::{Demand, Shortfall, WhenEmpty};
 
 /// What a job asks of the scheduler.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct JobRequest {
     /// The workers that passed the filters.
     pub options: Vec<WorkerOption>,
@@ -28,6 +28,34 @@ pub(crate) struct WorkerOption {
 
 /// The least is the best, whatever room the workers have.
 type Drawbacks = (bool, usize);
+
+impl JobRequest {
+    /// For the workers that are open to all of these jobs, with their pods taken together.
+    pub(super) fn together_with(&self, others: &[&Self]) -> Self {
+        let join = |own: &WorkerOption| {
+            let same = others.iter().map(|other| other.option(&own.worker));
+            let all: Vec<_> = same.chain([Some(own)]).collect::<Option<_>>()?;
+            Some(WorkerOption {
+                worker: own.worker.clone(),
+                demand: Demand::together(&Vec::from_iter(all.iter().map(|it| &*it.demand))).into(),
+                is_last_resort: all.iter().any(|it| it.is_last_resort),
+                mismatches: all.iter().map(|it| it.mismatches).sum(),
+            })
+        };
+        match others {
+            [] => self.clone(),
+            _ => Self { options: self.options.iter().filter_map(join).collect(), ..*self },
+        }
+    }
+
+    pub(super) fn only(&self, worker: &str) -> Self {
+        Self { options: self.option(worker).into_iter().cloned().collect(), ..*self }
+    }
+
+    pub(super) fn option(&self, worker: &str) -> Option<&WorkerOption> {
+        self.options.iter().find(|option| option.worker == worker)
+    }
+}
 
 impl WorkerOption {
     fn drawbacks(&self) -> Drawbacks {
@@ -51,6 +79,20 @@ impl Queue {
     pub(super) fn rejections(&self) -> Vec<(String, Rejection)> {
         let options = self.request.options.iter().zip(&self.rejections);
         options.filter_map(|(it, known)| Some((it.worker.clone(), known.clone()?.0))).collect()
+    }
+
+    /// A queue of only the first job, which asks for what its group allows it.
+    pub(super) fn narrowed(&self, request: JobRequest) -> Self {
+        Self { jobs: self.jobs.first().into_iter().cloned().collect(), ..Self::new(request) }
+    }
+
+    /// Takes the rejections that `narrowed` has met, and `otherwise` for the workers that it left out.
+    pub(super) fn learn_from(&mut self, narrowed: &Self, otherwise: &Rejection) {
+        for (own, known) in self.request.options.iter().zip(&mut self.rejections) {
+            let tried = narrowed.request.options.iter().position(|it| it.worker == own.worker);
+            *known =
+                tried.map_or(Some((otherwise.clone(), 0)), |it| narrowed.rejections[it].clone());
+        }
     }
 
     /// For each option. Only a change in this is worth telling the whole queue about.

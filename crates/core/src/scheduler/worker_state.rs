@@ -34,6 +34,10 @@ pub(crate) enum Rejection {
     Short(Shortfall),
     /// The job would fit, but the room is kept for one that has waited too long.
     Nominated,
+    /// Its group is on this other worker.
+    GroupElsewhere(String),
+    /// Another job that must start with it cannot go there.
+    NotForWholeGroup,
 }
 
 impl Rejection {
@@ -107,7 +111,8 @@ impl WorkerState {
         if !self.is_open || self.is_opening {
             return Err(Rejection::Closed);
         }
-        let is_at_max = self.max_jobs.is_some_and(|most| self.reservations.len() >= most);
+        let is_at_max =
+            self.max_jobs.is_some_and(|most| self.reservations.len() + demand.jobs > most);
         let (needs_new_nodes, headroom) =
             match self.room.as_ref().map(|room| room.lock().fit(demand, held_for)) {
                 Some(Fit::Short(short)) if is_at_max && short.when_empty != WhenEmpty::Whole => {

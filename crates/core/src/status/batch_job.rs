@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Source, seed};
+use super::{Source, fields, seed};
 use crate::copy::Edits;
 use crate::kind::Ending;
 use crate::model::{Copy, CopyState, Job, JobStatus, progress};
@@ -137,21 +137,11 @@ impl Draft<'_> {
     }
 
     fn set_condition(&mut self, condition: Value) {
-        let mut conditions = json::items(&self.value["conditions"]).to_vec();
-        match conditions.iter_mut().find(|known| known["type"] == condition["type"]) {
-            Some(known) => *known = condition,
-            None => conditions.push(condition),
-        }
-        self.set("conditions", conditions.into());
+        fields::set_condition(&mut self.value, condition);
     }
 
     fn set(&mut self, field: &str, value: Value) {
-        if let Some(fields) = self.value.as_object_mut() {
-            match value {
-                Value::Null => fields.remove(field),
-                value => fields.insert(field.into(), value),
-            };
-        }
+        fields::set(&mut self.value, field, value);
     }
 }
 

@@ -1,7 +1,9 @@
 //! When status is copied to an origin, and from which copy.
 
 mod batch_job;
+mod fields;
 mod other_kinds;
+mod pod;
 pub(crate) mod seed;
 #[cfg(test)]
 mod tests;
@@ -65,16 +67,20 @@ pub(crate) fn sync(job: &Job, manager: &Manager) -> Option<Step> {
         return None;
     }
     let source = Source::find(job);
-    let next = if origin.kind.is_job() { batch_job::next } else { other_kinds::next };
-    let status = next(job, source);
+    let status = match &origin.kind {
+        kind if kind.is_job() => batch_job::next(job, source),
+        kind if kind.is_pod() => pod::next(job, source),
+        _ => other_kinds::next(job, source),
+    };
     let stays_empty = origin.status.is_empty && status.as_object().is_none_or(Map::is_empty);
     if status == *raw(&origin.object) || stays_empty {
         return None;
     }
     let is_final = origin.kind.ending(&json!({ "status": status })).is_some();
+    let delay = if origin.kind.is_pod() { pod::delay(origin, &status) } else { Duration::ZERO };
     // This write fails if the origin has been suspended since it was seen, which closes the race.
     let request = Request::set_status(&origin.object.metadata, status);
-    let mut step = origin.step(Purpose::WriteStatus, request);
+    let mut step = Step { delay, ..origin.step(Purpose::WriteStatus, request) };
     match source {
         // The worker's next write is milliseconds away.
         Source::Running(it) if it.status.has_uncounted_pods => step.delay = Duration::from_secs(1),

@@ -48,7 +48,7 @@ fn speaks_for(origin: &Origin, copy: &Copy, fleet: Fleet) -> bool {
 }
 
 /// The copy's status, with the copy's generations turned into the origin's.
-fn translated(origin: &Origin, copy: &Copy) -> Value {
+pub(super) fn translated(origin: &Origin, copy: &Copy) -> Value {
     let is_current = Edits::between(origin, copy).is_empty();
     let generation = origin.object.metadata.generation.unwrap_or(1);
     let translate = |holder: &mut Value| {

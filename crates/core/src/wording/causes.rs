@@ -1,11 +1,13 @@
 //! A sentence for each cause: what holds, and what to do about it.
 
-use jobferry_api::keys::{self, CLUSTER_SELECTOR, FAILOVER, IGNORE_PREDECESSOR, POOL, PORTABLE};
+use jobferry_api::keys::{
+    self, CLUSTER_SELECTOR, FAILOVER, GROUP, GROUP_SIZE, IGNORE_PREDECESSOR, POOL, PORTABLE,
+};
 use jobferry_api::{Outcome, Reason, Requirement};
 
 use self::Cause::*;
 use super::verdicts;
-use crate::model::{Cause, Failover, Limit};
+use crate::model::{Cause, Failover, Headcount, Limit};
 use crate::util::json;
 
 pub(super) fn sentence(cause: &Cause) -> String {
@@ -32,6 +34,11 @@ pub(super) fn sentence(cause: &Cause) -> String {
             let remedy = managed_by.as_deref().map_or(format!("Give it the label {POOL}"), set);
             format!("The job has not opted in, so jobferry would not run it. {remedy}.")
         }
+        SchedulerNotNamed => format!(
+            "The pod has not opted in, so jobferry would not run it. Set spec.schedulerName to {}, and \
+             no spec.nodeName.",
+            keys::SCHEDULER
+        ),
         Unsupported(Requirement { path, value, not, because }) => {
             match (json::dotted(path), value, not) {
                 (field, _, Some(not)) => {
@@ -57,6 +64,29 @@ pub(super) fn sentence(cause: &Cause) -> String {
         InvalidSelector { error } => format!("Correct the annotation {CLUSTER_SELECTOR}: {error}."),
         InvalidFailoverMode { value } => {
             format!("Set the annotation {FAILOVER} to Never, Fenced or Timeout, not {value:?}.")
+        }
+        InvalidGroupSize { value, most } => {
+            format!("Set the annotation {GROUP_SIZE} to a number from 1 to {most}, not {value:?}.")
+        }
+        GroupNotNamed => {
+            format!("The job has the annotation {GROUP_SIZE}, so give it the label {GROUP}.")
+        }
+        AwaitingGroup(Headcount { group, size, ready }) => format!(
+            "Waiting for {} more of the group {group}: {ready} of {size} are ready to start together.",
+            size - ready
+        ),
+        NodeUnusable { error } => {
+            format!("The pod cannot be bound to the Node {}: {error}.", keys::NODE)
+        }
+        LeftToFinish { worker } => format!(
+            "{worker} is draining. No controller would replace the pod, so it is left to finish, or to be \
+             deleted."
+        ),
+        Evicting { worker } => format!(
+            "{worker} is draining and another worker has room, so the pod is being evicted."
+        ),
+        Terminating { worker } => {
+            format!("The pod is being deleted. Waiting for its containers on {worker} to stop.")
         }
         StartedLocally { kind, operator } => format!(
             "{operator} writes this {kind}'s status, so it runs in the manager. Remove that \

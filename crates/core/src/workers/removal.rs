@@ -22,6 +22,7 @@ pub fn remaining<'a>(worker: &Worker, all: impl Iterator<Item = &'a Summary>) ->
             left.pinned_by_data += u32::from(reason == Some(Reason::PinnedByData));
             left.no_room += u32::from(reason == Some(Reason::AwaitingMove));
             left.suspended += u32::from(reason == Some(Reason::Suspended));
+            left.finishing += u32::from(reason == Some(Reason::AwaitingFinish));
         }
         left
     })

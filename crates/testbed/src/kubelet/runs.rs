@@ -15,18 +15,24 @@ pub struct Run {
     /// Tells one copy's pods from another's, whatever their labels say.
     pub job_uid: String,
     pub index: Option<u64>,
+    /// Its origin is a Pod, and `job_uid` is then of that pod's Job in the manager.
+    pub is_of_pod: bool,
     pub started: Instant,
     pub ended: Option<Instant>,
 }
 
 impl Run {
-    /// Whether the two are of different copies of one origin, and ran at the same time.
+    /// Whether the two ran at the same time, and are of different copies of one origin, or of
+    /// different Pod origins for one index of a Job.
     pub fn overlaps(&self, other: &Self) -> bool {
         let outlasts_start = |a: &Self, b: &Self| a.ended.is_none_or(|ended| ended > b.started);
-        self.origin_uid == other.origin_uid
-            && self.job_uid != other.job_uid
-            && outlasts_start(self, other)
-            && outlasts_start(other, self)
+        let is_same_work = match self.origin_uid == other.origin_uid {
+            true => self.job_uid != other.job_uid,
+            false => {
+                self.index.is_some() && (&self.job_uid, self.index) == (&other.job_uid, other.index)
+            }
+        };
+        is_same_work && outlasts_start(self, other) && outlasts_start(other, self)
     }
 }
 
@@ -44,6 +50,7 @@ pub(super) fn note_start(pod: &Pod) {
             origin_uid,
             job_uid,
             index,
+            is_of_pod: pod.annotations().contains_key("jobferry.dev/origin"),
             started: Instant::now(),
             ended: None,
         });

@@ -13,7 +13,8 @@ const KINDS: &[(&str, &str, &[&str])] = &[
     ("kubeflow.org", "v1", &["JAXJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"]),
     ("kubeflow.org", "v2beta1", &["MPIJob"]),
     ("trainer.kubeflow.org", "v1alpha1", &["TrainJob", "TrainingRuntime"]),
-    ("ray.io", "v1", &["RayCluster", "RayJob"]),
+    ("ray.io", "v1", &["RayCluster", "RayJob", "RayService"]),
+    ("workload.codeflare.dev", "v1beta2", &["AppWrapper"]),
     ("kueue.x-k8s.io", "v1beta2", &["Workload"]),
 ];
 

@@ -3,6 +3,7 @@
 use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jobferry_api::keys;
 use serde_json::{Value, json};
 
 pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
@@ -46,25 +47,23 @@ pub(super) fn identity(object: &Value) -> (String, String) {
     (object["kind"].as_str().unwrap_or_default().into(), name.unwrap_or_default().into())
 }
 
-/// A CronJob is explained by the Job that it would make. No Secret's data is sent, nor the
-/// annotation in which kubectl repeats it.
+/// What makes jobs is explained by the one that it would make: a CronJob by a Job, and a Deployment
+/// by a Pod. No Secret's data is sent, nor the annotation in which kubectl repeats it.
 pub(super) fn as_job(object: &Value) -> Value {
-    let mut job =
-        match object["spec"]["jobTemplate"].as_object().filter(|_| object["kind"] == "CronJob") {
-            Some(template) => {
-                let mut job = json!(template);
-                let metadata = json!({ "name": null, "generateName": identity(object).1 + "-" });
-                json_patch::merge(
-                    &mut job,
-                    &json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": metadata }),
-                );
-                job
-            }
-            None => ["apiVersion", "kind", "metadata", "spec"]
-                .into_iter()
-                .map(|key| (key, object[key].clone()))
-                .collect(),
-        };
+    let mut job = match &object["spec"]["jobTemplate"] {
+        template if object["kind"] == "CronJob" => made_from(template, object, ["batch/v1", "Job"]),
+        _ => ["apiVersion", "kind", "metadata", "spec"]
+            .into_iter()
+            .map(|key| (key, object[key].clone()))
+            .collect(),
+    };
+    let (spec, template) = (&job["spec"], &job["spec"]["template"]);
+    let is_run_by_pods = spec["managedBy"].is_null() && names_scheduler(template);
+    if job["apiVersion"] == "apps/v1" && template.is_object()
+        || job["kind"] == "Job" && is_run_by_pods
+    {
+        job = with_claims(made_from(template, object, ["v1", "Pod"]), object);
+    }
     // A job that was read from a cluster has these, and could not be created with them.
     json_patch::merge(&mut job, &json!({ "metadata": { "resourceVersion": null, "uid": null } }));
     if let Some(annotations) =
@@ -73,6 +72,34 @@ pub(super) fn as_job(object: &Value) -> Value {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
     job
+}
+
+pub(super) fn names_scheduler(pod: &Value) -> bool {
+    pod["spec"]["schedulerName"] == keys::SCHEDULER
+}
+
+fn made_from(template: &Value, maker: &Value, [api_version, kind]: [&str; 2]) -> Value {
+    let (mut made, metadata) =
+        (template.clone(), json!({ "name": null, "generateName": identity(maker).1 + "-" }));
+    json_patch::merge(
+        &mut made,
+        &json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata }),
+    );
+    made
+}
+
+/// Gives `pod` the volumes that a StatefulSet adds to its first one.
+fn with_claims(mut pod: Value, set: &Value) -> Value {
+    let claims = set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
+    let volumes = claims.map(|claim| identity(claim).1).map(|name| {
+        json!({ "name": name, "persistentVolumeClaim": { "claimName": format!("{name}-{}-0", identity(set).1) } })
+    });
+    let own = pod["spec"]["volumes"].as_array().cloned().unwrap_or_default();
+    json_patch::merge(
+        &mut pod,
+        &json!({ "spec": { "volumes": Value::from_iter(own.into_iter().chain(volumes)) } }),
+    );
+    pod
 }
 
 #[cfg(test)]

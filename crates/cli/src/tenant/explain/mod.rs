@@ -23,6 +23,8 @@ use crate::{
     output::{self, Output},
 };
 
+const NOT_FOR_US: &str = "its pods do not have schedulerName: jobferry";
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub(crate) struct Args {
@@ -96,16 +98,22 @@ async fn explain_file(access: &Access, path: &Path, output: &Output) -> Result<(
             .filter(|other| other["kind"] == "Namespace" || namespace_of(other) == namespace)
             .map(file::identity)
             .collect();
-        let request = ReviewRequest { job: file::as_job(object), companions };
-        match review(&manager, &namespace, request)
-            .await
-            .with_context(|| format!("cannot explain {what}"))?
-        {
-            Some(review) => forecasts.push(Forecast { kind, namespace, name, review }),
-            None => {
-                output::progress(format!("{what} is skipped: jobferry runs no jobs of this kind."))
+        let job = file::as_job(object);
+        let (is_pod, is_for_us) = (job["kind"] == "Pod", file::names_scheduler(&job));
+        let answer = review(&manager, &namespace, ReviewRequest { job, companions }).await;
+        let why_skipped = match answer {
+            // Its namespace may have opted it in. Otherwise it is none of our business.
+            Err(_) | Ok(None) if is_pod && !is_for_us => NOT_FOR_US,
+            Ok(Some(review)) if is_pod && !is_for_us && !has_opted_in(&review) => NOT_FOR_US,
+            Err(error) => return Err(error.context(format!("cannot explain {what}"))),
+            Ok(None) if is_pod => bail!("{what} cannot run: pods need the chart's node.enabled"),
+            Ok(None) => "jobferry runs no jobs of this kind",
+            Ok(Some(review)) => {
+                forecasts.push(Forecast { kind, namespace, name, review });
+                continue;
             }
-        }
+        };
+        output::progress(format!("{what} is skipped: {why_skipped}."));
     }
     if forecasts.is_empty() {
         bail!("{} has no job that jobferry could run", path.display());
@@ -122,6 +130,12 @@ async fn explain_file(access: &Access, path: &Path, output: &Output) -> Result<(
             bail!("{} would not run until something is changed", output::count(hopeless, "job"))
         }
     }
+}
+
+fn has_opted_in(review: &JobReview) -> bool {
+    let refusal = review.refusal_value.as_ref().map(|refusal| &refusal["type"]);
+    review.reason.as_deref() != Some("Invalid")
+        && refusal.is_none_or(|it| it != "SchedulerNotNamed")
 }
 
 /// `None` for what is not a job. A job is reviewed as the manager's defaults and admission leave it.
