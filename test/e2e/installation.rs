@@ -76,6 +76,7 @@ pub(crate) async fn the_readmes_three_commands_run_a_job_on_a_worker(suite: &Sui
     suite.manager.wait("condition=Complete", "job/hello").await?;
     ensure!(suite.east.run("kubectl logs job/hello").await? == "hello\n");
     ensure!(suite.manager.run("jobferry logs job/hello").await? == "hello\n");
+    suite.manager.wait("jsonpath={.status.phase}=Succeeded", "pod -l job-name=hello").await?;
     ensure!(suite.manager.run("kubectl logs job/hello").await? == "hello\n");
     let pods = suite.manager.list("pods -l job-name=hello").await?;
     ensure!(pods.len() == 1 && pods[0]["spec"]["nodeName"] == "jobferry", "it ran in the manager");

@@ -38,37 +38,37 @@ pub(crate) async fn the_nodes_port_wants_a_certificate_with_nodes_proxy(
         manager.list(&format!("pods {CONTROLLERS}")).await?,
         manager.list("pods -l job-name=hello").await?,
     );
-    let (_forward, port) =
-        manager.forward(&format!("-n jobferry-system {} :kubelet", name(&controllers[0]))).await?;
-    let call = |credentials, path| {
+    // kubectl may give up a forward once one of its connections has been cut, so each call has its own.
+    let call = async |credentials: &str, path: &str| {
+        let (_forward, port) = manager
+            .forward(&format!("-n jobferry-system {} :kubelet", name(&controllers[0])))
+            .await?;
         let server = format!(
             "--kubeconfig=/dev/null --server=https://127.0.0.1:{port} --insecure-skip-tls-verify"
         );
-        format!(
-            "kubectl {server} {credentials} get --raw '/{path}/default/{}/main?command=id'",
-            name(&hello[0])
-        )
+        let url = format!("/{path}/default/{}/main?command=id", name(&hello[0]));
+        let output = manager
+            .output(&format!("kubectl {server} {credentials} get --raw '{url}'"), "")
+            .await?;
+        anyhow::Ok(String::from_utf8([output.stdout, output.stderr].concat())?)
+    };
+    let expect = async |credentials: &str, path: &str, refusal: &str| {
+        let answer = call(credentials, path).await?;
+        ensure!(answer.contains(refusal), "{path} gave {answer}");
+        Ok(())
     };
     let monitor = "--client-certificate=monitor.crt --client-key=monitor.key";
-    manager
-        .expect_refusals(&[
-            (call("--token=any", "containerLogs"), "must be logged in"),
-            (call("--token=any", "exec"), "must be logged in"),
-            (call(monitor, "containerLogs"), "monitor may not get nodes/proxy"),
-        ])
-        .await?;
+    expect("--token=any", "containerLogs", "must be logged in").await?;
+    expect("--token=any", "exec", "must be logged in").await?;
+    expect(monitor, "containerLogs", "monitor may not get nodes/proxy").await?;
 
     manager.run("kubectl create clusterrole monitor --verb=get --resource=nodes/proxy --resource-name=jobferry").await?;
     manager
         .run("kubectl create clusterrolebinding monitor --clusterrole=monitor --user=monitor")
         .await?;
-    let log = eventually("the role to be in force", async || {
-        manager.run(&call(monitor, "containerLogs")).await.ok()
-    });
-    ensure!(log.await? == "hello\n");
-    manager
-        .expect_refusals(&[(call(monitor, "exec"), "monitor may not create nodes/proxy")])
-        .await?;
+    let reads = async || call(monitor, "containerLogs").await.ok().filter(|log| log == "hello\n");
+    eventually("the role to be in force", reads).await?;
+    expect(monitor, "exec", "monitor may not create nodes/proxy").await?;
     manager.run("kubectl delete clusterrole,clusterrolebinding monitor").await.map(drop)
 }
 

@@ -58,9 +58,11 @@ pub(crate) async fn a_waiting_job_says_why_and_then_shows_its_pods_events_and_lo
             (kubectl("logs job/shown -c side"), "beside\n"),
             (kubectl("logs job/shown --tail 1 --since 1h"), "3\n"),
             (kubectl("logs -l app=shown"), "1\n2\n3\n"),
-            (kubectl(&format!("logs {} --all-containers", name(&mirror))), "1\n2\n3\nbeside\n"),
         ])
         .await?;
+    // kubectl prints several logs in any order.
+    let both = manager.run(&kubectl(&format!("logs {} --all-containers", name(&mirror)))).await?;
+    ensure!(["1\n2\n3\nbeside\n", "beside\n1\n2\n3\n"].contains(&&*both), "{both}");
     ensure!(
         without_times(&manager.run(&kubectl("logs job/shown --timestamps")).await?)?
             == ["1", "2", "3"]
@@ -90,7 +92,8 @@ pub(crate) async fn logs_survive_a_move(suite: &Suite) -> Result<()> {
     ensure!(mirrors.iter().map(worker).eq(["east", "west"]));
     manager
         .expect(&[
-            (format!("kubectl logs -n {TEAM} -l job-name=moved"), "shard 0\nshard 1\n"),
+            (format!("kubectl logs -n {TEAM} {}", name(&mirrors[0])), "shard 0\n"),
+            (format!("kubectl logs -n {TEAM} {}", name(&mirrors[1])), "shard 1\n"),
             (format!("jobferry logs -n {TEAM} job/moved --index 0"), "shard 0\n"),
         ])
         .await?;
