@@ -337,6 +337,11 @@ spec:
                 description: What is left on a worker that is draining, abandoned or being deleted.
                 nullable: true
                 properties:
+                  finishing:
+                    description: Of those, the Pods that no controller would replace, which are left to finish.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   jobs:
                     description: The jobs that have an open attempt there.
                     format: uint32
