@@ -110,3 +110,20 @@ async fn a_size_that_is_no_number_or_has_no_group_is_named() {
     s.until_told(&s.submit(wordy).await, "InvalidAnnotation", &["group-size", "three"]).await;
     s.until_told(&s.submit(alone).await, "InvalidAnnotation", &["label jobferry.dev/group"]).await;
 }
+
+#[tokio::test]
+async fn a_drain_does_not_split_a_group_that_has_no_size() {
+    let s = Scenario::with_nodes(&[2], &[1]).await.launch().await;
+    let origins =
+        [s.submit(member(asking_one("first"))).await, s.submit(member(asking_one("second"))).await];
+    for origin in &origins {
+        s.east.running_pod(origin).await;
+    }
+    s.drain(&s.east).await;
+    for origin in &origins {
+        assert_eq!(
+            outcomes(&s.until_told(origin, "AwaitingMove", &["room for 1 of 2 pods"]).await),
+            [""]
+        );
+    }
+}

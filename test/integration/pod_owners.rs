@@ -100,12 +100,15 @@ async fn a_drain_honours_a_disruption_budget_and_leaves_a_pod_without_an_owner_t
 #[tokio::test]
 async fn a_drain_evicts_no_more_pods_than_another_worker_has_room_for() {
     let s = Scenario::with_nodes(&[3], &[1]).await.launch_with_node().await;
-    let owner = serve(&s, "Deployment", 3, job("web").asking(1)).await;
+    // A Job waits ten seconds before it replaces a pod, and the room must wait as long.
+    let owner =
+        run(&s, indexed_job("sweep", 3, 3).asking(1), json!([ignoring_disruptions()])).await;
+    until_runs(&s.east, 3, |_| true).await;
     s.drain(&s.east).await;
     until_runs(&s.west, 1, |_| true).await;
     s.east.two_probes().await;
     until_runs(&s.east, 2, |_| true).await;
-    s.until(&owner, |status| status["readyReplicas"] == 3).await;
+    s.until(&owner, |status| status["ready"] == 3).await;
 }
 
 #[tokio::test]

@@ -96,6 +96,9 @@ impl CallError {
             Self::Answered(status) => match status.code {
                 409 if wants_name && status.is_already_exists() => FailureClass::NameTaken,
                 404 if creates_copy => FailureClass::Permanent,
+                404 if purpose == Purpose::ResizeCopy && !self.is_object_missing() => {
+                    FailureClass::Permanent
+                }
                 404 | 409 => FailureClass::Stale,
                 422 if is_failed_patch_test(status) => FailureClass::Stale,
                 401 | 408 | 429 | 500.. => FailureClass::Passing,

@@ -105,6 +105,8 @@ pub enum Purpose {
     UpdateOrigin,
     BindOrigin,
     EvictOrigin,
+    ResizeCopy,
+    AddEphemeralContainer,
 }
 
 impl Purpose {

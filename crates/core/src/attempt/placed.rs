@@ -76,7 +76,9 @@ impl<'a> Placed<'a> {
             Some(headcount) if !job.origin.is_bound() => {
                 Decision::saying(Cause::AwaitingGroup(headcount))
             }
-            _ if job.origin.kind.is_pod() && !job.origin.is_bound() => self.bind(),
+            _ if job.origin.kind.is_pod() && !job.origin.is_bound() => {
+                super::pod::bind(self.context, copy)
+            }
             _ => {
                 let confirm =
                     if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
@@ -92,7 +94,7 @@ impl<'a> Placed<'a> {
         let dependencies = Dependencies::on(manager, job.origin, worker);
         let mut decision = lease::renew(self);
         decision.steps.extend(dependencies.iter().flat_map(|it| it.deliver(worker, copy).0));
-        decision.steps.extend(self.update().map(|step| step.confirmed(self.edits.confirm)));
+        decision.steps.extend(self.updates().map(|step| step.confirmed(self.edits.confirm)));
         decision.steps.extend(self.gate.reactivate());
         let running = || {
             let caveats = dependencies.map_or(Some(Vec::new()), |it| it.caveats_on(worker))?;
@@ -101,17 +103,17 @@ impl<'a> Placed<'a> {
         decision.because(self.restriction.clone().or_else(|| self.gate.why_shut()).or_else(running))
     }
 
-    /// The next write that brings a running copy up to date.
-    fn update(&self) -> Option<Step> {
+    /// The writes that bring a running copy up to date.
+    fn updates(&self) -> impl Iterator<Item = Step> {
         let Self { context: Context { job, .. }, worker, copy, .. } = *self;
-        let mut changes =
-            if self.restriction.is_some() { self.edits.shrinking_patch() } else { self.changes() };
+        let (mut changes, debugger) = match self.restriction {
+            Some(_) => (self.edits.shrinking_patch(), None),
+            None => (self.changes(), pod::add_ephemeral_containers(job.origin, worker, copy)),
+        };
         let resize = pod::take_resize(copy, &mut changes);
-        let edit = |changes| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes)));
-        (resize.or_else(|| (!changes.is_empty()).then(|| edit(changes)))).or_else(|| {
-            pod::add_ephemeral_containers(job.origin, worker, copy)
-                .filter(|_| self.restriction.is_none())
-        })
+        let edit = (!changes.is_empty())
+            .then(|| copy.step(Purpose::UpdateCopy, Request::Patch(copy.guarded(changes))));
+        [resize, edit, debugger].into_iter().flatten()
     }
 
     /// A deleted origin takes its Dispatch with it. A controller that has missed the deletion then

@@ -7,14 +7,15 @@ use jobferry_api::keys;
 use serde_json::json;
 
 use super::{Context, decision::Decision, placed::Placed, withdraw};
-use crate::action::{Purpose, Request, Step};
-use crate::model::{Cause, Job, Worker, tolerations};
-use crate::scheduler::Scheduler;
+use crate::action::{Confirm, Purpose, Request, Step};
+use crate::model::{Cause, Copy, Job, Worker, tolerations};
+
 use crate::util::time;
 
-/// The replacement of a pod that was evicted just before may be on its way, and has the first claim
-/// to the room that this one has found.
-const WAIT_FOR_REPLACEMENTS: Duration = Duration::from_secs(2);
+/// A Job makes its next pod a second after one has finished, and that pod takes the room instead.
+const WAIT_FOR_SIBLINGS: Duration = Duration::from_secs(2);
+/// From the end of a grace period until a living kubelet has removed the pod.
+const SECONDS_FOR_KUBELET: i64 = 30;
 
 /// The write that keeps Kubernetes from evicting the origin while no controller runs.
 pub(super) fn lift_time_limits(&Job { origin, .. }: &Job) -> Option<Step> {
@@ -23,30 +24,25 @@ pub(super) fn lift_time_limits(&Job { origin, .. }: &Job) -> Option<Step> {
     Some(origin.step(Purpose::UpdateOrigin, Request::Patch(patch)))
 }
 
-impl Placed<'_> {
-    /// The binding names the copy, so no other can ever be released.
-    pub(super) fn bind(&self) -> Decision {
-        let Self {
-            context: Context { job: job @ Job { origin, .. }, manager, .. },
-            worker,
-            copy,
-            ..
-        } = *self;
-        if let Some(error) = manager.node_fault {
-            let decision = Decision::saying(Cause::NodeUnusable { error: error.into() });
-            return decision.waking_at(Some(time::plus(job.now, 5)));
-        }
-        let annotations = json!({ keys::COPY_UID: copy.uid(), keys::WORKER: worker.name });
-        let binding = json!({
-            "apiVersion": "v1",
-            "kind": "Binding",
-            "metadata": { "name": origin.name(), "uid": origin.uid(), "annotations": annotations },
-            "target": { "kind": "Node", "name": keys::NODE },
-        });
-        let step = origin.step(Purpose::BindOrigin, Request::CreateSubresource("binding", binding));
-        Decision::doing(lift_time_limits(job).is_none().then_some(step))
+/// The binding names the copy, so no other can ever be released.
+pub(super) fn bind(Context { job, manager, .. }: &Context, copy: &Copy) -> Decision {
+    if let Some(error) = manager.node_fault {
+        let decision = Decision::saying(Cause::NodeUnusable { error: error.into() });
+        return decision.waking_at(Some(time::plus(job.now, 5)));
     }
+    let (origin, annotations) =
+        (job.origin, json!({ keys::COPY_UID: copy.uid(), keys::WORKER: copy.worker }));
+    let binding = json!({
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": { "name": origin.name(), "uid": origin.uid(), "annotations": annotations },
+        "target": { "kind": "Node", "name": keys::NODE },
+    });
+    let step = origin.step(Purpose::BindOrigin, Request::CreateSubresource("binding", binding));
+    Decision::doing(lift_time_limits(job).is_none().then_some(step))
+}
 
+impl Placed<'_> {
     /// Through the manager's Eviction API, so that disruption budgets hold.
     pub(super) fn evict(&self) -> Decision {
         let origin = self.context.job.origin;
@@ -60,21 +56,30 @@ impl Placed<'_> {
             origin.step(Purpose::EvictOrigin, Request::CreateSubresource("eviction", eviction));
         let mut decision =
             self.stay().because(Cause::Evicting { worker: self.worker.name.clone() });
-        decision.steps.push(Step { delay: WAIT_FOR_REPLACEMENTS, ..step });
+        decision.steps.push(Step { delay: WAIT_FOR_SIBLINGS, ..step });
         decision
     }
 }
 
 /// The origin is being deleted, so its copy is, with the same grace period.
-pub(super) fn terminate(context: &Context, scheduler: &mut Scheduler, worker: &Worker) -> Decision {
-    let Context { job: job @ Job { origin, .. }, placer, .. } = context;
+pub(super) fn terminate(job: &Job, worker: &Worker) -> Decision {
     let Some(copy) = job.copy() else { return withdraw::after_deletion(job, worker) };
-    let decision = Decision::doing(copy.terminate(origin.deletion_grace()))
-        .because(Cause::Terminating { worker: worker.name.clone() });
-    if scheduler.grant(origin.uid()).is_none() {
-        return decision;
+    Decision::doing(copy.terminate(job.origin.deletion_grace()))
+        .because(Cause::Terminating { worker: worker.name.clone() })
+}
+
+/// A copy on a dead node stays Terminating. Its origin then does too, so that its controller may
+/// replace it on the terms that it would in one cluster.
+pub(super) fn follow_stuck_deletion(job: &Job, mut decision: Decision) -> Decision {
+    let origin = job.origin;
+    let is_replaceable = origin.is_bound() && origin.controller_uid().is_some();
+    let deadline = job.copy().and_then(Copy::deleted_at).filter(|_| is_replaceable);
+    let overdue_at = deadline.map(|at| time::plus(at, SECONDS_FOR_KUBELET));
+    if overdue_at.is_some_and(|at| at <= job.now) {
+        let request = Request::DeletePod { uid: origin.uid().into(), grace_seconds: 1 };
+        decision
+            .steps
+            .push(origin.step(Purpose::DeleteOrigin, request).confirmed(Confirm::ManagerAndWorker));
     }
-    // It was evicted for this room. Some owners make the replacement only when it is gone.
-    placer.choose(scheduler, |_| true);
-    decision.seeking_worker(true).waking_at(Some(time::plus(job.now, 1)))
+    decision.waking_at(overdue_at.filter(|at| *at > job.now))
 }

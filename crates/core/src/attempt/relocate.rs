@@ -21,7 +21,7 @@ impl Placed<'_> {
         {
             return self.stay().because(draining(None));
         }
-        if job.origin.is_bound() && !job.origin.has_controller() {
+        if job.origin.is_bound() && job.origin.controller_uid().is_none() {
             return self.stay().because(Cause::LeftToFinish { worker: worker.name.clone() });
         }
         let decision = match placer.choose(scheduler, |_| true) {

@@ -16,10 +16,20 @@ pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
     let stops_in_place = !job.origin.kind.is_job();
     let mut decision = match (&phase, phase.placed().and_then(Placed::event)) {
         (Pending, _) => launch::next(context, scheduler),
+        // The manager has lost the binding, as when it is restored from a snapshot.
+        (Running(_) | Finished, _)
+            if let Some(copy) = job.copy()
+                && copy.kind.is_pod()
+                && !job.origin.is_bound() =>
+        {
+            pod::bind(context, copy)
+        }
         (Finished, _) => Decision::default(),
         (Concluded(ending), _) => conclude::close(job, *ending),
-        (Terminating(worker), _) => pod::terminate(context, scheduler, worker),
-        (Deleted(worker), _) => withdraw::after_deletion(job, worker),
+        (Terminating(worker), _) => pod::terminate(job, worker),
+        (Deleted(worker), _) => {
+            pod::follow_stuck_deletion(job, withdraw::after_deletion(job, worker))
+        }
         (Unobserved(cause), _) => Decision::saying(cause.clone()),
         (Unreachable(attempt, worker), _) => {
             failover::wait_or_leave(context, scheduler, attempt, worker)

@@ -1,6 +1,7 @@
 //! What is particular to a Pod's copy: the manager's admission has been at the origin, and a pod
 //! takes some edits only through a subresource.
 
+use jobferry_api::keys;
 use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
@@ -52,21 +53,28 @@ pub(super) fn merged_tolerations(copy: &Copy, wanted: &Value) -> Vec<Value> {
     all
 }
 
-/// Takes a resize out of `changes`, and gives the write that it still needs. The rest must wait for
-/// that, since it records that all has been sent.
+/// Takes a resize out of `changes`, and gives the write that it still needs. Until that is made, the
+/// rest does not record that all has been sent.
 pub(crate) fn take_resize(copy: &Copy, changes: &mut Patch) -> Option<Step> {
     let is_resize = |change: &mut PatchOperation| {
-        let mut keys = change.path().as_str().split('/');
+        let keys: Vec<_> = change.path().as_str().split('/').collect();
         copy.kind.is_pod()
-            && keys.any(|key| ["resources", "resizePolicy"].contains(&key))
-            && change.path().as_str().starts_with("/spec/")
+            && matches!(
+                keys[..],
+                ["", "spec", _, _, "resources" | "resizePolicy", ..]
+                    | ["", "spec", "resources", ..]
+            )
     };
     let mut resize: Patch = changes.extract_if(.., is_resize).collect();
     resize.retain(|change| match (change, json::at(&copy.object.data, change.path().as_str())) {
         (PatchOperation::Add(add), held) => held != Some(&add.value),
         (_, held) => held.is_some(),
     });
-    (!resize.is_empty()).then(|| patch(copy, "resize", resize))
+    (!resize.is_empty()).then(|| {
+        let records = [keys::APPLIED, keys::APPLIED_SPEC].map(json::annotation_path);
+        changes.retain(|change| records.iter().all(|path| path != change.path().as_str()));
+        copy.step(Purpose::ResizeCopy, Request::PatchSubresource("resize", copy.guarded(resize)))
+    })
 }
 
 /// Adds the ephemeral containers that the origin has gained, as by `kubectl debug`.
@@ -84,10 +92,11 @@ pub(crate) fn add_ephemeral_containers(
         drop_token(container, "/volumeMounts");
         overrides::relocate_image(&worker.spec.overrides, container, "/image");
     }
-    let all = || vec![json::add(EPHEMERAL, json!([held, &new].concat()))];
-    (!new.is_empty()).then(|| patch(copy, "ephemeralcontainers", all()))
-}
-
-fn patch(copy: &Copy, subresource: &'static str, changes: Patch) -> Step {
-    copy.step(Purpose::UpdateCopy, Request::PatchSubresource(subresource, copy.guarded(changes)))
+    (!new.is_empty()).then(|| {
+        let patch = copy.guarded(vec![json::add(EPHEMERAL, json!([held, &new].concat()))]);
+        copy.step(
+            Purpose::AddEphemeralContainer,
+            Request::PatchSubresource("ephemeralcontainers", patch),
+        )
+    })
 }

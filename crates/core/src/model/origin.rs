@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jobferry_api::{Requirement, keys};
 use serde_json::Value;
 
-use super::{pod::Owner, references, references::Reference, spec::JobSpec, status::JobStatus};
+use super::{references, references::Reference, spec::JobSpec, status::JobStatus};
 use crate::action::{Purpose, Request, Site, Step, Target};
 use crate::kind::Kind;
 use crate::util::{Object, json};
@@ -134,8 +134,9 @@ impl Origin {
         self.object.metadata.deletion_grace_period_seconds.filter(|seconds| *seconds > 0)
     }
 
-    pub(crate) fn has_controller(&self) -> bool {
-        Owner::of(&self.object).is_some()
+    pub(crate) fn controller_uid(&self) -> Option<&str> {
+        let mut owners = self.object.metadata.owner_references.iter().flatten();
+        Some(&owners.find(|owner| owner.controller == Some(true))?.uid)
     }
 
     /// A write to the origin.

@@ -45,17 +45,21 @@ impl<'a> Placer<'a> {
         if passed.iter().any(has_copy) {
             passed.retain(has_copy);
         }
-        let starves_at = time::after(self.job.waiting_since(), grant.pool.overtake_limit.length());
+        let starves_at = self.starves_at();
+        let controller = origin.controller_uid().filter(|_| origin.kind.is_pod());
+        let rank = match controller {
+            Some(controller) if !origin.is_bound() => scheduler.replace(controller, rank),
+            _ => rank,
+        };
         let is_starving = starves_at <= now && !origin.is_bound();
-        if origin.is_bound() {
-            // It asks for its replacement, which is a new origin. So it yields the room to any that has come.
-            scheduler.cancel(origin.uid());
-        }
-        match scheduler.ask(self.request(&passed, grant.pool), rank, is_starving) {
+        match scheduler.ask(self.request(&passed, grant.pool), rank.clone(), is_starving) {
             Answer::AwaitingGroup(headcount) => {
                 Placement::Nowhere { cause: Some(Cause::AwaitingGroup(headcount)), retry_at: None }
             }
             Answer::Granted(name) if let Some(worker) = fleet.worker_named(&name) => {
+                if let Some(controller) = controller.filter(|_| self.would_be_evicted()) {
+                    scheduler.hold_for_replacement(controller, rank);
+                }
                 Placement::On(worker)
             }
             Answer::Waiting(rejections) => {
@@ -137,12 +141,28 @@ impl<'a> Placer<'a> {
         JobRequest { options, packs, key }
     }
 
+    fn would_be_evicted(&self) -> bool {
+        self.job.origin.is_bound() && self.job.copy().is_some()
+    }
+
+    /// An eviction loses work. So until the pool's `overtakeLimit`, room goes first to the jobs of the
+    /// same priority that run nowhere.
+    fn yields(&self) -> bool {
+        self.would_be_evicted() && self.job.now < self.starves_at()
+    }
+
+    fn starves_at(&self) -> Timestamp {
+        let since = match self.would_be_evicted() {
+            true => self.seeking_since.unwrap_or(self.job.now),
+            false => self.job.waiting_since(),
+        };
+        time::after(since, self.manager.pool_setting(|pool| pool.overtake_limit.length()))
+    }
+
     /// With the highest of the pods' priorities. `None` until the manager's classes are read.
     fn rank(&self) -> Option<Rank> {
         let Job { origin, now, .. } = self.job;
-        if origin.is_bound() {
-            return Some(Rank::last(origin.uid()));
-        }
+
         let priority = |template| match demand::priority_class(&self.manager, origin, template) {
             Presence::Present(class) => Some(Priority::of_class(&class).value),
             Presence::Pending | Presence::Late => None,
@@ -151,7 +171,11 @@ impl<'a> Placer<'a> {
         let priorities: Vec<_> = origin.spec.templates().map(priority).collect::<Option<_>>()?;
         Some(Rank {
             priority: Reverse(priorities.into_iter().max().unwrap_or(0)),
-            created: origin.created_at().unwrap_or(now),
+            created: if self.yields() {
+                Timestamp::MAX
+            } else {
+                origin.created_at().unwrap_or(now)
+            },
             version: json::version(&origin.object).parse().unwrap_or(0),
             origin_uid: origin.uid().into(),
         })

@@ -15,19 +15,23 @@ pub(super) fn id(origin: &Origin) -> Option<GroupId> {
 /// It `is_ready` if nothing but its group keeps its copy from being released.
 pub(crate) fn member(job: &Job, is_ready: bool) -> Option<Member> {
     let Job { origin, record, fleet, .. } = *job;
-    let group = id(origin).filter(|_| !origin.is_deleting())?;
+    let group = id(origin)?;
     let was_seen_to_start = || record.open().is_some_and(|attempt| attempt.started_at.is_some());
     let is_released =
         job.copy().map_or_else(was_seen_to_start, |it| it.state == CopyState::Released);
     let stage = match origin.status.ending {
+        _ if origin.is_deleting() => Stage::Failed,
         Some(Ending::Succeeded) => Stage::Succeeded,
         Some(Ending::Failed) => Stage::Failed,
         None if is_released || origin.is_bound() => Stage::Started,
         None if is_ready => Stage::Ready,
         None => Stage::Waiting,
     };
-    let attempt = if origin.has_ended() { record.last() } else { record.open() };
+    let is_over = origin.has_ended() || origin.is_deleting();
+    let has_run = !is_over
+        && (stage == Stage::Started || record.attempts().iter().any(|it| it.started_at.is_some()));
+    let attempt = if is_over { record.last() } else { record.open() };
     let worker =
         attempt.map(|it| fleet.worker_of(it).map_or(&it.cluster, |worker| &worker.name).clone());
-    Some(Member { group, size: group::size(origin).unwrap_or(1), stage, worker })
+    Some(Member { group, size: group::size(origin).unwrap_or(1), stage, has_run, worker })
 }

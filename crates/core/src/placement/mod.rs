@@ -10,6 +10,8 @@ pub(crate) mod reservation;
 #[cfg(test)]
 mod tests;
 
+use jiff::Timestamp;
+
 pub(crate) use self::choose::Placement;
 use crate::action::Backoff;
 use crate::copy::predecessor;
@@ -23,6 +25,8 @@ pub(crate) struct Placer<'a> {
     /// These two tell which workers have not taken the copy.
     pub backoff: &'a Backoff,
     pub dropped: &'a [(String, DroppedFields)],
+    /// When this controller first looked for a worker for it, if it has been looking since.
+    pub seeking_since: Option<Timestamp>,
 }
 
 impl Placer<'_> {

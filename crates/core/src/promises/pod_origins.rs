@@ -27,6 +27,10 @@ fn deleting(grace: u32) -> Value {
     json!({ "metadata": { "deletionTimestamp": time(9), "deletionGracePeriodSeconds": grace } })
 }
 
+fn owned() -> Value {
+    json!({ "metadata": { "ownerReferences": [owner("Job", "sweep", "sweep")] } })
+}
+
 fn is_disrupted(status: &Value) -> bool {
     status["phase"] == "Failed" && status["conditions"].to_string().contains("DisruptionTarget")
 }
@@ -96,13 +100,12 @@ fn a_deleted_origin_passes_on_its_grace_period_and_outlasts_its_copy() {
 
 #[test]
 fn a_drain_evicts_only_a_pod_that_has_a_controller_and_only_if_another_worker_has_room() {
-    let owned = json!({ "metadata": { "ownerReferences": [owner("Job", "sweep", "sweep")] } });
     for (patch, is_west_cordoned, is_evicted) in
-        [(&owned, false, true), (&owned, true, false), (&json!({}), false, false)]
+        [(owned(), false, true), (owned(), true, false), (json!({}), false, false)]
     {
         let east = worker("east", json!({ "spec": { "draining": true } }));
         let west = worker("west", json!({ "spec": { "cordoned": is_west_cordoned } }));
-        let mut world = running().origin(patch.clone()).workers([east, west]);
+        let mut world = running().origin(patch).workers([east, west]);
         world.decide();
         let purposes = world.at(12).purposes();
         assert_eq!(
@@ -110,4 +113,53 @@ fn a_drain_evicts_only_a_pod_that_has_a_controller_and_only_if_another_worker_ha
             (is_evicted, false)
         );
     }
+}
+
+#[test]
+fn the_room_that_a_pod_was_evicted_for_is_kept_until_its_replacement_comes_or_time_is_up() {
+    let evicted = || {
+        let draining = worker("east", json!({ "spec": { "draining": true } }));
+        let mut world = running().origin(owned()).workers([draining, worker("west", json!({}))]);
+        world.decide();
+        world = world.without_origin().without_copy();
+        world.decide();
+        assert_eq!(world.scheduler.grant("origin"), Some("west"));
+        world
+    };
+    let mut late = evicted().at(3600);
+    late.decide();
+    assert_eq!(late.scheduler.grant("origin"), None);
+
+    let (old, mut new) =
+        (evicted(), pod().origin(owned()).origin(json!({ "metadata": { "uid": "new" } })));
+    (new.scheduler, new.snapshot.workers, new.snapshot.origin_uid) =
+        (old.scheduler, old.snapshot.workers, "new".into());
+    new.decide();
+    assert_eq!([new.scheduler.grant("origin"), new.scheduler.grant("new")], [None, Some("west")]);
+}
+
+#[test]
+fn a_copy_that_no_kubelet_removes_has_its_origin_deleted_if_a_controller_would_replace_that() {
+    for (patch, now, is_deleted) in
+        [(owned(), 20, false), (owned(), 60, true), (json!({}), 60, false)]
+    {
+        let mut world = running().origin(patch).copy(deleting(30)).at(now);
+        assert_eq!(world.step(DeleteOrigin).is_some(), is_deleted);
+    }
+}
+
+#[test]
+fn an_origin_that_has_lost_its_binding_is_bound_again_for_the_copy_that_runs() {
+    let mut world = running().origin(json!({ "spec": { "nodeName": null } }));
+    assert!(world.step(BindOrigin).is_some());
+}
+
+#[test]
+fn a_resize_holds_up_no_other_edit_and_is_not_taken_for_sent() {
+    let container = json!({ "name": "main", "image": "newer", "volumeMounts": [], "resources": { "limits": { "cpu": "1" } } });
+    let mut world =
+        running().origin(json!({ "spec": { "containers": [container] } })).taking(&[UpdateCopy]);
+    assert_eq!(world.snapshot.copies[0].object.data["spec"]["containers"][0]["image"], "newer");
+    world = world.taking(&[ResizeCopy, UpdateCopy]);
+    assert!(world.step(ResizeCopy).is_none() && world.step(UpdateCopy).is_none());
 }

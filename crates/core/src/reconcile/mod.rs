@@ -42,12 +42,15 @@ pub fn decide(snapshot: &Snapshot, state: &mut OriginState, scheduler: &mut Sche
         Some((origin, owners)) => for_living_origin(snapshot, origin, &owners, state, scheduler),
         None => {
             scheduler.vacate(&snapshot.origin_uid);
-            scheduler.cancel(&snapshot.origin_uid);
-            scheduler.set_member(&snapshot.origin_uid, None);
+            let held_until = state.hold_room(&snapshot.origin_uid, snapshot.now, scheduler);
+            if held_until.is_none() {
+                scheduler.cancel(&snapshot.origin_uid);
+                scheduler.set_member(&snapshot.origin_uid, None);
+            }
             scheduler.set_unplaced(&snapshot.origin_uid, state.awaits_worker());
             let mut steps = cleanup::without_origin(snapshot, state.has_seen_dispatch);
             steps.extend(retire::let_go(snapshot, state.is_terminating));
-            Plan { steps, ..Plan::default() }
+            Plan { steps, wake_at: held_until, ..Plan::default() }
         }
     };
     let (steps, due_at) = state.backoff.admit(plan.steps, snapshot.now);
@@ -73,7 +76,13 @@ fn for_living_origin(
     let context = Context {
         job,
         manager,
-        placer: Placer { job, manager, backoff: &state.backoff, dropped: &state.dropped },
+        placer: Placer {
+            job,
+            manager,
+            backoff: &state.backoff,
+            dropped: &state.dropped,
+            seeking_since: state.seeking_since,
+        },
         has_refused_pods: state.pods.refusals.any(),
         awaited_members: scheduler.awaited_by(origin.uid()),
         mass_outage_ended: state.mass_outage_ended,
@@ -82,7 +91,8 @@ fn for_living_origin(
     let mut decision = transitions::next(&context, scheduler);
     state.dropped.extend(decision.dropped.take());
     state.seeking_since = decision.seeks_worker.then(|| state.seeking_since.unwrap_or(job.now));
-    if !decision.seeks_worker {
+    let holds_room = origin.is_deleting() && scheduler.awaits_replacement(origin.uid());
+    if !decision.seeks_worker && !holds_room {
         scheduler.cancel(origin.uid());
     }
     scheduler.set_member(origin.uid(), group::member(&job, decision.is_ready));

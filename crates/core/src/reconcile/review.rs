@@ -15,8 +15,13 @@ use crate::wording::verdicts;
 pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (JobReview, bool) {
     let labels = snapshot.namespace_labels.clone().unwrap_or_default();
     let manager = Manager { namespace_labels: Some(&labels), ..snapshot.manager() };
-    let placer =
-        Placer { job: snapshot.job(origin), manager, backoff: &Backoff::default(), dropped: &[] };
+    let placer = Placer {
+        job: snapshot.job(origin),
+        manager,
+        backoff: &Backoff::default(),
+        dropped: &[],
+        seeking_since: None,
+    };
     let not_opted_in = match origin.kind.is_pod() {
         true => Cause::SchedulerNotNamed,
         false => Cause::NotOptedIn { managed_by: origin.kind.spec.managed_by.clone() },

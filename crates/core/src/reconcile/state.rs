@@ -10,7 +10,11 @@ use crate::action::{Backoff, Failure, Purpose, Step};
 use crate::model::{Copy, DroppedFields, Pod};
 use crate::pods::{Owners, PodHistory, PodRefusal};
 use crate::rules::failover_mode;
-use crate::util::json;
+use crate::scheduler::Scheduler;
+use crate::util::{json, time};
+
+/// A Job waits before it replaces a pod: ten seconds, doubling with each failure in a row.
+const LONGEST_HOLD_SECONDS: i64 = 360;
 
 #[derive(Debug, Default)]
 pub struct OriginState {
@@ -29,6 +33,8 @@ pub struct OriginState {
     pub(crate) mass_outage_ended: Option<Timestamp>,
     pub(crate) seeking_since: Option<Timestamp>,
     pub(crate) keeping_since: Option<Timestamp>,
+    /// When the room for an evicted Pod's replacement is given up.
+    room_held_until: Option<Timestamp>,
 
     origin_fingerprint: u64,
 }
@@ -66,7 +72,19 @@ impl OriginState {
 
     /// Whether it is worth keeping for an origin of which nothing can be seen.
     pub fn awaits_worker(&self) -> bool {
-        self.cluster_with_copy.is_some()
+        self.cluster_with_copy.is_some() || self.room_held_until.is_some()
+    }
+
+    /// For an origin that is gone: until when its room elsewhere waits for a replacement, if it does.
+    pub(super) fn hold_room(
+        &mut self,
+        uid: &str,
+        now: Timestamp,
+        scheduler: &mut Scheduler,
+    ) -> Option<Timestamp> {
+        let until = self.room_held_until.unwrap_or(time::plus(now, LONGEST_HOLD_SECONDS));
+        self.room_held_until = (now < until && scheduler.awaits_replacement(uid)).then_some(until);
+        self.room_held_until
     }
 
     pub(super) fn observe(&mut self, snapshot: &Snapshot, owners: Option<&Owners>) {

@@ -15,6 +15,8 @@ pub(crate) struct Member {
     /// How many must start together. The largest of a group's counts.
     pub size: usize,
     pub stage: Stage,
+    /// It has not ended, and has started in this attempt or an earlier one.
+    pub has_run: bool,
     /// Of its open attempt, or of the one that it ended in.
     pub worker: Option<String>,
 }
@@ -96,11 +98,14 @@ impl Groups {
     pub(super) fn news(&mut self, id: &GroupId, entries: &Entries) -> Option<Vec<String>> {
         let group = self.by_id.get_mut(id)?;
         let size = group.size();
-        let counts =
-            [group.waiting(entries).count(), group.count(&[Stage::Ready, Stage::Started], "")];
-        let counts =
-            counts.map(|count| (count + group.succeeded()).min(size) * usize::from(size > 1));
-        let facts = json::fingerprint(&(group.home("", entries), group.used(), size, counts));
+        let headcounts = (size > 1).then(|| {
+            let counts = [group.waiting(entries).count(), group.count(Stage::Ready, "")];
+            (
+                counts.map(|count| (count + group.succeeded()).min(size)),
+                group.count(Stage::Started, "") > 0,
+            )
+        });
+        let facts = json::fingerprint(&(group.home("", entries), group.used(), size, headcounts));
         let is_concerned = |(uid, member): &(&String, &Member)| {
             matches!(member.stage, Stage::Waiting | Stage::Ready) || entries.contains_key(*uid)
         };
@@ -119,16 +124,22 @@ impl Group {
         if let Some(headcount) = self.shortfall(others.clone().count()) {
             return Terms::TooFew(headcount);
         }
-        let needed = self.size() - self.succeeded() - 1;
+        // Those that run somewhere now move as one, whatever the size.
+        let is_placed = |rank: &Rank| {
+            self.members.get(&rank.origin_uid).is_some_and(|it| it.open_on().is_some())
+        };
+        let placed = others.clone().filter(|(rank, _)| is_placed(rank)).count();
+        let needed = self.size().saturating_sub(self.succeeded() + 1).max(placed);
         let mut others: Vec<_> = others.filter(|_| needed > 0).collect();
-        others.sort();
+        others.sort_by_key(|(rank, _)| (!is_placed(rank), *rank));
         let others = others.into_iter().take(needed).map(|(rank, queue)| (rank.clone(), queue));
         Terms::Together { others: others.collect(), used: self.used().map(Into::into) }
     }
 
-    /// Who is missing before the origin's copy may be released.
+    /// Who is missing before the origin's copy may be released. A group that runs is joined at once.
     pub(super) fn awaited_by(&self, origin_uid: &str) -> Option<Headcount> {
-        self.shortfall(self.count(&[Stage::Ready, Stage::Started], origin_uid))
+        let has_started = self.count(Stage::Started, origin_uid) > 0;
+        self.shortfall(self.count(Stage::Ready, origin_uid)).filter(|_| !has_started)
     }
 
     /// The worker that the others are on, or are going to. Those that look for another one do not
@@ -162,14 +173,14 @@ impl Group {
         self.members.values().map(|member| member.size).fold(1, usize::max)
     }
 
-    /// They still count, so that one that has failed can be replaced. A whole set of them is an
-    /// earlier run under the same name.
+    /// They count while one that has started with them is left. After that, the next are a new run.
     fn succeeded(&self) -> usize {
-        self.count(&[Stage::Succeeded], "") % self.size()
+        let goes_on = self.members.values().any(|member| member.has_run);
+        if goes_on { self.count(Stage::Succeeded, "") % self.size() } else { 0 }
     }
 
-    fn count(&self, stages: &[Stage], except: &str) -> usize {
-        self.members.iter().filter(|(uid, it)| *uid != except && stages.contains(&it.stage)).count()
+    fn count(&self, stage: Stage, except: &str) -> usize {
+        self.members.iter().filter(|(uid, it)| *uid != except && it.stage == stage).count()
     }
 
     fn waiting<'a>(&self, entries: &'a Entries) -> impl Iterator<Item = (&'a Rank, u64)> + Clone {

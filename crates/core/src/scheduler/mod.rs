@@ -3,6 +3,7 @@
 mod groups;
 mod order;
 mod queue;
+mod replacements;
 mod worker_state;
 
 use std::cmp::Reverse;
@@ -13,6 +14,7 @@ use self::groups::{Groups, Terms};
 pub(crate) use self::order::Rank;
 use self::queue::Queue;
 pub(crate) use self::queue::{JobRequest, WorkerOption};
+use self::replacements::HeldRoom;
 pub(crate) use self::worker_state::Rejection;
 use self::worker_state::{WorkerState, Workers};
 use crate::capacity::PodBatch;
@@ -33,6 +35,7 @@ pub struct Scheduler {
     entries: HashMap<String, Entry>,
     queues: HashMap<u64, Queue>,
     groups: Groups,
+    held: HeldRoom,
     /// The workers' total generation at the last pass. `None` calls for a pass whatever it is.
     passed_at: Option<u64>,
     woken: Vec<String>,
@@ -188,6 +191,27 @@ impl Scheduler {
         }
     }
 
+    /// The room that this Pod has been granted is for the next new pod of its controller.
+    pub(crate) fn hold_for_replacement(&mut self, controller_uid: &str, rank: Rank) {
+        self.held.hold(controller_uid, rank);
+    }
+
+    /// For a Pod that is being deleted or gone. Tells whether it still holds such room.
+    pub(crate) fn awaits_replacement(&mut self, origin_uid: &str) -> bool {
+        self.held.note_eviction(origin_uid)
+    }
+
+    /// Frees room that is held for this pod, if it is new, and gives the rank that comes first for it.
+    pub(crate) fn replace(&mut self, controller_uid: &str, own: Rank) -> Rank {
+        let is_new = !self.entries.contains_key(&own.origin_uid);
+        let Some(holder) = self.held.next_for(controller_uid).filter(|_| is_new) else {
+            return own;
+        };
+        self.cancel(&holder.origin_uid);
+        self.woken.push(holder.origin_uid.clone());
+        Rank { origin_uid: own.origin_uid.clone(), version: 0, ..holder }.min(own)
+    }
+
     /// The origin no longer looks for a worker.
     pub(crate) fn cancel(&mut self, origin_uid: &str) {
         self.remove_entry(origin_uid);
@@ -196,7 +220,10 @@ impl Scheduler {
 
     fn remove_entry(&mut self, origin_uid: &str) {
         match self.entries.remove(origin_uid) {
-            Some(Entry::Granted(choice)) => self.reserve(origin_uid, &choice.worker, None),
+            Some(Entry::Granted(choice)) => {
+                self.held.end(origin_uid);
+                self.reserve(origin_uid, &choice.worker, None);
+            }
             Some(Entry::Waiting { queue, rank, is_starving }) => {
                 self.leave(queue, &rank);
                 self.passed_at.take_if(|_| is_starving);

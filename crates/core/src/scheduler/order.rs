@@ -13,14 +13,3 @@ pub(crate) struct Rank {
     pub version: u64,
     pub origin_uid: String,
 }
-
-impl Rank {
-    pub(crate) fn last(origin_uid: &str) -> Self {
-        Self {
-            priority: Reverse(i32::MIN),
-            created: Timestamp::MAX,
-            version: 0,
-            origin_uid: origin_uid.into(),
-        }
-    }
-}

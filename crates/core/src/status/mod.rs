@@ -86,6 +86,8 @@ pub(crate) fn sync(job: &Job, manager: &Manager) -> Option<Step> {
         Source::Running(it) if it.status.has_uncounted_pods => step.delay = Duration::from_secs(1),
         // A result that no copy gave rests on there being no attempt.
         Source::Nothing if is_final => step.confirm = Confirm::Manager,
+        // A copy that has only lost its labels has left the watch too.
+        Source::Deleted(_) if is_final => step.confirm = Confirm::ManagerAndWorker,
         _ => {}
     }
     Some(step)

@@ -101,7 +101,9 @@ fn follow(origin: &Origin, copy: &Copy, status: &mut Value) {
             }
             SCHEDULED => condition["reason"] != GATED || copy.spec.is_suspended,
             // The manager would take it back from a pod that is neither ended nor being deleted.
-            DISRUPTED => copy.ending().is_some() && condition["status"] == "True",
+            DISRUPTED => {
+                (copy.ending().is_some() || origin.is_deleting()) && condition["status"] == "True"
+            }
             _ => is_kubelets(condition),
         };
         if is_taken {

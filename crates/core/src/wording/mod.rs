@@ -87,6 +87,8 @@ impl Purpose {
             Self::UpdateOrigin => "lift the time limit of the pod's tolerations",
             Self::BindOrigin => "bind the pod",
             Self::EvictOrigin => "evict the pod",
+            Self::ResizeCopy => "resize the copy",
+            Self::AddEphemeralContainer => "add an ephemeral container",
             Self::KeepPod => "keep an ended pod for its log",
             Self::DeleteKeptPod => "delete a pod that was kept for its log",
             Self::CreateMirror => "create a mirror pod",

@@ -78,3 +78,19 @@ fn no_copy_is_released_until_every_one_could_be_and_the_last_wakes_the_others() 
     assert!(group.act(1, may_start) && group.scheduler.take_woken().contains(&"member-0".into()));
     assert!(group.act(0, |world| world.step(ReleaseCopy)).is_some());
 }
+
+#[test]
+fn the_successes_of_an_earlier_run_do_not_let_one_start_alone() {
+    let mut group = Group::on(8, 8, json!({}));
+    (0..2).for_each(|_| group.add(Some("3")));
+    for member in 0..2 {
+        let ended = group
+            .members
+            .remove(member)
+            .origin(json!({ "status": { "conditions": conditions(&["Complete"]) } }));
+        group.members.insert(member, ended);
+        group.act(member, World::decide);
+    }
+    group.add(Some("3"));
+    assert_eq!(group.grants(), [None; 3]);
+}
