@@ -16,7 +16,7 @@ const TASKS: [&str; 6] = [
     "airflow_deferred_pod",
     "prefect_task",
     "dagster_task",
-    "dagster_pipes",
+    "dagster_pod",
 ];
 
 pub(crate) async fn run_each_engine(suite: &Suite) -> Result<()> {

@@ -23,6 +23,8 @@ pub(crate) struct Scenario {
     pub west: Site,
     /// For the controllers that start from now on.
     pub flags: Vec<&'static str>,
+    /// The resources that a role is meant to lack. Any other denial fails the test.
+    pub denied: &'static [&'static str],
     controller: Option<Controller>,
     past_logs: String,
     hidden_node: Option<Injection>,
@@ -121,6 +123,7 @@ impl Scenario {
             west: Site::open(&fleet.workers[1], &id).await,
             id,
             flags: vec!["--leader-elect=false"],
+            denied: &[],
             controller: None,
             past_logs: String::new(),
             hidden_node: None,
@@ -320,7 +323,9 @@ impl Drop for Scenario {
         self.kill_controller();
         let mut faults = self.past_logs.lines().filter(|line| {
             let is_invalid_status = line.contains("origin's status") && line.contains("is invalid");
-            let lacks_role = line.contains("system:serviceaccount:") && line.contains("cannot");
+            let lacks_role = line.contains("system:serviceaccount:")
+                && line.contains("cannot")
+                && !self.denied.iter().any(|it| line.contains(it));
             is_invalid_status || lacks_role || line.contains("panicked")
         });
         let fault = faults.next();
