@@ -24,7 +24,7 @@ script = [
 
 @asset
 def answer(context: AssetExecutionContext) -> MaterializeResult:
-    client = PipesK8sClient(load_incluster_config=False, poll_interval=1)
+    client = PipesK8sClient(load_incluster_config=False, poll_interval=1.0)
     result = client.run(
         context=context,
         image=os.environ["TASK_IMAGE"],
