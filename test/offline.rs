@@ -1,6 +1,7 @@
 //! Asks `core` where a Job would go, with no controller around it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jobferry_api::{ClusterPool, Readiness};
 use jobferry_core::*;
@@ -10,7 +11,7 @@ pub(crate) struct Offline {
     pub rooms: Vec<SharedCapacity>,
     pub scheduler: Scheduler,
     workers: Arc<[Worker]>,
-    job_kind: Arc<Kind>,
+    pub job_kind: Arc<Kind>,
 }
 
 pub(crate) fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
@@ -60,6 +61,24 @@ impl Offline {
         }
     }
 
+    /// Decides and takes the steps, until none is due. Gives the last plan, and each decision's time.
+    pub(crate) fn settle(
+        &mut self,
+        snapshot: &mut Snapshot,
+        state: &mut OriginState,
+    ) -> (Plan, Vec<Duration>) {
+        let mut times = Vec::new();
+        loop {
+            let began = Instant::now();
+            let plan = decide(snapshot, state, &mut self.scheduler);
+            times.push(began.elapsed());
+            if plan.steps.is_empty() {
+                return (plan, times);
+            }
+            plan.steps.iter().for_each(|step| take(step, snapshot));
+        }
+    }
+
     /// Places the Job, or gives its Dispatch's message.
     pub(crate) fn decide(&mut self, snapshot: &Snapshot) -> Result<(), String> {
         match decide(snapshot, &mut OriginState::default(), &mut self.scheduler).steps.first() {
@@ -75,5 +94,36 @@ impl Offline {
 
     pub(crate) fn delete(&mut self, uid: &str) {
         decide(&self.snapshot(uid, None), &mut OriginState::default(), &mut self.scheduler);
+    }
+}
+
+fn take(step: &Step, snapshot: &mut Snapshot) {
+    let origin = snapshot.origin.as_mut().unwrap();
+    let written = |old: Option<&Arc<Object>>| {
+        let mut object = json!(old);
+        match &step.request {
+            Request::Create(new) | Request::Replace(new) => object = new.clone(),
+            Request::Patch(patch) | Request::PatchStatus(patch) => {
+                json_patch::patch(&mut object, patch).unwrap()
+            }
+            _ => return Value::Null,
+        }
+        json_patch::merge(
+            &mut object,
+            &json!({ "metadata": { "uid": snapshot.origin_uid, "resourceVersion": "1" } }),
+        );
+        object
+    };
+    match (&step.site, step.purpose) {
+        (Site::Manager, Purpose::WriteStatus) => {
+            *origin = Origin::parse(&origin.kind, parse(written(Some(&origin.object))))
+        }
+        (Site::Manager, _) => snapshot.dispatch = parse(written(None)),
+        (Site::Worker(worker), _) => {
+            let object: Option<_> =
+                parse(written(snapshot.copies.first().map(|copy| &copy.object)));
+            snapshot.copies =
+                Vec::from_iter(object.and_then(|it| Copy::new(worker, &origin.kind, it)));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark")]
 
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
 mod offline;
 
 use std::time::{Duration, Instant};

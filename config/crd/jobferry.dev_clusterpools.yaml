@@ -220,6 +220,104 @@ spec:
                       `config/rbac/optional/secrets.yaml`.
                     type: boolean
                 type: object
+              sharing:
+                description: |-
+                  Shares the pool between teams, within their limits and ResourceQuotas. Without it, jobs go by
+                  priority and then by age.
+                nullable: true
+                properties:
+                  minRuntime:
+                    default: 5m
+                    description: An attempt that is younger than this is not preempted.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m
+                      rule: >-
+                        self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >=
+                        duration('0s')
+                  preempt:
+                    default: false
+                    description: |-
+                      Let a job that has no room displace its team's jobs of lower priority, and those of a team that
+                      has more than its share.
+                    type: boolean
+                  teams:
+                    description: |-
+                      A namespace belongs to the first of these that selects it. Any other is a team by itself, of
+                      weight 1.
+                    items:
+                      properties:
+                        limit:
+                          additionalProperties:
+                            minimum: 0.0
+                            pattern: >-
+                              ^(?<quantity>\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?)$
+                            x-kubernetes-int-or-string: true
+                          description: The most that the team's jobs may request together, by resource.
+                          type: object
+                        name:
+                          description: Unique in the pool.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        namespaceSelector:
+                          description: Selects the team's namespaces. Absent means the one that has the team's name.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: How the label is tested.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present, with these values.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        weight:
+                          default: 1
+                          description: A team of weight 2 is due twice as much as one of weight 1.
+                          format: uint32
+                          maximum: 1000000.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               startTimeout:
                 default: 10m
                 description: |-

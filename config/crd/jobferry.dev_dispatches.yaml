@@ -167,6 +167,14 @@ spec:
                       description: When the attempt was recorded.
                       format: date-time
                       type: string
+                    pool:
+                      description: The pool that the attempt counts in, whatever becomes of the origin's label.
+                      nullable: true
+                      type: string
+                    preemptedFor:
+                      description: "Why the attempt is or was preempted: `Priority` or `Share`."
+                      nullable: true
+                      type: string
                     startedAt:
                       description: When the job was seen to have started. From then on no start timeout applies.
                       format: date-time
@@ -323,6 +331,25 @@ spec:
                       type: string
                   type: object
                 type: array
+              preempting:
+                description: >-
+                  The room that the waiting job is making for itself. It is recorded before any
+                  job is stopped.
+                nullable: true
+                properties:
+                  cluster:
+                    description: The worker whose room is held for the job.
+                    type: string
+                  copyUIDs:
+                    description: >-
+                      The copies that are to stop there. With none, pods that are stopping anyway
+                      make the room.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - cluster
+                type: object
               progress:
                 description: What a Job's ended attempts have done. The next attempt starts from it.
                 nullable: true

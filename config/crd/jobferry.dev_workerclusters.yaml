@@ -131,7 +131,9 @@ spec:
                   properties:
                     allocatable:
                       additionalProperties:
-                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?$
+                        minimum: 0.0
+                        pattern: >-
+                          ^(?<quantity>\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?)$
                         x-kubernetes-int-or-string: true
                       description: What one node offers to jobs, after its DaemonSets. `pods` defaults to 110.
                       type: object

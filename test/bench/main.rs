@@ -16,7 +16,9 @@ mod offline;
 mod origins;
 mod rig;
 mod scale;
+mod sharing;
 mod simulated;
+mod trace;
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -24,7 +26,7 @@ use anyhow::{Context, Result};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 12] = [
     ("compare", compare::run),
     ("origins", origins::run),
     ("tenfold", growth::tenfold),
@@ -34,6 +36,9 @@ const PARTS: [(&str, Part); 9] = [
     ("live", scale::live_jobs),
     ("workers", growth::many_workers),
     ("simulated", simulated::run),
+    ("shares", sharing::shares),
+    ("queue", sharing::long_queue),
+    ("newcomer", sharing::newcomer),
 ];
 
 /// The longest wait for anything.

@@ -1,20 +1,15 @@
 //! More workers than a machine can run: a Job's whole life is decided by `core`, with no servers.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, bail, ensure};
-use jobferry_core::{
-    Copy, Object, Origin, OriginState, Purpose, Request, Site, Snapshot, Step, decide,
-};
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use jobferry_core::{Copy, OriginState};
+use serde_json::json;
 
 use crate::{
     driver::{finished, now, pod_spec},
     median, millis,
-    offline::{Offline, parse},
+    offline::Offline,
 };
 
 const NODES: usize = 100;
@@ -55,46 +50,8 @@ fn live(fleet: &mut Offline, uid: &str) -> Result<Duration> {
             );
             *copy = Copy::parse(&copy.worker, &copy.kind, copy.object.clone());
         }
-        loop {
-            let began = Instant::now();
-            let steps = decide(&snapshot, &mut memory, &mut fleet.scheduler).steps;
-            spent += began.elapsed();
-            if steps.is_empty() {
-                break;
-            }
-            steps.iter().try_for_each(|step| take(step, &mut snapshot))?;
-        }
+        spent += fleet.settle(&mut snapshot, &mut memory).1.iter().sum::<Duration>();
     }
     ensure!(json!(snapshot.dispatch)["status"]["reason"] == "Succeeded", "the Job did not end");
     Ok(spent)
-}
-
-fn take(step: &Step, snapshot: &mut Snapshot) -> Result<()> {
-    let Some(origin) = &mut snapshot.origin else { bail!("the origin is gone") };
-    let written = |old: Option<&Arc<Object>>| {
-        let mut object = json!(old);
-        match &step.request {
-            Request::Create(new) | Request::Replace(new) => object = new.clone(),
-            Request::Patch(patch) | Request::PatchStatus(patch) => {
-                json_patch::patch(&mut object, patch)?
-            }
-            other => bail!("a Job's life has no {other:?}"),
-        }
-        json_patch::merge(
-            &mut object,
-            &json!({ "metadata": { "uid": snapshot.origin_uid, "resourceVersion": "1" } }),
-        );
-        Ok::<Value, _>(object)
-    };
-    match (&step.site, step.purpose) {
-        (Site::Manager, Purpose::WriteStatus) => {
-            *origin = Origin::parse(&origin.kind, parse(written(Some(&origin.object))?))
-        }
-        (Site::Manager, _) => snapshot.dispatch = parse(written(None)?),
-        (Site::Worker(worker), _) => {
-            let object = parse(written(snapshot.copies.first().map(|copy| &copy.object))?);
-            snapshot.copies = Vec::from_iter(Copy::new(worker, &origin.kind, object));
-        }
-    }
-    Ok(())
 }

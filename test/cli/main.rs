@@ -12,4 +12,5 @@ mod node;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../integration/harness/objects.rs"]
 mod objects;
+mod teams;
 mod tenant;

@@ -51,6 +51,7 @@ fn perform(fleet: &Fleet) -> Result<()> {
         run_jobs(fleet).await?;
         replace_a_pod(fleet).await?;
         drain(fleet).await?;
+        preempt(fleet).await?;
         sweep(fleet).await?;
         if std::env::args().any(|arg| arg == "--stay") {
             invite(fleet)?;
@@ -127,24 +128,46 @@ async fn drain(fleet: &Fleet) -> Result<()> {
     show(manager, r#"patch workercluster east --type=merge -p {"spec":{"priority":1}}"#).await?;
     wait(manager, "jsonpath={.status.conditions[0].observedGeneration}=2", "workercluster/east")
         .await?;
-    show(manager, "apply -f config/samples/long.yaml").await?;
-    finish_two_pods(east).await?;
-    wait(manager, "jsonpath={.status.completedIndexes}=0,1", "job/long").await?;
-    wait(manager, "jsonpath={.status.ready}=2", "job/long").await?;
+    run_half_of_long(manager, east).await?;
     show(east, "get pods -l job-name=long").await?;
 
     jobferry(fleet, "get clusters")?;
     jobferry(fleet, "drain east")?;
-    finish_two_pods(west).await?;
-    wait(manager, "condition=Complete", "job/long").await?;
+    finish_long(fleet, west).await?;
+    jobferry(fleet, "uncordon east")
+}
+
+async fn preempt(fleet: &Fleet) -> Result<()> {
+    let (manager, [east, west]) = (&fleet.manager, &fleet.workers[..]) else {
+        bail!("it takes two workers")
+    };
+    show(manager, "delete job long --cascade=foreground").await?;
+    let sharing = r#"{"spec":{"sharing":{"preempt":true,"minRuntime":"1s"}}}"#;
+    show(manager, &format!("patch clusterpool default --type=merge -p {sharing}")).await?;
+    run_half_of_long(manager, east).await?;
+    jobferry(fleet, "get teams")?;
+    show(manager, "apply -f config/samples/urgent.yaml").await?;
+    finish_long(fleet, west).await?;
+    wait(manager, "condition=Complete", "job/urgent").await
+}
+
+async fn run_half_of_long(manager: &Cluster, worker: &Cluster) -> Result<()> {
+    show(manager, "apply -f config/samples/long.yaml").await?;
+    finish_two_pods(worker).await?;
+    wait(manager, "jsonpath={.status.completedIndexes}=0,1", "job/long").await?;
+    wait(manager, "jsonpath={.status.ready}=2", "job/long").await
+}
+
+async fn finish_long(fleet: &Fleet, worker: &Cluster) -> Result<()> {
+    finish_two_pods(worker).await?;
+    wait(&fleet.manager, "condition=Complete", "job/long").await?;
     println!("\nThe Job has moved, and has run only the indexes that were left:");
-    show(west, "get pods -l job-name=long").await?;
+    show(worker, "get pods -l job-name=long").await?;
     ensure!(
-        west.admin()?.list("v1/pods", "job-name=long").await?.len() == 2,
+        worker.admin()?.list("v1/pods", "job-name=long").await?.len() == 2,
         "the progress did not move"
     );
-    jobferry(fleet, "explain job/long")?;
-    jobferry(fleet, "uncordon east")
+    jobferry(fleet, "explain job/long")
 }
 
 /// Each worker holds 20 of its pods.

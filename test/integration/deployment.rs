@@ -41,6 +41,7 @@ async fn a_job_that_names_a_pool_but_would_run_in_the_manager_is_refused() {
 async fn the_metrics_follow_a_job_and_include_all_that_the_dashboard_and_alerts_name() {
     let mut s = Scenario::start().await;
     let (east, west, pool) = (s.east.name.clone(), s.west.name.clone(), s.id.clone());
+    s.manager.edit_spec(POOLS, &pool, json!({ "sharing": { "teams": [{ "name": pool }] } })).await;
     s.until_reason(
         &s.submit(job("lost").with_label("jobferry.dev/pool", "made-up")).await,
         "PoolNotFound",
@@ -51,7 +52,9 @@ async fn the_metrics_follow_a_job_and_include_all_that_the_dashboard_and_alerts_
     s.until_dispatch(&origin, |dispatch| dispatch["status"]["podTotals"]["replacements"] == 1)
         .await;
     s.manager.edit_spec(WORKERS, &east, json!({ "draining": true })).await;
-    s.west.exit(&s.west.running_pod(&origin).await, 0).await;
+    let pod = s.west.running_pod(&origin).await;
+    let while_running = s.controller().get("/metrics").await.unwrap();
+    s.west.exit(&pod, 0).await;
     s.until_reason(&origin, "Succeeded").await;
 
     let expected = [
@@ -62,6 +65,10 @@ async fn the_metrics_follow_a_job_and_include_all_that_the_dashboard_and_alerts_
         format!(r#"jobferry_pod_replacements_total{{worker="{east}"}} 1"#),
         format!(r#"jobferry_status_lag_seconds_bucket{{worker="{west}",le="0.005"}}"#),
         "jobferry_queue_depth 0".into(),
+        format!(r#"jobferry_team_queue_seconds_count{{pool="{pool}",team="{pool}"}} 2"#),
+        format!(
+            r#"jobferry_team_resource_seconds_total{{pool="{pool}",resource="pods",team="{pool}"}}"#
+        ),
     ];
     let metrics = eventually(&format!("{expected:#?}"), async || {
         s.controller()
@@ -73,7 +80,11 @@ async fn the_metrics_follow_a_job_and_include_all_that_the_dashboard_and_alerts_
     .await;
     assert!(!metrics.contains("made-up") && !metrics.contains(r#"reason="Running""#));
 
-    let served: Vec<_> = metrics.lines().filter_map(|line| line.split(['{', ' ']).next()).collect();
+    let served: Vec<_> = metrics
+        .lines()
+        .chain(while_running.lines())
+        .filter_map(|line| line.split(['{', ' ']).next())
+        .collect();
     for file in ["alerts.yaml", "dashboard.json"] {
         let text =
             std::fs::read_to_string(repository().join("deploy/chart/files").join(file)).unwrap();

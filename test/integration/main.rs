@@ -25,6 +25,7 @@ mod leader_worker_sets;
 mod lookalikes;
 mod lost_records;
 mod mirrors;
+#[allow(dead_code, reason = "the benchmarks use the rest")]
 #[path = "../offline.rs"]
 mod offline;
 mod operators;
@@ -42,6 +43,7 @@ mod restore;
 mod results;
 mod scheduler;
 mod schemas;
+mod sharing;
 mod slots;
 mod status;
 mod status_model;

@@ -3,7 +3,7 @@
 use std::{fmt::Write, fs, path::Path};
 
 use anyhow::Result;
-use jobferry_api::{KindState, Outcome, Readiness, Reason};
+use jobferry_api::{Ground, KindState, Outcome, Readiness, Reason};
 use serde_json::Value;
 
 const NOTICE: &str = "Generated from crates/api by `make generate`. Do not edit.";
@@ -26,6 +26,7 @@ fn main() -> Result<()> {
     }
     words(&mut page, "Dispatch reasons", Reason::ALL)?;
     words(&mut page, "Attempt outcomes", Outcome::ALL)?;
+    words(&mut page, "Grounds for preemption", Ground::ALL)?;
     words(&mut page, "WorkerCluster reasons", Readiness::ALL)?;
     words(&mut page, "JobKind reasons", KindState::ALL)?;
     Ok(fs::write(root.join("docs/api.md"), page)?)

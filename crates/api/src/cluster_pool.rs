@@ -5,7 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::Duration;
+use crate::{Duration, Sharing};
 
 /// Which workers the pool has, who may use it, and on what terms.
 #[derive(CustomResource, JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,10 @@ pub struct ClusterPoolSpec {
     /// The most pods of one job that are shown in the manager, where the chart has `node.enabled`.
     /// `0` shows none.
     pub mirror_pods: u32,
+    /// Shares the pool between teams, within their limits and ResourceQuotas. Without it, jobs go by
+    /// priority and then by age.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
 }
 
 impl Default for ClusterPoolSpec {
@@ -69,6 +73,7 @@ impl Default for ClusterPoolSpec {
             propagate: Propagate::default(),
             keep_finished: Duration::hours(24),
             mirror_pods: 16,
+            sharing: None,
         }
     }
 }
@@ -137,7 +142,7 @@ pub enum FailoverMode {
 }
 
 /// Kubernetes' own schema for a selector takes any operator, with any number of values.
-fn label_selector(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn label_selector(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "object",
         "x-kubernetes-map-type": "atomic",

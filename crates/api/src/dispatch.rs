@@ -91,6 +91,18 @@ pub struct DispatchStatus {
     /// The finished copy stays past `keepFinished`, since volume claims would go with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub copy_kept: bool,
+    /// The room that the waiting job is making for itself. It is recorded before any job is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preempting: Option<Preemption>,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preemption {
+    /// The worker whose room is held for the job.
+    pub cluster: String,
+    /// The copies that are to stop there. With none, pods that are stopping anyway make the room.
+    #[serde(default, rename = "copyUIDs", skip_serializing_if = "Vec::is_empty")]
+    pub copy_uids: Vec<String>,
 }
 
 /// One stay of a copy on one worker.
@@ -107,6 +119,9 @@ pub struct Attempt {
     /// The UID of the copy. No other copy may be released.
     #[serde(rename = "copyUID")]
     pub copy_uid: String,
+    /// The pool that the attempt counts in, whatever becomes of the origin's label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
     /// When the attempt was recorded.
     pub placed_at: Time,
     /// The attempt's failover terms. Absent means `Never`.
@@ -122,6 +137,9 @@ pub struct Attempt {
     /// worker.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub used_claims: bool,
+    /// Why the attempt is or was preempted: `Priority` or `Share`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preempted_for: Option<String>,
     /// When the attempt ended. Absent while it is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,

@@ -10,6 +10,7 @@ mod job_kind;
 pub mod keys;
 mod reason;
 pub mod roles;
+mod sharing;
 pub mod view;
 mod worker_cluster;
 
@@ -19,7 +20,8 @@ pub use duration::Duration;
 pub use job_kind::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-pub use reason::{KindState, Outcome, Readiness, Reason};
+pub use reason::{Ground, KindState, Outcome, Readiness, Reason};
+pub use sharing::*;
 pub use worker_cluster::*;
 
 /// The definitions in `config/crd`.

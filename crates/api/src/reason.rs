@@ -112,6 +112,8 @@ vocabulary! {
         AwaitingGroup,
         /// The Pod's worker is draining. No controller would replace the Pod, so it is left to finish.
         AwaitingFinish,
+        /// The job would take its team past its `limit`, or its namespace past a ResourceQuota.
+        OverLimit,
     }
 }
 
@@ -140,6 +142,18 @@ vocabulary! {
         CopyDeleted,
         /// The origin got its result from elsewhere, or is a Pod that was bound for another copy.
         Superseded,
+        /// The copy was withdrawn, or the Pod evicted, to make room for another job.
+        Preempted,
+    }
+}
+
+vocabulary! {
+    /// Why an attempt was preempted.
+    Ground {
+        /// A job of its own team had a higher priority.
+        Priority,
+        /// Its team had more than its share, and another team's job waited.
+        Share,
     }
 }
 

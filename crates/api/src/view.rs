@@ -84,6 +84,50 @@ pub struct JobReview {
     pub refusal_value: Option<Value>,
     #[serde(default, rename = "verdictValues", skip_serializing_if = "BTreeMap::is_empty")]
     pub verdict_values: BTreeMap<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+}
+
+/// By resource: millicores for CPU, and whole units otherwise.
+pub type Amounts = BTreeMap<String, i64>;
+
+/// An item of `standings`: what a running or waiting job asks for, and its place in the queue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Standing {
+    #[serde(rename = "originUID")]
+    pub origin_uid: String,
+    pub pool: String,
+    /// Absent if the pool is not shared.
+    pub team: Option<String>,
+    pub priority: i32,
+    pub request: Amounts,
+    /// From 1, among the pool's waiting jobs, if none were to end or to come.
+    pub position: Option<usize>,
+    /// How many of those before it are its own team's.
+    pub behind_own_team: usize,
+    /// How many are each other team's. Only a review has this.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub behind_teams: BTreeMap<String, usize>,
+}
+
+/// An item of `teamviews`: one team's totals in one pool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TeamView {
+    pub name: String,
+    pub pool: String,
+    pub weight: u32,
+    /// The largest fraction that it has of any of the pool's resources, divided by its weight.
+    pub share: f64,
+    /// That resource, unless it uses none.
+    pub dominant_resource: Option<String>,
+    /// Its weight, as a fraction of its own and those of the other teams that have jobs.
+    pub entitlement: f64,
+    pub usage: Amounts,
+    pub limit: Amounts,
+    pub running: usize,
+    pub waiting: usize,
 }
 
 /// An item of `workerviews`: what a tenant may know of a worker.

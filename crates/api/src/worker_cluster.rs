@@ -120,9 +120,11 @@ pub struct NodeShape {
     pub max_nodes: u16,
 }
 
-fn quantities(_: &mut SchemaGenerator) -> Schema {
-    let pattern = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?$";
-    let quantity = json_schema!({ "x-kubernetes-int-or-string": true, "pattern": pattern });
+pub(crate) fn quantities(_: &mut SchemaGenerator) -> Schema {
+    // An API server quotes the pattern when it refuses a value, so the group's name says what is wanted.
+    let pattern = r"^(?<quantity>\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,3})?)$";
+    let quantity =
+        json_schema!({ "x-kubernetes-int-or-string": true, "pattern": pattern, "minimum": 0 });
     json_schema!({ "type": "object", "additionalProperties": quantity })
 }
 

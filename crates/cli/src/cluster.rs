@@ -124,6 +124,18 @@ impl Cluster {
         self.ask(http::Request::get(view_url(path)).body(Vec::new())?).await
     }
 
+    /// Lists a resource of the aggregated API, for the namespace or `everywhere`.
+    pub(crate) async fn views<T: DeserializeOwned>(
+        &self,
+        resource: &str,
+        everywhere: bool,
+    ) -> Result<T> {
+        match everywhere {
+            true => self.view(resource).await,
+            false => self.view(&format!("namespaces/{}/{resource}", self.namespace)).await,
+        }
+    }
+
     pub(crate) async fn post_view<T: DeserializeOwned>(
         &self,
         path: &str,

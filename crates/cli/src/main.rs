@@ -15,7 +15,7 @@ use std::{path::Path, process::ExitCode};
 use admin::{check, drain, import, join, leave, remove_node, switch};
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use tenant::{clusters, exec, explain, jobs, logs};
+use tenant::{clusters, exec, explain, jobs, logs, teams};
 
 /// Runs Kubernetes jobs from a manager cluster on worker clusters
 #[derive(Parser)]
@@ -29,7 +29,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List jobs or workers
+    /// List jobs, workers or teams
     #[command(subcommand)]
     Get(Listing),
     /// Tell where a job is and why, or where it would go
@@ -73,6 +73,9 @@ enum Listing {
     /// The workers that are open to the namespace, and how full they are
     #[command(aliases = ["cluster", "workers", "worker"])]
     Clusters(clusters::Args),
+    /// The teams that share the namespace's pools, with their shares, usage and queues
+    #[command(alias = "team")]
+    Teams(teams::Args),
 }
 
 #[derive(Subcommand)]
@@ -97,6 +100,7 @@ fn run(Cli { access, command }: Cli) -> Result<()> {
         match command {
             Command::Get(Listing::Jobs(args)) => jobs::run(&access, args).await,
             Command::Get(Listing::Clusters(args)) => clusters::run(&access, args).await,
+            Command::Get(Listing::Teams(args)) => teams::run(&access, args).await,
             Command::Explain(args) => explain::run(&access, args).await,
             Command::Logs(args) => logs::run(&access, args).await,
             Command::Exec(args) => exec::run(&access, args).await,

@@ -41,7 +41,7 @@ pub use mirror::{MirrorState, VirtualNode};
 pub use model::kueue::{workload_owner, workload_resources};
 pub use model::{
     Admission, Copy, DryRun, Installation, Inventory, Link, Mirror, Origin, Owner, Pod, PodEvent,
-    PodWarning, Presence, Serving, UNREADABLE, Worker, Workloads,
+    PodWarning, Presence, Quota, Serving, UNREADABLE, Worker, Workloads,
 };
 pub use pods::PodRefusal;
 pub use reconcile::{
@@ -50,7 +50,8 @@ pub use reconcile::{
 };
 pub use reconcile::{job_run::job_run, mirrors::decide_mirrors, review::review};
 pub use rules::access::offers;
-pub use scheduler::Scheduler;
+pub use scheduler::{ResourceSeconds, Scheduler};
+pub use util::quantity::spell as spell_quantity;
 pub use util::selector::{is_label_key, is_label_name, parse as parse_selector, selects};
 pub use util::{InvalidTerm, Labels, Object};
 pub use workers::removal::{finalizer_change, former_namespaces, remaining};

@@ -87,6 +87,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # A shared pool keeps to them.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   # A JobKind is checked against its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -144,7 +148,7 @@ rules:
     resources: [dispatches]
     verbs: [get, list, watch]
   - apiGroups: [view.jobferry.dev]
-    resources: [jobruns, jobruns/log, jobruns/review, workerviews]
+    resources: [jobruns, jobruns/log, jobruns/review, standings, teamviews, workerviews]
     verbs: [get, list]
 ---
 # A review tells whether objects exist in the namespace, Secrets among them.

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     clock::timestamp,
     job::{Job, KINDS},
+    sharing::PriorityClasses,
 };
 
 /// The origin, the Dispatch, and each worker's copy and pods.
@@ -93,6 +94,11 @@ impl Controller {
         };
         (0..STREAMS).for_each(|stream| controller.list(world, stream));
         controller.probe(world);
+        // As the real one does, so that it knows what is held before it places anything.
+        for origin in (0..world.jobs.len()).filter(|_| world.pool.spec.sharing.is_some()) {
+            controller.plan(world, origin);
+            controller.tasks[origin].wake();
+        }
         controller.scheduler.open();
         controller
     }
@@ -252,6 +258,7 @@ impl Controller {
             dispatches_deleted_until: timestamp(self.dispatches_deleted_until),
             namespace_labels: Some(Arc::default()),
             pool: Some(Ok(world.pool.clone())),
+            inventory: Arc::new(PriorityClasses),
             copies: ready()
                 .filter_map(|(n, w)| Some(copy(job, n, w.copy.history[seen[2 + n]].clone()?)))
                 .collect(),

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     controller::{Controller, STREAMS, World, parse},
     job::{Job, KINDS},
+    sharing,
     worker::{Phase, WorkerTraits},
 };
 
@@ -42,10 +43,19 @@ pub fn run(seed: u64) -> Vec<String> {
         // Longer than the origin's, and than the margin that jobferry adds.
         grace: random.choice([7, 12]).unwrap(),
     });
-    let origins = random.choice([1, 1, 2, 3]).unwrap();
-    let jobs = (0..origins)
-        .map(|n| Job::new(n, &KINDS[random.choice([0, 0, 0, 1, 2, 2]).unwrap()], workers));
-    let pool = parse(json!({ "failover": { "mode": mode, "after": "10s" } }));
+    // A fifth of the histories have a shared pool, and half of those have faults only in the controller.
+    let (is_shared, is_calm) = (seed % 5 == 4, seed % 10 == 9);
+    let origins = if is_shared { random.usize(3..7) } else { random.choice([1, 1, 2, 3]).unwrap() };
+    let jobs = (0..origins).map(|n| {
+        let kind = &KINDS[random.choice([0, 0, 0, 1, 2, 2]).unwrap()];
+        let team = is_shared.then(|| (random.choice(["a", "a", "b"]).unwrap(), random.i32(0..3)));
+        Job::new(n, kind, team.unwrap_or(("ml", 0)), workers)
+    });
+    let (failover, sharing) =
+        (json!({ "mode": mode, "after": "10s" }), is_shared.then(sharing::terms));
+    let pool = parse(
+        json!({ "failover": Some(failover).filter(|_| !is_calm).unwrap_or(json!({})), "sharing": sharing }),
+    );
     let pool = Arc::new(ClusterPool::new("default", pool));
     let world = World { now: 0, pool, is_draining: [false; 2], jobs: jobs.collect() };
     let leaders = random.choice([1, 1, 2]).unwrap();
@@ -54,8 +64,10 @@ pub fn run(seed: u64) -> Vec<String> {
     let events = random.usize(..MOST_EVENTS);
     let mut history =
         History { seed, mode, random, world, controllers, late: Vec::new(), log: Vec::new() };
-    for _ in 0..events {
-        history.happen();
+    if is_calm {
+        history.compete();
+    } else {
+        (0..events).for_each(|_| history.happen());
     }
     history.settle();
     history.world.jobs.iter_mut().flat_map(|job| std::mem::take(&mut job.sights)).collect()
@@ -95,6 +107,40 @@ impl History {
             968..976 => world.is_draining[w] ^= true,
             _ => self.edit(o, w),
         }
+    }
+
+    /// The jobs come one by one and none ends, while the controller crashes and loses requests.
+    fn compete(&mut self) {
+        let origins = self.world.jobs.iter_mut().map(|job| job.origin.current.clone());
+        let origins = Vec::from_iter(origins);
+        self.world.jobs.iter_mut().for_each(|job| job.origin.put(Value::Null));
+        self.controllers = vec![Controller::start(&self.world, [false; 2])];
+        let mut coming = origins.into_iter().enumerate();
+        let mut quiet_turns = 0;
+        for turn in 0..TURNS_TO_SETTLE {
+            let logged = self.log.len();
+            if turn % 6 == 0
+                && let Some((o, origin)) = coming.next()
+            {
+                self.world.jobs[o].origin.put(origin);
+            }
+            let has_faults = turn < 60;
+            for _ in 0..3 {
+                if has_faults && self.random.u32(..25) == 0 {
+                    self.controllers[0] = Controller::start(&self.world, [false; 2]);
+                }
+                self.take_rounds(has_faults);
+                (0..2).for_each(|w| self.sync(w));
+            }
+            self.tick();
+            quiet_turns = if self.log.len() == logged && !has_faults { quiet_turns + 1 } else { 0 };
+            if quiet_turns == 20 {
+                self.world.check_shares();
+                self.world.jobs[0].sights.insert("fair at rest".into());
+                return;
+            }
+        }
+        panic!("promise 13: the preemptions do not stop");
     }
 
     fn sync(&mut self, w: usize) {
@@ -170,6 +216,7 @@ impl History {
 
     fn apply(&mut self, o: usize, step: &Step, how: &'static str) -> Result<(), FailureClass> {
         let result = self.world.jobs[o].apply(step, self.world.now);
+        self.world.check_preemptions();
         self.log.push((
             self.world.now,
             o,
@@ -212,14 +259,18 @@ impl History {
         panic!("{}", business.unwrap_or("promise 9: the writes do not stop"));
     }
 
-    fn take_turn(&mut self, turn: usize) {
+    fn take_rounds(&mut self, with_faults: bool) {
         self.deliver_late();
         for c in 0..self.controllers.len() {
             self.controllers[c].hear_all(&self.world);
             for o in self.controllers[c].due(&self.world) {
-                self.round(c, o, false);
+                self.round(c, o, with_faults);
             }
         }
+    }
+
+    fn take_turn(&mut self, turn: usize) {
+        self.take_rounds(false);
         // Pods that should not run never end by themselves, so jobferry has to stop them.
         for job in self.world.jobs.iter_mut().filter(|job| !job.has_unwanted_pods()) {
             for worker in [0, 1, 0, 1] {

@@ -29,6 +29,9 @@ pub(crate) static KINDS: LazyLock<[Arc<Kind>; 3]> = LazyLock::new(|| {
 pub(crate) struct Job {
     pub uid: String,
     pub kind: Arc<Kind>,
+    /// Its team's too.
+    pub namespace: &'static str,
+    pub priority: i32,
     pub origin: Store,
     pub dispatch: Store<Dispatch>,
     pub workers: [Worker; 2],
@@ -49,28 +52,41 @@ pub(crate) struct EndedAttempt {
 
 impl Job {
     /// An Indexed Job, a JobSet of one, or a Pod, whose pods ask for one CPU each.
-    pub(crate) fn new(number: usize, kind: &Arc<Kind>, workers: [WorkerTraits; 2]) -> Self {
+    pub(crate) fn new(
+        number: usize,
+        kind: &Arc<Kind>,
+        (namespace, priority): (&'static str, i32),
+        workers: [WorkerTraits; 2],
+    ) -> Self {
+        let class = (priority != 0).then(|| priority.to_string());
         let container = json!({ "image": "x", "resources": { "requests": { "cpu": 1 } } });
         let mut spec = json!({
             "completionMode": "Indexed", "completions": COMPLETIONS, "parallelism": 2, "backoffLimit": BACKOFF_LIMIT,
             "template": { "spec": { "terminationGracePeriodSeconds": 1, "containers": [container] } },
         });
+        if let Some(class) = &class {
+            spec["template"]["spec"]["priorityClassName"] = class.as_str().into();
+        }
         if !kind.is_job() {
             spec = json!({ "replicatedJobs": [{ "name": "main", "template": { "spec": spec } }] });
         }
         (spec["managedBy"], spec["suspend"]) = ("jobferry.dev/controller".into(), false.into());
         let (uid, mut origin) = (format!("job-{number}"), Store::new("origin"));
-        let mut metadata =
-            json!({ "name": uid, "namespace": "ml", "uid": uid, "creationTimestamp": time(0) });
+        let mut metadata = json!({ "name": uid, "namespace": namespace, "uid": uid, "creationTimestamp": time(0) });
         let mut status = json!({});
         if kind.is_pod() {
             let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "x", "uid": "x", "controller": true });
             metadata["ownerReferences"] = Value::from_iter((number != 1).then_some(owner));
             (spec, status) = (pod::spec(&container, number == 2), json!({ "phase": "Pending" }));
+            if let Some(class) = class {
+                spec["priorityClassName"] = class.into();
+            }
         }
         origin.put(json!({ "apiVersion": kind.resource.api_version, "kind": kind.resource.kind, "metadata": metadata, "spec": spec, "status": status }));
         Self {
             kind: kind.clone(),
+            namespace,
+            priority,
             origin,
             dispatch: Store::new("dispatch"),
             workers: workers.map(|traits| Worker::new(traits, &uid)),

@@ -11,6 +11,7 @@ mod job;
 mod operators;
 mod pod;
 mod promises;
+mod sharing;
 mod store;
 mod validation;
 mod worker;
@@ -46,10 +47,19 @@ fn every_history_keeps_the_promises_and_settles() {
         "WorkerLost",
         "LeaseLapsed",
         "Superseded",
+        "Preempted",
     ];
-    let of_pods = ["a pod lost", "a pod evicted", "a pod deleted in grace"];
+    let others = [
+        "a pod lost",
+        "a pod evicted",
+        "a pod deleted in grace",
+        "OverLimit",
+        "Priority",
+        "Share",
+        "fair at rest",
+    ];
     for sight in
-        outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]).chain(of_pods)
+        outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]).chain(others)
     {
         assert!(
             seen.contains_key(sight) || count < 2000 || first > 0,

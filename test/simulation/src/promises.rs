@@ -53,9 +53,9 @@ impl Job {
     }
 
     pub(crate) fn check_record(&mut self, status: &Value) {
-        if status["reason"] == "NoCapacity" {
-            self.sights.insert("NoCapacity".into());
-        }
+        let reason =
+            status["reason"].as_str().filter(|it| ["NoCapacity", "OverLimit"].contains(it));
+        self.sights.extend(reason.map(Into::into));
         let Some(attempt) = status["attempts"].as_array().and_then(|all| all.last()) else {
             return;
         };
@@ -71,7 +71,7 @@ impl Job {
         let mut copies = self.workers.iter().map(|worker| &worker.copy.current);
         let copy = copies.find(|copy| copy["metadata"]["uid"] == attempt["copyUID"]);
         match (outcome, copy.map(|copy| &copy["status"])) {
-            ("Suspended" | "Drained", Some(last)) if self.kind.is_job() => {
+            ("Suspended" | "Drained" | "Preempted", Some(last)) if self.kind.is_job() => {
                 let is_kept = indexes(&last["completedIndexes"]).unwrap().is_subset(&completed);
                 assert!(is_kept, "progress was lost in a withdrawal");
             }
@@ -87,6 +87,7 @@ impl Job {
             _ => {}
         }
         self.sights.insert(outcome.into());
+        self.sights.extend(attempt["preemptedFor"].as_str().map(Into::into));
         self.ended.insert(number, EndedAttempt { completed, failed: count(progress, "failed") });
     }
 

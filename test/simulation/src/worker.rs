@@ -134,7 +134,7 @@ impl Worker {
             format!("{}-{index}-{}", metadata["uid"].as_str().unwrap(), self.pod_history.len());
         let owner = json!({ "apiVersion": copy["apiVersion"], "kind": copy["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true });
         let made = json!({
-            "metadata": { "name": uid, "uid": uid, "namespace": "ml", "ownerReferences": [owner], "annotations": null },
+            "metadata": { "name": uid, "uid": uid, "namespace": metadata["namespace"], "ownerReferences": [owner], "annotations": null },
             "spec": { "nodeName": "node", "terminationGracePeriodSeconds": self.traits.grace },
         });
         json_patch::merge(&mut object, &made);

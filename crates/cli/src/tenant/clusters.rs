@@ -28,15 +28,15 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     let manager = access.manager().await?;
-    let (scope, place) = match args.all_namespaces {
-        true => Default::default(),
-        false => (
-            format!("namespaces/{}/", manager.namespace),
-            format!(" for the namespace {}", manager.namespace),
-        ),
+    let place = if args.all_namespaces {
+        String::new()
+    } else {
+        format!(" for the namespace {}", manager.namespace)
     };
-    let mut workers: List<WorkerView> =
-        manager.view(&(scope + "workerviews")).await.context("cannot list the workers")?;
+    let mut workers: List<WorkerView> = manager
+        .views("workerviews", args.all_namespaces)
+        .await
+        .context("cannot list the workers")?;
     workers.items.retain(|WorkerView { metadata, .. }| {
         let labels = metadata.labels.clone().unwrap_or_default();
         (args.name.is_none() || args.name == metadata.name)

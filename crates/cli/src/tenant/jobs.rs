@@ -1,19 +1,22 @@
 //! `get jobs`.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::StreamExt;
+use futures::{StreamExt, future::OptionFuture};
 use jiff::Timestamp;
-use jobferry_api::Dispatch;
+use jobferry_api::{Dispatch, view::List, view::Standing};
 use jobferry_core::{Object, Target};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Api, ResourceExt, api::ListParams};
 use kube_runtime::{WatchStreamExt, watcher, watcher::Event};
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::{
     job_ref::{JobRef, TAKEN_UP_WITHIN},
+    standing,
     state::State,
     undispatched,
 };
@@ -23,6 +26,8 @@ use crate::{
     liveness::Liveness,
     output::{self, Cell, Format, Output, Table},
 };
+
+const PATIENCE_FOR_STANDINGS: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -60,9 +65,21 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     dispatches.sort_by_cached_key(|d| (d.namespace(), d.spec.origin.name.clone()));
 
     let mut table = Table::default();
-    let list = json!({ "apiVersion": "v1", "kind": "List", "items": dispatches });
+    let standings = standings(&manager, &args, &dispatches).await;
+    let mut list = json!({ "apiVersion": "v1", "kind": "List", "items": dispatches });
+    let is_shared = standings.values().any(|standing| standing.team.is_some());
+    if is_shared {
+        list["standings"] = json!(Vec::from_iter(standings.values()));
+    }
     args.output.show(&list, |wide| {
-        table.render(dispatches.iter().map(|d| row(d, args.all_namespaces, wide, Timestamp::now())))
+        let shown = (is_shared || (wide && !standings.is_empty())).then_some(&standings);
+        table.render(dispatches.iter().map(|d| {
+            let mut cells = row(d, args.all_namespaces, wide, Timestamp::now());
+            let before_message = cells.len() - usize::from(wide);
+            let more = shown.map(|all| standing::cells(all.get(&d.spec.origin.uid)));
+            cells.splice(before_message..before_message, more.into_iter().flatten());
+            cells
+        }))
     })?;
     if args.watch {
         let shown = dispatches.iter().map(|d| d.spec.origin.uid.clone()).collect();
@@ -97,6 +114,27 @@ async fn list(
         ));
     }
     Ok(dispatches)
+}
+
+/// By the origin's UID. The list does without them if the controller's API does not answer. So does a
+/// watch, which would hear nothing when a position changes.
+async fn standings(
+    manager: &Cluster,
+    args: &Args,
+    listed: &[Dispatch],
+) -> BTreeMap<String, Standing> {
+    let is_worth_asking = !args.watch && listed.iter().any(|it| !State::of(it).is_final());
+    let asked = is_worth_asking
+        .then(|| timeout(PATIENCE_FOR_STANDINGS, manager.views("standings", args.all_namespaces)));
+    let Some(Ok(Ok(List::<Standing> { items }))) = OptionFuture::from(asked).await else {
+        return BTreeMap::new();
+    };
+    let listed: HashSet<_> = listed.iter().map(|it| &it.spec.origin.uid).collect();
+    items
+        .into_iter()
+        .filter(|it| listed.contains(&it.origin_uid))
+        .map(|it| (it.origin_uid.clone(), it))
+        .collect()
 }
 
 /// Where a watch goes on from. Jobs are known by their UIDs.

@@ -8,7 +8,9 @@ mod job_ref;
 pub(crate) mod jobs;
 pub(crate) mod logs;
 mod slot;
+mod standing;
 mod state;
+pub(crate) mod teams;
 mod undispatched;
 
 #[cfg(test)]

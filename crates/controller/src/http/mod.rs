@@ -13,6 +13,7 @@ mod reviews;
 pub(crate) mod routes;
 mod serve;
 mod streams;
+mod teams;
 mod tls;
 mod trust;
 mod views;

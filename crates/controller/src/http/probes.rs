@@ -3,17 +3,19 @@
 use std::{collections::HashMap, sync::Arc};
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::informer::Health;
 use crate::manager::Manager;
 use crate::metrics::Metrics;
-use crate::workqueue::WorkQueue;
+use crate::workqueue::{SchedulerLock, WorkQueue};
 
 #[derive(Clone)]
 pub(crate) struct Probes {
     pub metrics: Arc<Metrics>,
     pub queue: Arc<WorkQueue>,
+    pub scheduler: Arc<SchedulerLock>,
     pub manager: Arc<Manager>,
     pub health: watch::Receiver<Health>,
 }
@@ -38,10 +40,13 @@ async fn readyz(State(probes): State<Probes>) -> (StatusCode, String) {
 }
 
 async fn metrics(
-    State(Probes { metrics, queue, manager, .. }): State<Probes>,
+    State(Probes { metrics, queue, scheduler, manager, .. }): State<Probes>,
 ) -> Result<String, (StatusCode, String)> {
     metrics.origins.set(queue.len().try_into().unwrap_or(i64::MAX));
-    let text = metrics.render(count_jobs(&manager));
+    let (teams, used) =
+        scheduler.update(|it| (it.teams(), it.take_resource_seconds(Timestamp::now())));
+    metrics.teams.count_use(&used);
+    let text = metrics.render(count_jobs(&manager), &teams);
     text.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 

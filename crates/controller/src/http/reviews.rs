@@ -59,8 +59,12 @@ async fn review(
     let began = Instant::now();
     loop {
         let snapshot = look()?;
-        let review =
-            |origin| views.scheduler.read(|it| jobferry_core::review(&snapshot, origin, it));
+        let review = |origin: &Origin| {
+            views.scheduler.update(|scheduler| {
+                scheduler.introduce(origin.pool(), origin.namespace());
+                jobferry_core::review(&snapshot, origin, scheduler)
+            })
+        };
         let (review, is_sure) =
             snapshot.origin.as_ref().map_or((JobReview::default(), true), review);
         // Its own task then subscribes anew, or forgets those of a job that does not exist.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
 use super::views::{Refusal, Views};
-use super::{exec, findings, job_runs, logs, reviews, serve, trust, worker_views};
+use super::{exec, findings, job_runs, logs, reviews, serve, teams, trust, worker_views};
 
 pub(crate) async fn serve(listener: TcpListener, views: Views) {
     let (publish, trust) = watch::channel(None);
@@ -26,6 +26,10 @@ fn router(views: Views) -> Router {
     let root = format!("/apis/{GROUP_VERSION}");
     let routes = Router::new()
         .route("/findings", get(findings::list))
+        .route("/standings", get(teams::standings))
+        .route("/namespaces/{namespace}/standings", get(teams::standings))
+        .route("/teamviews", get(teams::list))
+        .route("/namespaces/{namespace}/teamviews", get(teams::list))
         .route("/workerviews", get(worker_views::list))
         .route("/namespaces/{namespace}/workerviews", get(worker_views::list))
         .route("/namespaces/{namespace}/jobreviews", post(reviews::of_new_job))
@@ -50,6 +54,8 @@ async fn discovery() -> Json<Value> {
         ("jobruns/exec", "JobRun", "create"),
         ("jobruns/log", "JobRun", "get"),
         ("jobruns/review", "JobReview", "get"),
+        ("standings", "Standing", "list"),
+        ("teamviews", "TeamView", "list"),
         ("workerviews", "WorkerView", "list"),
     ];
     let resources = resources.map(|(name, kind, verb)| {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Dispatch, JobKind, WorkerCluster};
 use jobferry_core::{
-    Admission, Installation, Kind, Labels, Origin, Request, Target, Workloads, workload_resources,
+    Admission, Installation, Kind, Labels, Origin, Quota, Request, Target, Workloads,
+    workload_resources,
 };
-use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::api::core::v1::{Namespace, ResourceQuota, Secret};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::core::ApiResource;
@@ -34,6 +35,8 @@ pub(crate) struct Manager {
     youngest_deleted: Arc<Mutex<Option<Time>>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
+    /// Only the scheduler reads them.
+    quotas: Watch<Quota>,
     pub workers: Watch<Arc<WorkerCluster>>,
     pub secrets: Watch<Arc<Secret>>,
     /// Notified when one of these two changes.
@@ -72,8 +75,13 @@ impl Manager {
             origins: WatchSet::default(),
             dispatches: watcher.start(Scope::of::<Dispatch>(), dispatches),
             youngest_deleted,
-            pools: watcher.start(Scope::of::<ClusterPool>(), handlers::pools(queue.clone())),
+            pools: watcher.start(
+                Scope::of::<ClusterPool>(),
+                handlers::pools(queue.clone(), scheduler.clone()),
+            ),
             namespaces: watcher.start(Scope::of::<Namespace>(), namespaces),
+            quotas: watcher
+                .start(Scope::of::<ResourceQuota>(), handlers::quotas(scheduler.clone())),
             workers: watcher.start(Scope::of::<WorkerCluster>(), workers),
             secrets: watcher.start(own_secrets, secrets),
             workers_changed,
@@ -146,6 +154,7 @@ impl Manager {
     pub(crate) fn health(&self, has_started: bool) -> Health {
         let is_starting = self.origins.is_starting()
             || self.workloads.is_starting()
+            || self.quotas.health() == Health::Starting
             || self.node.as_ref().is_some_and(|node| node.health() == Health::Starting)
             || self.dependencies.is_starting();
         let others = (is_starting && !has_started).then_some(Health::Starting);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jobferry_api::{ClusterPool, Dispatch};
-use jobferry_core::{Admission, Kind, Labels, Object, Origin};
+use jobferry_core::{Admission, Kind, Labels, Object, Origin, Quota};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time};
 use kube::{ResourceExt, core::ObjectMeta};
 use parking_lot::Mutex;
@@ -47,19 +47,35 @@ pub(super) fn dispatches(
     })
 }
 
-pub(super) fn pools(queue: Arc<WorkQueue>) -> Cache<Result<Arc<ClusterPool>, String>> {
+pub(super) fn pools(
+    queue: Arc<WorkQueue>,
+    scheduler: Arc<SchedulerLock>,
+) -> Cache<Result<Arc<ClusterPool>, String>> {
     let trim = |mut object: Object| {
         if object.data["spec"].is_null() {
             object.data = json!({ "spec": {} });
         }
         Some((object.name_any(), parse(object).map_err(|error| error.to_string())))
     };
-    Cache::new(trim, move |_, _, _| queue.wake_each(|_| true))
+    Cache::new(trim, move |name, _, new| {
+        scheduler.update(|it| it.set_pool(name, new.and_then(|pool| pool.as_ref().ok())));
+        queue.wake_each(|_| true);
+    })
 }
 
 pub(super) fn namespaces(scheduler: Arc<SchedulerLock>) -> Cache<Arc<Labels>> {
     let trim = |it: Object| Some((it.name_any(), Arc::new(it.metadata.labels.unwrap_or_default())));
-    Cache::on_change(trim, move |_, _, _| scheduler.wake_unplaced())
+    Cache::on_change(trim, move |name, _, labels| {
+        scheduler.update(|it| it.set_namespace(name, labels));
+        scheduler.wake_unplaced();
+    })
+}
+
+pub(super) fn quotas(scheduler: Arc<SchedulerLock>) -> Cache<Quota> {
+    Cache::on_change(
+        |object| Some((object.namespace()?, Quota::parse(&object)?)),
+        move |namespace, old, new| scheduler.update(|it| it.change_quota(namespace, old, new)),
+    )
 }
 
 pub(super) fn secret(mut object: Object) -> Option<(String, Arc<Secret>)> {

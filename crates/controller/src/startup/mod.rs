@@ -98,6 +98,7 @@ async fn start(
     let kinds = tokio::spawn(kinds);
     let probes = Probes {
         metrics: metrics.clone(),
+        scheduler: scheduler.clone(),
         queue: queue.clone(),
         manager: manager.clone(),
         health: health.clone(),

@@ -40,7 +40,12 @@ impl SchedulerLock {
         loop {
             self.capacity_changed.notified().await;
             let began = Instant::now();
-            self.waking(Scheduler::pass);
+            self.waking(|scheduler| {
+                scheduler.pass();
+                if scheduler.has_more_to_try() {
+                    self.capacity_changed.notify_one();
+                }
+            });
             tokio::time::sleep((began.elapsed() * 9).max(Duration::from_millis(10))).await;
         }
     }

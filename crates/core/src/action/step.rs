@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jobferry_api::Outcome;
+use jobferry_api::{Ground, Outcome};
 use serde::Serialize;
 
 use super::notice::Notice;
@@ -142,4 +142,7 @@ pub struct MetricsDelta {
     /// For a new attempt on another worker than the last, how that one ended.
     pub moved_after: Option<Outcome>,
     pub replacements: u32,
+    /// In a pool that is shared, that pool and the job's team.
+    pub team: Option<(String, String)>,
+    pub preempted_for: Option<Ground>,
 }

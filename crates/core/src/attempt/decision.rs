@@ -1,7 +1,7 @@
 //! What should happen next to an origin's attempts.
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, DispatchStatus, Lease, Outcome, Progress};
+use jobferry_api::{Attempt, DispatchStatus, Ground, Lease, Outcome, Preemption, Progress};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::action::{Confirm, Step};
@@ -13,6 +13,8 @@ pub(crate) struct Decision {
     /// What the Dispatch should say. Without one, it keeps what it says.
     pub cause: Option<Cause>,
     pub change: Option<Change>,
+    /// The room that the Dispatch should record it to be making for itself.
+    pub preempting: Option<Preemption>,
     /// What the write to the Dispatch rests on.
     pub confirm: Confirm,
     /// Whether the origin keeps its place in the scheduler's queue, or the room that it was granted.
@@ -37,6 +39,8 @@ pub(crate) enum Change {
     /// Writes a deleted record again.
     Restore(Box<DispatchStatus>),
     Lease(Lease),
+    /// Says why the open attempt is being stopped.
+    Preempt(Ground),
     Close(Outcome, Option<Progress>),
 }
 
@@ -77,11 +81,13 @@ pub(super) fn new_attempt(job: &Job, worker: &Worker, copy: &Copy) -> Attempt {
         cluster: worker.name.clone(),
         cluster_uid: worker.cluster_uid.clone().unwrap_or_default(),
         copy_uid: copy.uid().into(),
+        pool: Some(job.origin.pool().into()),
         placed_at: Time(job.now),
         failover: None,
         lease: None,
         started_at: None,
         used_claims: false,
+        preempted_for: None,
         ended_at: None,
         outcome: None,
     }

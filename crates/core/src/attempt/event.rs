@@ -29,6 +29,8 @@ pub(super) enum Event {
     EditRefused,
     /// An edit that running pods cannot follow.
     Edit,
+    /// Another job has recorded that it needs the room.
+    Preempt,
     Drain,
     StartOverdue,
 }
@@ -53,6 +55,7 @@ impl Placed<'_> {
             _ if self.needs_new_copy() => Event::EditRefused,
             _ if self.edits.need_restart() && self.restriction.is_none() => Event::Edit,
             _ if copy.is_outgrown_by(origin) => Event::Edit,
+            _ if self.context.preempted_for.is_some() => Event::Preempt,
             _ if !worker.serves_namespace(origin.namespace()) => Event::Drain,
             _ if worker.sheds_work() => Event::Drain,
             _ if self.start_deadline().is_some_and(|at| at <= job.now) => Event::StartOverdue,

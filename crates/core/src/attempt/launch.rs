@@ -1,6 +1,6 @@
 //! Beginning an attempt: an inert copy first, then the record that names it.
 
-use jobferry_api::{Attempt, Outcome};
+use jobferry_api::{Attempt, Outcome, Preemption};
 
 use super::{Context, decision, decision::Change, decision::Decision, failover, recover};
 use crate::action::{LONGEST_BACKOFF, Purpose, Request};
@@ -31,7 +31,27 @@ pub(super) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
         Some(cause) => Decision::saying(cause).seeking_worker(is_moving),
         None => place(context, scheduler).seeking_worker(true),
     };
+    let decision = keep_preempting(job, scheduler, decision);
     decision.waking_at(deadline::expiry(origin, *record))
+}
+
+/// A preemption stays on record until the job has started, or the scheduler has given it up.
+fn keep_preempting(job: &Job, scheduler: &Scheduler, decision: Decision) -> Decision {
+    let holds = decision.seeks_worker
+        && decision.change.is_none()
+        && !scheduler.has_given_up_preempting(job.origin.uid());
+    let recorded = job.record.preempting().filter(|_| holds).cloned();
+    Decision { preempting: decision.preempting.clone().or(recorded), ..decision }
+}
+
+/// A job that has been preempted says so for as long as it waits.
+fn after_preemption(job: &Job, now: Cause) -> Cause {
+    match job.record.last().zip(job.record.preempted_for()) {
+        Some((last, ground)) => {
+            Cause::AfterPreemption { worker: last.cluster.clone(), ground, now: now.into() }
+        }
+        None => now,
+    }
 }
 
 /// Whether the origin's result is known, though its status may not show it yet.
@@ -57,11 +77,12 @@ fn place(context: &Context, scheduler: &mut Scheduler) -> Decision {
     let worker = match placer.choose(scheduler, |_| true) {
         Placement::On(worker) => worker,
         Placement::Nowhere { cause, retry_at } => {
+            let cause = cause.map(|cause| after_preemption(&context.job, cause));
             return Decision::saying(cause).waking_at(retry_at);
         }
     };
     Decision::doing([match fleet.copy_on(worker) {
-        Some(copy) => return open(context, worker, copy),
+        Some(copy) => return open(context, worker, copy, scheduler.preemption_by(origin.uid())),
         None if namespace::is_missing(origin, worker) => namespace::create(manager, origin, worker),
         None => {
             let copy = build::inert(origin, context.destination(worker, record.next_number()));
@@ -92,11 +113,24 @@ fn unless_whole(
     })
 }
 
-/// Records an inert copy, unless the worker has left fields out of it.
-fn open(context: &Context, worker: &Worker, copy: &Copy) -> Decision {
+/// Records an inert copy, unless the worker has left fields out of it. A job that has to preempt
+/// records that first, now that the worker is known to take it.
+fn open(
+    context: &Context,
+    worker: &Worker,
+    copy: &Copy,
+    preemption: Option<&Preemption>,
+) -> Decision {
     let Context { job: job @ Job { origin, .. }, manager, .. } = context;
     if let Some(decision) = unless_whole(context, worker, dropped::fields(origin, worker, copy)) {
         return decision;
+    }
+    if let Some(preemption) = preemption {
+        let cause =
+            Cause::Preempting { worker: worker.name.clone(), jobs: preemption.copy_uids.len() };
+        let decision = Decision { preempting: Some(preemption.clone()), ..Decision::saying(cause) };
+        // Pods that are slow to stop are not waited for without end.
+        return decision.waking_at(Some(time::plus(job.now, 60)));
     }
     let dependencies = Dependencies::on(manager, origin, worker);
     let caveats = dependencies.and_then(|it| it.caveats_on(worker)).unwrap_or_default();

@@ -12,6 +12,7 @@ mod lease;
 mod phase;
 mod placed;
 mod pod;
+mod preempted;
 mod recover;
 mod relocate;
 #[cfg(test)]
@@ -20,10 +21,11 @@ pub(crate) mod transitions;
 mod withdraw;
 
 use jiff::Timestamp;
+use jobferry_api::Ground;
 
 pub(crate) use self::decision::{Change, Decision};
 use crate::copy::Destination;
-use crate::model::{Headcount, Job, Manager, Worker};
+use crate::model::{Excess, Headcount, Job, Manager, Worker};
 use crate::placement::Placer;
 
 /// What the decisions about one origin's attempts rest on.
@@ -34,6 +36,10 @@ pub(crate) struct Context<'a> {
     pub has_refused_pods: bool,
     /// Who is missing before the copy may be released.
     pub awaited_members: Option<Headcount>,
+    /// Why the open attempt is to make room for another job, if it is.
+    pub preempted_for: Option<Ground>,
+    /// The limit that keeps the copy from growing.
+    pub excess: Option<Excess>,
     pub mass_outage_ended: Option<Timestamp>,
     /// An origin that was created by then may have had a Dispatch before this one.
     pub dispatches_deleted_until: Timestamp,

@@ -37,6 +37,7 @@ impl<'a> Placed<'a> {
             access::lost_to(manager, origin, worker)
                 .or_else(|| limits::refusal(origin).filter(|_| edits.change_spec()))
                 .or_else(|| ownership::unadmitted(manager, origin))
+                .or_else(|| context.excess.clone().map(Cause::OverLimit))
                 .filter(|_| !is_running || is_debugged || edits.ask_for_more())
         };
         let by =

@@ -43,8 +43,14 @@ pub(super) fn bind(Context { job, manager, .. }: &Context, copy: &Copy) -> Decis
 }
 
 impl Placed<'_> {
-    /// Through the manager's Eviction API, so that disruption budgets hold.
+    /// For a drain.
     pub(super) fn evict(&self) -> Decision {
+        self.evicting_after(WAIT_FOR_SIBLINGS)
+            .because(Cause::Evicting { worker: self.worker.name.clone() })
+    }
+
+    /// Through the manager's Eviction API, so that disruption budgets hold.
+    pub(super) fn evicting_after(&self, delay: Duration) -> Decision {
         let origin = self.context.job.origin;
         let eviction = json!({
             "apiVersion": "policy/v1",
@@ -54,9 +60,8 @@ impl Placed<'_> {
         });
         let step =
             origin.step(Purpose::EvictOrigin, Request::CreateSubresource("eviction", eviction));
-        let mut decision =
-            self.stay().because(Cause::Evicting { worker: self.worker.name.clone() });
-        decision.steps.push(Step { delay: WAIT_FOR_SIBLINGS, ..step });
+        let mut decision = self.stay();
+        decision.steps.push(Step { delay, ..step });
         decision
     }
 }

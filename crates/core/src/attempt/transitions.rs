@@ -7,7 +7,7 @@ use super::decision::Decision;
 use super::event::Event;
 use super::phase::Phase;
 use super::placed::Placed;
-use super::{Context, conclude, failover, launch, pod, withdraw};
+use super::{Context, conclude, failover, launch, pod, preempted, withdraw};
 use crate::action::Confirm;
 use crate::scheduler::Scheduler;
 
@@ -58,6 +58,7 @@ pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
             Suspend => it.withdraw(Outcome::Suspended),
             EditRefused => it.withdraw(Outcome::Edited).confirmed(Confirm::Manager),
             Edit => it.withdraw(Outcome::Edited),
+            Preempt => it.make_room(),
             Drain => it.drain(scheduler),
             StartOverdue => it.try_another_worker(scheduler),
         },
@@ -65,6 +66,7 @@ pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
     if job.record.open().is_some() || scheduler.grant(job.origin.uid()).is_some() {
         decision.steps.extend(pod::lift_time_limits(job));
     }
+    let decision = preempted::tell_why(context, decision);
     let is_restricted = phase.placed().is_some_and(|it| it.restriction.is_some());
     Decision { is_restricted: decision.is_restricted || is_restricted, ..decision }
 }

@@ -11,6 +11,7 @@ use super::node_index::{Amounts, NodeCounts, NodeIndex};
 use super::packing;
 use super::pod_shape::PodShape;
 use super::resources::Resources;
+use super::trial::{OriginPods, PodCounts, Trial};
 
 /// The worker's watches change it while the scheduler reads it.
 pub type SharedCapacity = Arc<parking_lot::Mutex<Capacity>>;
@@ -23,6 +24,8 @@ pub struct Capacity {
     occupants: HashMap<Box<str>, BTreeMap<(Lifetime, Resources), i64>>,
     /// By origin and pod set: what should run, and how many pods are bound.
     reservations: HashMap<(String, String), Reservation>,
+    /// Those of `occupants` that are our copies', by their origin.
+    own_pods: HashMap<String, PodCounts>,
     /// Pods that have a reservation and are not bound. Which nodes they get is the worker's
     /// decision, so they are packed anew after each change.
     unbound: BTreeMap<Arc<PodShape>, u64>,
@@ -32,6 +35,7 @@ pub struct Capacity {
     unused: Option<Unused>,
     /// For pods that leave placeholders alone, and for those that evict them.
     available: [Option<Amounts>; 2],
+    allocatable: Option<Resources>,
     generation: u64,
 }
 
@@ -39,6 +43,14 @@ pub struct Capacity {
 struct Reservation {
     wanted: Option<PodBatch>,
     bound: i64,
+}
+
+impl Reservation {
+    /// How many of its pods have no node.
+    fn waiting(&self) -> u64 {
+        let wanted = self.wanted.as_ref().map_or(0, |batch| batch.count);
+        u64::try_from(i64::from(wanted) - self.bound).unwrap_or(0)
+    }
 }
 
 #[derive(Debug)]
@@ -95,6 +107,13 @@ impl Capacity {
             }
             if let Some(key) = reservation {
                 self.edit_reservation(key, |reservation| reservation.bound += change);
+                let counts = self.own_pods.entry(key.0.clone()).or_default();
+                let pod = (key.1.as_str().into(), node.clone(), requests.clone());
+                let count = counts.remove(&pod).unwrap_or(0) + change;
+                counts.extend((count != 0).then_some((pod, count)));
+                if counts.is_empty() {
+                    self.own_pods.remove(&key.0);
+                }
             }
         }
         self.available = Default::default();
@@ -121,6 +140,53 @@ impl Capacity {
             }
         }
         usage
+    }
+
+    /// Of the Ready nodes, and those that could be added.
+    pub(crate) fn allocatable(&mut self) -> &Resources {
+        let total = self.allocatable.take().unwrap_or_else(|| {
+            let mut total = Resources::default();
+            self.rows()
+                .iter()
+                .filter(|node| node.traits.is_ready)
+                .for_each(|node| total.add(&node.allocatable, 1));
+            total
+        });
+        self.allocatable.insert(total)
+    }
+
+    /// What an origin's bound pods request.
+    pub(crate) fn requested_by(&self, origin: OriginPods) -> Resources {
+        let mut total = Resources::default();
+        origin.among(&self.own_pods).for_each(|(_, requests, count)| total.add(requests, count));
+        total
+    }
+
+    pub(crate) fn has_pods_of(&self, origin: OriginPods) -> bool {
+        origin.among(&self.own_pods).next().is_some()
+    }
+
+    /// For asking whether `demand` would fit if some origins' pods were gone.
+    pub(crate) fn trial<'a>(&'a mut self, demand: &'a Demand) -> Option<Trial<'a>> {
+        self.derive(demand.preempts);
+        let Unused { index, left } = self.unused.as_ref()?;
+        let has_waiting = !self.unbound.is_empty() || !self.unschedulable.is_empty();
+        let reserved = has_waiting.then_some(&self.reservations).into_iter().flatten();
+        let waiting = reserved.filter_map(|((origin_uid, _), it)| {
+            Some((
+                &**origin_uid,
+                &*it.wanted.as_ref().filter(|_| it.waiting() > 0)?.shape,
+                it.waiting(),
+            ))
+        });
+        Some(Trial {
+            index,
+            when_empty: &left[Lifetime::Permanent as usize],
+            now: &left[Lifetime::last_to_stay(demand.preempts) as usize],
+            own_pods: &self.own_pods,
+            waiting: waiting.collect(),
+            demand,
+        })
     }
 
     /// Rises whenever a job that did not fit might fit.
@@ -176,7 +242,7 @@ impl Capacity {
     }
 
     fn rebuild(&mut self) {
-        (self.unused, self.available) = Default::default();
+        (self.unused, self.available, self.allocatable) = Default::default();
         self.generation += 1;
     }
 
@@ -193,7 +259,7 @@ impl Capacity {
     /// Adds the reservation's pods that are not bound to the totals, or takes them off.
     fn count_unbound(&mut self, reservation: &Reservation, change: fn(u64, u64) -> u64) {
         let Some(batch) = &reservation.wanted else { return };
-        let waiting = u64::try_from(i64::from(batch.count) - reservation.bound).unwrap_or(0);
+        let waiting = reservation.waiting();
         let stuck = waiting.min(batch.unschedulable.into());
         for (totals, count) in
             [(&mut self.unbound, waiting - stuck), (&mut self.unschedulable, stuck)]
@@ -205,16 +271,20 @@ impl Capacity {
         }
     }
 
+    /// The real nodes, and then those that could be added.
+    fn rows(&self) -> Vec<Arc<Node>> {
+        let addable = self.addable.iter().flat_map(|shape| {
+            // One that is still starting counts as a node that could be added.
+            let existing = self.nodes.values().filter(|it| it.traits.is_ready && it.is_of(shape));
+            let missing = usize::from(shape.max_nodes).saturating_sub(existing.count());
+            std::iter::repeat_n(Arc::new(Node::addable(shape)), missing)
+        });
+        self.nodes.values().cloned().chain(addable).collect()
+    }
+
     fn derive(&mut self, preempts: bool) -> (&Unused, &Amounts) {
+        let rows = if self.unused.is_none() { self.rows() } else { Vec::new() };
         let unused = self.unused.get_or_insert_with(|| {
-            let addable = self.addable.iter().flat_map(|shape| {
-                // One that is still starting counts as a node that could be added.
-                let existing =
-                    self.nodes.values().filter(|it| it.traits.is_ready && it.is_of(shape));
-                let missing = usize::from(shape.max_nodes).saturating_sub(existing.count());
-                std::iter::repeat_n(Arc::new(Node::addable(shape)), missing)
-            });
-            let rows = self.nodes.values().cloned().chain(addable).collect();
             let (index, allocatable) = NodeIndex::new(rows, self.nodes.len());
             let mut left = [(); 4].map(|()| allocatable.clone());
             for (node, counts) in &self.occupants {
@@ -225,7 +295,7 @@ impl Capacity {
             Unused { index, left }
         });
         let available = self.available[usize::from(preempts)].get_or_insert_with(|| {
-            let staying = if preempts { Lifetime::Finite } else { Lifetime::Placeholder };
+            let staying = Lifetime::last_to_stay(preempts);
             let (index, mut amounts) = (&unused.index, unused.left[staying as usize].clone());
             for (shape, count) in self.unschedulable.iter().filter(|_| !self.addable.is_empty()) {
                 let mut candidates = index.candidates(&amounts, shape);

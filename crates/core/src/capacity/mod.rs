@@ -9,6 +9,7 @@ mod pod_shape;
 mod resources;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub use self::cluster::{Capacity, SharedCapacity};
 pub(crate) use self::cluster::{Fit, Shortfall, WhenEmpty};
@@ -16,3 +17,5 @@ pub(crate) use self::demand::{Demand, PodBatch};
 pub use self::node::{Node, Occupant};
 pub(crate) use self::node_index::NodeCounts;
 pub(crate) use self::pod_shape::{Mismatch, PodShape};
+pub(crate) use self::resources::Resources;
+pub(crate) use self::trial::{OriginPods, Trial};

@@ -99,6 +99,13 @@ pub(super) enum Lifetime {
     Placeholder,
 }
 
+impl Lifetime {
+    /// The shortest whose pods stay for a new one, which evicts placeholders if it `preempts`.
+    pub(super) fn last_to_stay(preempts: bool) -> Self {
+        if preempts { Self::Finite } else { Self::Placeholder }
+    }
+}
+
 impl Occupant {
     pub fn trim(pod: &Object, manager_id: &str) -> Option<Self> {
         let spec = &pod.data["spec"];

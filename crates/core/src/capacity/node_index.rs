@@ -130,6 +130,18 @@ impl NodeIndex {
         Candidates { shape, fits, fitting, mismatched, insufficient, has_tainted_devices }
     }
 
+    /// What is left of a resource on a node, if that is among the candidates.
+    pub(super) fn left_on(
+        &self,
+        amounts: &Amounts,
+        among: &Candidates,
+        node: &str,
+        resource: &str,
+    ) -> Option<i64> {
+        let row = *self.row_of.get(node).filter(|row| among.fits[**row])?;
+        Some(amounts.0[*self.column_of.get(resource)?][row])
+    }
+
     /// Rules out the nodes that exist.
     pub(super) fn keep_addable(&self, candidates: &mut Candidates) {
         candidates.fits[..self.real].fill(false);

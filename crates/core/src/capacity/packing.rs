@@ -12,6 +12,8 @@ pub(super) struct Unplaced<'a> {
     /// Over the whole stage.
     pub placed: u64,
     pub wanted: u64,
+    /// After the pods that do fit.
+    pub left: Box<Amounts>,
 }
 
 /// Whether the job needs new nodes, and the headroom for it. It may not use those that are `held`.
@@ -31,7 +33,7 @@ pub(super) fn whole<'a>(
             let packing = index.pack(&mut left, count, &candidates);
             placed += packing.placed;
             if packing.placed < count {
-                return Err(Unplaced { candidates, placed, wanted });
+                return Err(Unplaced { candidates, placed, wanted, left: left.into() });
             }
             needs_new_nodes |= packing.needs_new_nodes;
             headroom = headroom.min(index.headroom(amounts, &candidates));

@@ -9,7 +9,7 @@ use crate::util::{Labels, Object, json};
 /// Ordered by size first, so that the largest pods can be packed first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct PodShape {
-    pub(super) requests: Resources,
+    pub requests: Resources,
     has_overhead: bool,
     node_name: Option<String>,
     selector: Labels,

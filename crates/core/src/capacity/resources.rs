@@ -1,4 +1,4 @@
-//! What a pod takes of a node.
+//! Amounts of resources, such as what a pod takes of a node.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,10 @@ use crate::util::{json, quantity};
 
 /// Amounts by resource, as the scheduler has them: millicores for CPU, whole units otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Resources(pub Box<[(Box<str>, i64)]>);
+pub(crate) struct Resources(pub(super) Box<[(Box<str>, i64)]>);
+
+/// 32 PiB.
+const LARGEST: i64 = 1 << 55;
 
 type Exact<'a> = BTreeMap<&'a str, i128>;
 
@@ -19,21 +22,7 @@ impl Resources {
 
     /// For a pod, or for a template, to which an API server has yet to apply its defaults.
     pub(super) fn requested_by(spec: &Value) -> Self {
-        let (mut running, mut peak) = (Exact::new(), Exact::new());
-        for init in json::items(&spec["initContainers"]) {
-            // Each init container runs beside the sidecars that started before it.
-            let mut meanwhile = requests(&init["resources"]);
-            meanwhile.iter_mut().for_each(|(name, own)| *own += running.get(name).unwrap_or(&0));
-            if init["restartPolicy"] == "Always" {
-                running.extend(meanwhile.clone());
-            }
-            raise(&mut peak, meanwhile);
-        }
-        for container in json::items(&spec["containers"]) {
-            add(&mut running, requests(&container["resources"]));
-        }
-        raise(&mut running, peak);
-
+        let mut running = of_containers(spec, requests);
         // A pod-level limit stands in for a request only where no container makes one.
         for (name, limit) in exact(&spec["resources"]["limits"]) {
             let amount = running.entry(name).or_insert(limit);
@@ -47,6 +36,54 @@ impl Resources {
         Self::rounded(running)
     }
 
+    /// A pod's limits, as a ResourceQuota counts them.
+    pub(crate) fn limits_of(spec: &Value) -> Self {
+        let mut limits = of_containers(spec, |resources| exact(&resources["limits"]));
+        limits.extend(exact(&spec["resources"]["limits"]));
+        Self::rounded(limits)
+    }
+
+    /// A quantity of the resource `name`, in its unit here.
+    pub(crate) fn amount(name: &str, quantity: &Value) -> Option<i64> {
+        Some(in_units(name, quantity::thousandths(quantity)?))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> i64 {
+        self.iter().find(|(own, _)| *own == name).map_or(0, |(_, amount)| amount)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, i64)> + Clone {
+        self.0.iter().map(|(name, amount)| (&**name, *amount))
+    }
+
+    pub(crate) fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|(name, _)| is_wanted(name)).cloned().collect())
+    }
+
+    /// Negative `times` take it away.
+    pub(crate) fn add(&mut self, other: &Self, times: i64) {
+        // No one amount is so large that a sum of them could not be taken apart again.
+        self.combine(other, |own, one| {
+            own.saturating_add(one.saturating_mul(times).clamp(-LARGEST, LARGEST))
+        });
+    }
+
+    pub(crate) fn raise_to(&mut self, other: &Self) {
+        self.combine(other, i64::max);
+    }
+
+    fn combine(&mut self, other: &Self, merge: impl Fn(i64, i64) -> i64) {
+        let mut all = std::mem::take(&mut self.0).into_vec();
+        for (name, amount) in &other.0 {
+            match all.binary_search_by(|(own, _)| own.cmp(name)) {
+                Ok(at) => all[at].1 = merge(all[at].1, *amount),
+                Err(at) => all.insert(at, (name.clone(), merge(0, *amount))),
+            }
+        }
+        all.retain(|(_, amount)| *amount > 0);
+        self.0 = all.into();
+    }
+
     /// The names of devices, and of other resources that Kubernetes itself does not define.
     pub(super) fn extended(&self) -> impl Iterator<Item = &str> {
         let names = self.0.iter().map(|(name, _)| &**name);
@@ -55,21 +92,39 @@ impl Resources {
 
     /// With what a RuntimeClass adds to each pod.
     pub(super) fn with_overhead(&self, overhead: &Self) -> Self {
-        let mut sum = BTreeMap::<_, i64>::new();
-        for (name, amount) in self.0.iter().chain(&overhead.0) {
-            let total = sum.entry(name.clone()).or_default();
-            *total = total.saturating_add(*amount);
-        }
-        Self(sum.into_iter().collect())
+        let mut sum = self.clone();
+        sum.add(overhead, 1);
+        sum
     }
 
     fn rounded(exact: Exact) -> Self {
-        let amounts = exact.into_iter().filter(|(_, amount)| *amount > 0).map(|(name, amount)| {
-            let amount = if name == "cpu" { amount } else { quantity::divide_up(amount, 1000) };
-            (name.into(), amount.try_into().unwrap_or(i64::MAX))
-        });
-        Self(amounts.collect())
+        let amounts = exact.into_iter().filter(|(_, amount)| *amount > 0);
+        Self(amounts.map(|(name, amount)| (name.into(), in_units(name, amount))).collect())
     }
+}
+
+fn in_units(name: &str, thousandths: i128) -> i64 {
+    let amount = if name == "cpu" { thousandths } else { quantity::divide_up(thousandths, 1000) };
+    amount.try_into().unwrap_or(i64::MAX)
+}
+
+/// The most that a pod's containers have at one time.
+fn of_containers<'a>(spec: &'a Value, read: fn(&'a Value) -> Exact<'a>) -> Exact<'a> {
+    let (mut running, mut peak) = (Exact::new(), Exact::new());
+    for init in json::items(&spec["initContainers"]) {
+        // Each init container runs beside the sidecars that started before it.
+        let mut meanwhile = read(&init["resources"]);
+        meanwhile.iter_mut().for_each(|(name, own)| *own += running.get(name).unwrap_or(&0));
+        if init["restartPolicy"] == "Always" {
+            running.extend(meanwhile.clone());
+        }
+        raise(&mut peak, meanwhile);
+    }
+    for container in json::items(&spec["containers"]) {
+        add(&mut running, read(&container["resources"]));
+    }
+    raise(&mut running, peak);
+    running
 }
 
 fn exact(list: &Value) -> Exact<'_> {

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use jobferry_api::{Addition, Overrides, keys};
+use jobferry_api::{Addition, keys};
+use k8s_openapi::api::scheduling::v1::PriorityClass;
 use serde_json::{Value, json};
 
 use super::{Destination, applied::Applied, applied::AppliedSpec, overrides, pod, trainjob};
-use crate::model::{ADMISSION_GATE, CopyState, INERT_QUEUE, Origin, QUEUE_LABEL};
+use crate::action::Target;
+use crate::model::{ADMISSION_GATE, CopyState, INERT_QUEUE, Origin, Presence, QUEUE_LABEL, Worker};
 use crate::util::json;
 
 /// Labels and annotations that mean something only in the manager. On a worker, the tracking keys
@@ -120,7 +122,16 @@ pub(super) fn adapt(copy: &mut Value, origin: &Origin, to: Destination) {
         if template["spec"]["schedulerName"] == keys::SCHEDULER {
             json::unset(template, "/spec/schedulerName");
         }
+        drop_unknown_priority_class(template, origin, to.worker);
     });
+}
+
+/// The worker would refuse its pods. Only a shared pool sends a job to a worker that lacks it.
+fn drop_unknown_priority_class(template: &mut Value, origin: &Origin, worker: &Worker) {
+    let find = |name| worker.find(&Target::typed::<PriorityClass>(None, name), origin);
+    if template["spec"]["priorityClassName"].as_str().map(find) == Some(Presence::Absent) {
+        json::unset(template, "/spec/priorityClassName");
+    }
 }
 
 /// The labels by which a copy and its pods are found.
@@ -132,11 +143,12 @@ pub(super) fn our_labels(origin: &Origin, to: Destination) -> [(&'static str, St
     ]
 }
 
-/// A pod of the origin's template at `path`, for a dry run on a worker with these overrides.
-pub(crate) fn trial_pod(origin: &Origin, path: &str, overrides: &Overrides) -> Value {
+/// A pod of the origin's template at `path`, for a dry run on `worker`.
+pub(crate) fn trial_pod(origin: &Origin, path: &str, worker: &Worker) -> Value {
     let mut pod = standalone(json::at(&portable(origin), path).unwrap_or(&Value::Null));
     ["/metadata/name", "/metadata/namespace"].iter().for_each(|path| json::unset(&mut pod, path));
-    overrides::apply_to_template(overrides, &mut pod);
+    overrides::apply_to_template(&worker.spec.overrides, &mut pod);
+    drop_unknown_priority_class(&mut pod, origin, worker);
     json::set(&mut pod, "/metadata/generateName", "jobferry-".into());
     pod
 }

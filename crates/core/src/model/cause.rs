@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use jobferry_api::{Outcome, PodSlot, Readiness, Reason, Requirement, SpecPath};
+use jobferry_api::{Ground, Outcome, PodSlot, Readiness, Reason, Requirement, SpecPath};
 use serde::Serialize;
 
 use self::Cause::*;
+use super::charge::Excess;
 use super::verdict::{Dependency, Verdict, Verdicts};
 use crate::action::{FailedWrite, FailureClass, Purpose, Site};
 
@@ -49,6 +50,10 @@ pub(crate) enum Cause {
     NoWorkers { pool: String },
     NotPlaced { verdicts: Verdicts },
     Draining { worker: String, namespace: Option<String>, others: Option<Box<Cause>> },
+    OverLimit(Excess),
+    Preempting { worker: String, jobs: usize },
+    Preempted { worker: String, ground: Ground },
+    AfterPreemption { worker: String, ground: Ground, now: Box<Cause> },
 
     QueuedOnWorker { worker: String, queue: String, message: Option<String> },
     SuspendedOnWorker { worker: String },
@@ -114,7 +119,10 @@ impl Cause {
             Succeeded { .. } => Reason::Succeeded,
             Failed { .. } => Reason::Failed,
             Suspended => Reason::Suspended,
-            Withdrawing { .. } | Terminating { .. } => Reason::Withdrawing,
+            Withdrawing { .. } | Terminating { .. } | Preempted { .. } => Reason::Withdrawing,
+            OverLimit(_) => Reason::OverLimit,
+            Preempting { .. } => Reason::NoCapacity,
+            AfterPreemption { now, .. } => now.reason(),
             AwaitingCleanup { .. } => Reason::AwaitingCleanup,
             NotOptedIn { .. } | SchedulerNotNamed | Unsupported(_) => Reason::Unsupported,
             Unreadable | TooLarge { .. } => Reason::TooLarge,
@@ -167,6 +175,7 @@ impl Cause {
             // A worker that is silent does not keep the others' verdicts from being told for long.
             (NotPlaced { verdicts }, _) if verdicts.values().any(Verdict::is_unsure) => 10,
             (RecordLost { .. }, _) => 0,
+            (AfterPreemption { now, .. }, _) => now.delay().as_secs(),
             (AwaitingGroup(_) | Evicting { .. } | Terminating { .. }, _) => 1,
             (AwaitingCleanup { is_brief: true, .. }, _)
             | (_, PodRefused | PodStuck | PredecessorFound | QueuedOnWorker) => 2,
@@ -178,7 +187,9 @@ impl Cause {
     /// The workers that have not taken the copy, and will be asked again.
     pub(crate) fn refused_by(&self) -> Vec<String> {
         match self {
-            Draining { others: Some(others), .. } => others.refused_by(),
+            Draining { others: Some(inner), .. } | AfterPreemption { now: inner, .. } => {
+                inner.refused_by()
+            }
             NotPlaced { verdicts } => {
                 let refusing = verdicts.iter().filter(|(_, verdict)| verdict.retry_at().is_some());
                 refusing.map(|(worker, _)| worker.clone()).collect()

@@ -28,6 +28,11 @@ impl<'a> Job<'a> {
         self.fleet.copy_of(self.record.open()?)
     }
 
+    /// The pool that the job counts in.
+    pub(crate) fn pool(&self) -> &'a str {
+        self.record.open().and_then(|open| open.pool.as_deref()).unwrap_or(self.origin.pool())
+    }
+
     pub(crate) fn last_seen_copy(&self) -> Option<&'a Copy> {
         self.deleted_copy
             .filter(|copy| copy.is_finished_pod())

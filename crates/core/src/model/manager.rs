@@ -45,6 +45,10 @@ impl<'a> Manager<'a> {
         Some(&self.pool?.as_ref().ok()?.spec)
     }
 
+    pub(crate) fn is_pool_shared(&self) -> bool {
+        self.pool_spec().is_some_and(|pool| pool.sharing.is_some())
+    }
+
     /// One of the pool's settings, or its default where there is no such pool.
     pub(crate) fn pool_setting<T>(&self, read: impl Fn(&ClusterPoolSpec) -> T) -> T {
         self.pool_spec().map_or_else(|| read(&ClusterPoolSpec::default()), &read)

@@ -4,6 +4,7 @@
 //! of another form than expected reads as absent.
 
 mod cause;
+mod charge;
 mod copy;
 pub(crate) mod deadline;
 mod fleet;
@@ -16,6 +17,7 @@ mod origin;
 pub(crate) mod pod;
 mod pod_warning;
 pub(crate) mod progress;
+mod quota;
 mod record;
 mod references;
 pub(crate) mod shown;
@@ -26,6 +28,7 @@ mod verdict;
 mod worker;
 
 pub(crate) use self::cause::{Cause, Failover, Headcount, Limit};
+pub(crate) use self::charge::{Ceiling, Charge, Excess};
 pub use self::copy::Copy;
 pub(crate) use self::copy::CopyState;
 pub(crate) use self::fleet::Fleet;
@@ -41,6 +44,8 @@ pub use self::mirror::Mirror;
 pub use self::origin::{Origin, UNREADABLE};
 pub use self::pod::{Owner, Pod};
 pub use self::pod_warning::{PodEvent, PodWarning};
+pub use self::quota::Quota;
+pub(crate) use self::quota::QuotaUsage;
 pub(crate) use self::record::Record;
 pub(crate) use self::references::{Reference, ReferenceKind};
 pub(crate) use self::spec::{DEFAULT_GRACE_SECONDS, JobSpec, PodTemplate, Priority};

@@ -1,6 +1,8 @@
 //! What an origin's Dispatch has on record.
 
-use jobferry_api::{Attempt, Dispatch, DispatchStatus, Outcome, Progress, Reason, keys};
+use jobferry_api::{
+    Attempt, Dispatch, DispatchStatus, Ground, Outcome, Preemption, Progress, Reason, keys,
+};
 use kube::ResourceExt;
 
 use super::copy::Copy;
@@ -32,6 +34,15 @@ impl<'a> Record<'a> {
 
     pub(crate) fn open(self) -> Option<&'a Attempt> {
         self.0?.open_attempt()
+    }
+
+    /// Why the latest attempt is or was preempted, if so.
+    pub(crate) fn preempted_for(self) -> Option<Ground> {
+        Ground::parse(self.last()?.preempted_for.as_ref()?)
+    }
+
+    pub(crate) fn preempting(self) -> Option<&'a Preemption> {
+        self.status()?.preempting.as_ref()
     }
 
     pub(crate) fn next_number(self) -> u32 {

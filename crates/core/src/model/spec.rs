@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jobferry_api::{SpecPath, keys};
 use serde_json::Value;
 
-use crate::capacity::PodShape;
+use crate::capacity::{PodShape, Resources};
 use crate::kind::{Kind, PodSet};
 use crate::util::{Object, json};
 
@@ -39,6 +39,8 @@ pub(crate) struct PodTemplate {
     /// One without is only a patch for a template that we cannot see.
     pub has_containers: bool,
     pub shape: Arc<PodShape>,
+    pub limits: Resources,
+    pub has_deadline: bool,
     pub priority: Priority,
     pub priority_class: Option<Box<str>>,
     pub runtime_class: Option<Box<str>>,
@@ -52,7 +54,7 @@ pub(crate) struct PodTemplate {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Priority {
     pub value: i32,
-    pub preempts: bool,
+    pub may_preempt: bool,
 }
 
 impl JobSpec {
@@ -119,6 +121,8 @@ impl PodTemplate {
             admission_key: json::fingerprint(&admitted_by),
             has_containers: any("containers", "image"),
             shape,
+            limits: Resources::limits_of(spec),
+            has_deadline: !spec["activeDeadlineSeconds"].is_null(),
             priority: Priority::parse(spec, "priority"),
             priority_class: priority_class.map(Into::into),
             runtime_class: runtime_class.map(Into::into),
@@ -135,7 +139,14 @@ impl Priority {
     }
 
     fn parse(holder: &Value, field: &str) -> Self {
-        let value = json::parse(&holder[field]);
-        Self { value, preempts: value >= 0 && holder["preemptionPolicy"] != "Never" }
+        Self {
+            value: json::parse(&holder[field]),
+            may_preempt: holder["preemptionPolicy"] != "Never",
+        }
+    }
+
+    /// Whether a worker's scheduler would evict pods of negative priority for it.
+    pub(crate) fn evicts_placeholders(self) -> bool {
+        self.value >= 0 && self.may_preempt
     }
 }

@@ -33,6 +33,7 @@ pub(crate) enum Verdict {
     Refused,
     AtMaxJobs,
     KeptForOlderJob,
+    KeptForPreemptor,
     GroupElsewhere { worker: String },
     NotForWholeGroup,
     Busy(NodeCounts),
@@ -92,7 +93,9 @@ impl Verdict {
                 FailureClass::Permanent => Reason::CopyRefused,
                 FailureClass::Passing | FailureClass::Stale => Reason::WorkerError,
             },
-            Self::AtMaxJobs | Self::KeptForOlderJob | Self::Busy(_) => Reason::NoCapacity,
+            Self::AtMaxJobs | Self::KeptForOlderJob | Self::KeptForPreemptor | Self::Busy(_) => {
+                Reason::NoCapacity
+            }
             Self::NeverFits(_) => Reason::NeverFits,
             _ => Reason::NoWorkerAvailable,
         }

@@ -29,7 +29,7 @@ pub(super) fn ask(origin: &Origin, worker: &Worker, shortfall: &Shortfall) -> bo
             let is_missing = namespace::is_missing(origin, worker);
             let namespace = if is_missing { "default" } else { origin.namespace() };
             let overrides = &worker.spec.overrides;
-            let pod = build::trial_pod(origin, path, overrides);
+            let pod = build::trial_pod(origin, path, worker);
             let question = Some((Target::typed::<core::Pod>(Some(namespace), ""), pod));
             answer = worker.inventory().dry_run(key(template, overrides), question, origin.uid());
         }

@@ -1,21 +1,25 @@
 //! Asks the scheduler for one of the workers that have passed the filters.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobferry_api::{ClusterPoolSpec, Strategy};
+use jobferry_api::{ClusterPoolSpec, Strategy, view::Standing};
 
 use super::{Placer, admission, demand, filter::Passed, group};
 use crate::capacity::WhenEmpty;
-use crate::model::{Cause, Job, OnWorker, Presence, Priority, Verdict, Verdicts, Worker};
+use crate::model::{Cause, Charge, Job, OnWorker, Verdict, Verdicts, Worker};
 use crate::rules::access;
-use crate::scheduler::{Answer, JobRequest, Rank, Rejection, Scheduler, WorkerOption};
+use crate::scheduler::{Answer, JobRequest, Rank, Rejection, Scheduler, WaitingJob, WorkerOption};
 use crate::util::{json, time};
 
 /// There is no cause while something is still being read.
 pub(crate) enum Placement<'a> {
+    /// For a job with no open attempt, other jobs may first have to be preempted there.
     On(&'a Worker),
-    Nowhere { cause: Option<Cause>, retry_at: Option<Timestamp> },
+    Nowhere {
+        cause: Option<Cause>,
+        retry_at: Option<Timestamp>,
+    },
 }
 
 impl<'a> Placer<'a> {
@@ -35,8 +39,22 @@ impl<'a> Placer<'a> {
             }
         };
         let (mut passed, mut verdicts) = self.filter(&grant, is_wanted);
+        let charge = Arc::new(Charge {
+            pool: origin.pool().into(),
+            ..demand::charge(&self.job, None, true)
+        });
+        let recorded = self.job.record.preempting();
+        let is_unsure =
+            |worker: &&Worker| verdicts.get(&worker.name).is_some_and(Verdict::is_unsure);
+        if let Some(worker) =
+            recorded.and_then(|it| fleet.worker_named(&it.cluster)).filter(is_unsure)
+        {
+            let demand = demand::of(&self.job, &self.manager, worker, None);
+            scheduler.hold_without_asking(origin.uid(), &worker.name, (demand.into(), charge));
+            return Placement::Nowhere { cause: None, retry_at: Some(time::plus(now, 1)) };
+        }
         let is_awaited = verdicts.values().any(|verdict| *verdict == Verdict::Awaited);
-        if is_awaited && scheduler.grant(origin.uid()).is_none() {
+        if is_awaited && recorded.is_none() && scheduler.grant(origin.uid()).is_none() {
             scheduler.cancel(origin.uid());
             return Placement::Nowhere { cause: None, retry_at: Some(time::plus(now, 1)) };
         }
@@ -52,7 +70,25 @@ impl<'a> Placer<'a> {
             _ => rank,
         };
         let is_starving = starves_at <= now && !origin.is_bound();
-        match scheduler.ask(self.request(&passed, grant.pool), rank.clone(), is_starving) {
+        let (request, is_moving) =
+            (self.request(&passed, grant.pool), self.job.record.open().is_some());
+        let job = WaitingJob {
+            queue: request.key,
+            rank: rank.clone(),
+            charge: Charge { pool: origin.pool().into(), ..demand::charge(&self.job, None, true) }
+                .into(),
+            is_starving,
+            may_preempt: !is_moving && self.may_preempt(grant.pool),
+            is_moving,
+        };
+        match scheduler.ask(request, job, recorded) {
+            Answer::OverLimit(excess) => {
+                let retry_at = (starves_at > now).then_some(starves_at);
+                Placement::Nowhere { cause: Some(Cause::OverLimit(excess)), retry_at }
+            }
+            Answer::Preempting(name) if let Some(worker) = fleet.worker_named(&name) => {
+                Placement::On(worker)
+            }
             Answer::AwaitingGroup(headcount) => {
                 Placement::Nowhere { cause: Some(Cause::AwaitingGroup(headcount)), retry_at: None }
             }
@@ -69,7 +105,7 @@ impl<'a> Placer<'a> {
                 let cause = Some(Cause::not_placed(origin.pool(), verdicts));
                 Placement::Nowhere { cause, retry_at }
             }
-            Answer::Granted(_) | Answer::NotYetOpen => {
+            Answer::Granted(_) | Answer::Preempting(_) | Answer::NotYetOpen => {
                 Placement::Nowhere { cause: None, retry_at: None }
             }
         }
@@ -97,6 +133,24 @@ impl<'a> Placer<'a> {
         Ok((holder.or(chosen), verdicts))
     }
 
+    /// What the job asks for and where it stands, and the limit that it would go past if it waits.
+    pub(crate) fn standing(&self, scheduler: &Scheduler) -> Option<(Standing, Option<Cause>)> {
+        let (rank, charge) = (self.rank()?, demand::charge(&self.job, self.job.copy(), true));
+        let is_waiting = self.job.record.open().is_none();
+        let excess =
+            is_waiting.then(|| scheduler.excess_if_new(&rank.origin_uid, &charge)).flatten();
+        Some((scheduler.standing_in_full(&rank, &charge), excess.map(Cause::OverLimit)))
+    }
+
+    fn may_preempt(&self, pool: &ClusterPoolSpec) -> bool {
+        let origin = self.job.origin;
+        let allows = |template| {
+            demand::priority(&self.manager, origin, template).is_some_and(|it| it.may_preempt)
+        };
+        pool.sharing.as_ref().is_some_and(|sharing| sharing.preempt)
+            && origin.spec.templates().all(allows)
+    }
+
     /// A lack of room is not sure while the worker is asked what its admission makes of the pods.
     fn verdict(&self, (name, rejection): (String, Rejection)) -> (String, Verdict) {
         let worker = self.job.fleet.worker_named(&name);
@@ -105,6 +159,7 @@ impl<'a> Placer<'a> {
             Rejection::Closed => Verdict::Unknown,
             Rejection::AtMaxJobs => Verdict::AtMaxJobs,
             Rejection::Nominated => Verdict::KeptForOlderJob,
+            Rejection::Held => Verdict::KeptForPreemptor,
             Rejection::GroupElsewhere(home) => Verdict::GroupElsewhere { worker: home.clone() },
             Rejection::NotForWholeGroup => Verdict::NotForWholeGroup,
             Rejection::Short(short) if is_asked(short) => Verdict::Unknown,
@@ -124,8 +179,9 @@ impl<'a> Placer<'a> {
         };
         // A group has other terms for those that would move than for newcomers.
         let group = group::id(self.job.origin).map(|id| (id, self.job.record.open().is_some()));
+        let shared_pool = pool.sharing.is_some().then(|| self.job.origin.pool());
         let (mut plain, mut key, mut options) =
-            (None, json::fingerprint(&(packs, group)), Vec::new());
+            (None, json::fingerprint(&(packs, group, shared_pool)), Vec::new());
         for (worker, caveats) in passed {
             let (fingerprint, demand) = match demand::is_plain(self.job.origin, worker) {
                 true => plain.get_or_insert_with(|| demand_on(worker)).clone(),
@@ -138,7 +194,7 @@ impl<'a> Placer<'a> {
             let worker = worker.name.clone();
             options.push(WorkerOption { worker, demand, is_last_resort, mismatches });
         }
-        JobRequest { options, packs, key }
+        JobRequest { options, packs, is_shared: shared_pool.is_some(), key }
     }
 
     fn would_be_evicted(&self) -> bool {
@@ -159,25 +215,8 @@ impl<'a> Placer<'a> {
         time::after(since, self.manager.pool_setting(|pool| pool.overtake_limit.length()))
     }
 
-    /// With the highest of the pods' priorities. `None` until the manager's classes are read.
     fn rank(&self) -> Option<Rank> {
-        let Job { origin, now, .. } = self.job;
-
-        let priority = |template| match demand::priority_class(&self.manager, origin, template) {
-            Presence::Present(class) => Some(Priority::of_class(&class).value),
-            Presence::Pending | Presence::Late => None,
-            _ => Some(0),
-        };
-        let priorities: Vec<_> = origin.spec.templates().map(priority).collect::<Option<_>>()?;
-        Some(Rank {
-            priority: Reverse(priorities.into_iter().max().unwrap_or(0)),
-            created: if self.yields() {
-                Timestamp::MAX
-            } else {
-                origin.created_at().unwrap_or(now)
-            },
-            version: json::version(&origin.object).parse().unwrap_or(0),
-            origin_uid: origin.uid().into(),
-        })
+        let rank = demand::rank(&self.job, &self.manager)?;
+        Some(if self.yields() { Rank { created: Timestamp::MAX, ..rank } } else { rank })
     }
 }

@@ -1,6 +1,6 @@
 //! The pods that a job has yet to run, as they would be on a worker.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{api::node::v1::RuntimeClass, api::scheduling::v1::PriorityClass};
 use serde_json::json;
@@ -10,8 +10,9 @@ use crate::action::Target;
 use crate::capacity::{Demand, PodBatch, PodShape};
 use crate::kind::PodSet;
 use crate::model::{
-    Copy, DryRun, Job, Manager, Origin, PodTemplate, Presence, Priority, Worker, progress,
+    Charge, Copy, DryRun, Job, Manager, Origin, PodTemplate, Presence, Priority, Worker, progress,
 };
+use crate::scheduler::Rank;
 use crate::util::json;
 
 /// From the origin as it would be sent, or from its running `copy`, which may have been scaled.
@@ -35,10 +36,8 @@ pub(super) fn of(job: &Job, manager: &Manager, worker: &Worker, copy: Option<&Co
         if answer == Some(DryRun::Refused) {
             Arc::make_mut(&mut shape).tolerate_devices();
         }
-        preempts &= match priority_class(manager, origin, template) {
-            Presence::Present(class) => Priority::of_class(&class).preempts,
-            _ => template.priority.preempts,
-        };
+        preempts &=
+            priority(manager, origin, template).unwrap_or(template.priority).evicts_placeholders();
         let count = set.width().min(left_to_run(job, copy, set));
         if count > 0 {
             let batch = PodBatch { pod_set: set.id.clone(), shape, count, unschedulable: 0 };
@@ -56,8 +55,59 @@ pub(super) fn is_plain(origin: &Origin, worker: &Worker) -> bool {
         && origin.spec.templates().all(|it| is_unasked(it) && it.runtime_class.is_none())
 }
 
-/// The manager's, which sets the order of jobs.
-pub(super) fn priority_class(manager: &Manager, origin: &Origin, of: &PodTemplate) -> Presence {
+/// The most that the job asks for at one time, as its origin has it or else its `copy`.
+pub(super) fn charge(job: &Job, copy: Option<&Copy>, as_in_origin: bool) -> Charge {
+    let origin = job.origin;
+    let spec = copy.filter(|_| !as_in_origin).map_or(&origin.spec, |copy| &copy.spec);
+    let mut stages = BTreeMap::<_, Charge>::new();
+    for set in spec.whole_pod_sets() {
+        let count = set.width().min(left_to_run(job, copy, set));
+        stages.entry(set.stage).or_default().add_pods(
+            &set.template,
+            count.into(),
+            origin.kind.is_pod(),
+        );
+    }
+    let mut charge = no_charge(job);
+    stages.values().for_each(|stage| charge.raise_to(stage));
+    charge
+}
+
+pub(super) fn no_charge(job: &Job) -> Charge {
+    Charge {
+        pool: job.pool().into(),
+        namespace: job.origin.namespace().into(),
+        ..Charge::default()
+    }
+}
+
+/// By the manager's class, which sets the order of jobs. `None` until the classes are read.
+pub(super) fn priority(manager: &Manager, origin: &Origin, of: &PodTemplate) -> Option<Priority> {
+    match priority_class(manager, origin, of) {
+        Presence::Present(class) => Some(Priority::of_class(&class)),
+        Presence::Pending | Presence::Late => None,
+        _ => Some(of.priority),
+    }
+}
+
+/// With the highest of the pods' priorities. `None` until the manager's classes are read.
+pub(super) fn rank(job: &Job, manager: &Manager) -> Option<Rank> {
+    let origin = job.origin;
+    let value = |template| match priority_class(manager, origin, template) {
+        Presence::Present(class) => Some(Priority::of_class(&class).value),
+        Presence::Pending | Presence::Late => None,
+        _ => Some(0),
+    };
+    let priorities: Vec<_> = origin.spec.templates().map(value).collect::<Option<_>>()?;
+    Some(Rank {
+        priority: Reverse(priorities.into_iter().max().unwrap_or(0)),
+        created: origin.created_at().unwrap_or(job.now),
+        version: json::version(&origin.object).parse().unwrap_or(0),
+        origin_uid: origin.uid().into(),
+    })
+}
+
+fn priority_class(manager: &Manager, origin: &Origin, of: &PodTemplate) -> Presence {
     let find =
         |name| manager.inventory.find(&Target::typed::<PriorityClass>(None, name), origin.uid());
     of.priority_class.as_deref().map_or(Presence::Absent, find)

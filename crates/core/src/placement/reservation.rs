@@ -1,31 +1,125 @@
-//! What an open attempt holds: a place on its worker, and room for the pods that are on their way.
+//! What an open attempt holds: a place on its worker, room for the pods that are on their way, and a
+//! part of its team's share.
 
-use jobferry_api::Reason;
+use jiff::Timestamp;
+use jobferry_api::{Attempt, Reason};
 
 use super::demand;
-use crate::capacity::PodBatch;
-use crate::model::{CopyState, Job, Manager};
+use crate::capacity::{OriginPods, PodBatch};
+use crate::model::{Charge, CopyState, Excess, Job, Manager, Worker};
 use crate::pods::Refusals;
-use crate::scheduler::Scheduler;
+use crate::rules::volumes;
+use crate::scheduler::{Loss, OpenAttempt, Rank, Scheduler};
+use crate::util::time;
 
+#[derive(Default)]
+pub(crate) struct Reserved {
+    /// The limit that keeps the copy from growing as its origin has, or from resuming.
+    pub excess: Option<Excess>,
+    /// When it may next be preempted, if not now.
+    pub preemptible_at: Option<Timestamp>,
+}
+
+/// Until `protected_until` it is not preempted, since its eviction has been refused.
 pub(crate) fn update(
     job: &Job,
     manager: &Manager,
     refusals: &mut Refusals,
+    protected_until: Option<Timestamp>,
     scheduler: &mut Scheduler,
-) {
-    let Job { origin, record, fleet, .. } = *job;
+) -> Reserved {
+    let Job { origin, record, fleet, now, .. } = *job;
+    if let Some(last) = record.last() {
+        scheduler.recall_service(
+            last.pool.as_deref().unwrap_or(origin.pool()),
+            origin.namespace(),
+            last.placed_at.0,
+        );
+    }
     let attempt = record.open().filter(|_| !origin.has_ended());
     let Some((attempt, worker)) = attempt.zip(attempt.and_then(|it| fleet.worker_of(it))) else {
-        return scheduler.vacate(origin.uid());
+        scheduler.vacate(origin.uid());
+        return Reserved::default();
     };
+    let (charge, excess) = charge(job, worker, scheduler);
+    let sharing = scheduler.sharing_of(job.pool()).filter(|sharing| sharing.preempt);
+    let old_enough_at = sharing.map(|it| time::after(attempt.placed_at.0, it.min_runtime.length()));
+    let preemptible_at = old_enough_at.map(|at| protected_until.map_or(at, |until| until.max(at)));
+    let is_stopping = origin.is_deleting()
+        || job.copy().is_some_and(|copy| {
+            copy.is_deleting()
+                || matches!(copy.state, CopyState::Stopped(_))
+                || (copy.state == CopyState::Paused && origin.spec.is_suspended)
+        });
+    let is_preemptible = !is_stopping && preemptible_at.is_some_and(|at| at <= now);
+    let unread = || Rank { origin_uid: origin.uid().into(), ..Rank::default() };
+    let rank = demand::rank(job, manager);
+    let open = OpenAttempt {
+        loss: loss(job).filter(|_| is_preemptible && rank.is_some()),
+        // Its status changes the version, and no other part of this.
+        rank: rank.map_or_else(unread, |rank| Rank { version: 0, ..rank }),
+        worker: worker.name.clone(),
+        copy_uid: attempt.copy_uid.clone(),
+        placed_at: attempt.placed_at.0,
+        charge,
+        is_stopping,
+        is_protected: protected_until.is_some_and(|until| now < until),
+    };
+    scheduler.occupy(open, batches(job, manager, (attempt, worker), refusals).as_deref());
+    Reserved { excess, preemptible_at: preemptible_at.filter(|at| *at > now) }
+}
+
+/// What its copy asks for, and what its origin asks for beyond that if no limit is in the way.
+fn charge(job: &Job, worker: &Worker, scheduler: &mut Scheduler) -> (Charge, Option<Excess>) {
+    let (origin, copy) = (job.origin, job.copy());
+    let is_idle = copy.is_some_and(|it| it.state == CopyState::Paused)
+        && !job.fleet.has_live_pods(&worker.name);
+    let mut held = if is_idle { demand::no_charge(job) } else { demand::charge(job, copy, false) };
+    if let Some(room) = worker.room.as_ref().filter(|_| origin.kind.has_runtime()) {
+        held.add_requests(
+            &room
+                .lock()
+                .requested_by(OriginPods { uid: origin.uid(), namespace: origin.namespace() }),
+        );
+    }
+    if origin.spec.is_suspended || scheduler.sharing_of(job.pool()).is_none() {
+        return (held, None);
+    }
+    let wanted = demand::charge(job, copy, true);
+    let excess = scheduler.excess_of_growth(origin.uid(), &held, &wanted);
+    if excess.is_none() {
+        held.raise_to(&wanted);
+    }
+    (held, excess)
+}
+
+/// `None` if it is about to have a result, or if its volume claims would go with its copy.
+fn loss(job: &Job) -> Option<Loss> {
+    let Job { origin, record, .. } = *job;
+    let copy = job.copy().filter(|it| it.ending().is_none() && it.status.announced.is_none())?;
+    Some(match volumes::needs_its_data(origin, record) {
+        true if copy.spec.has_claim_templates || copy.kind.has_runtime() => return None,
+        _ if origin.is_bound() && origin.controller_uid().is_none() => Loss::Everything,
+        false if origin.kind.is_job() || !copy.was_released() => Loss::RunningPods,
+        _ => Loss::ProgressOrPlace,
+    })
+}
+
+/// `None` while it is suspended.
+fn batches(
+    job: &Job,
+    manager: &Manager,
+    (attempt, worker): (&Attempt, &Worker),
+    refusals: &mut Refusals,
+) -> Option<Vec<PodBatch>> {
+    let Job { origin, record, fleet, .. } = *job;
     let copy = fleet.copy_of(attempt).filter(|copy| copy.was_released());
     let is_stopped = copy.is_some_and(|copy| copy.state != CopyState::Released);
     if origin.spec.is_suspended && is_stopped && !fleet.has_live_pods(&worker.name) {
-        return scheduler.occupy(origin.uid(), &worker.name, None);
+        return None;
     }
     if is_stopped || !worker.spec.capacity_check {
-        return scheduler.occupy(origin.uid(), &worker.name, Some(&[]));
+        return Some(Vec::new());
     }
     let demand = demand::of(job, manager, worker, copy);
     let pods = copy.iter().flat_map(|copy| fleet.pods_of(copy)).filter(|pod| pod.is_active());
@@ -52,5 +146,5 @@ pub(crate) fn update(
         let pod_set = PodBatch::key(origin.namespace(), &batch.pod_set);
         PodBatch { pod_set, shape: batch.shape.clone(), count, unschedulable }
     });
-    scheduler.occupy(origin.uid(), &worker.name, Some(&reserved.collect::<Vec<_>>()));
+    Some(reserved.collect())
 }

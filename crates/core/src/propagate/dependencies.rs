@@ -27,6 +27,8 @@ pub(super) struct Need<'a> {
     pub reference: &'a Reference,
     pub target: Target,
     pub source: Source,
+    /// A PriorityClass that orders a shared pool's queue. A copy does without it where it has to.
+    pub is_dispensable: bool,
 }
 
 pub(super) enum Source {
@@ -40,7 +42,10 @@ impl<'a> Dependencies<'a> {
         let needs = origin.references.iter().map(|reference| {
             let target = reference.kind.target(origin.namespace(), &reference.name);
             let read = || manager.inventory.read(&target, origin.uid());
-            Need { reference, source: source(reference.kind, policy, read), target }
+            let is_dispensable = reference.kind == ReferenceKind::PriorityClass
+                && manager.is_pool_shared()
+                && matches!(read(), Presence::Present(_));
+            Need { reference, source: source(reference.kind, policy, read), target, is_dispensable }
         });
         let (installation, creates_namespaces) = (manager.installation, policy.namespaces);
         Self { installation, origin, creates_namespaces, needs: needs.collect() }
@@ -58,7 +63,7 @@ impl<'a> Dependencies<'a> {
             let target = namespace::target(self.origin);
             dependencies.push(dependency(&target, OnWorker::Missing, Some(NotSent::PoolForbids)));
         }
-        for Need { reference, target, source } in &self.needs {
+        for Need { reference, target, source, is_dispensable } in &self.needs {
             if reference.is_optional && !matches!(source, Source::Sent(_)) {
                 continue;
             }
@@ -66,6 +71,7 @@ impl<'a> Dependencies<'a> {
                 (Presence::Pending, _) | (_, Source::Pending) => return Err(Verdict::Awaited),
                 (Presence::Late, _) => return Err(Verdict::Unknown),
                 (Presence::Unserved, _) => (OnWorker::NotServed, None),
+                (Presence::Absent, _) if *is_dispensable => continue,
                 (Presence::Unknown, Source::Sent(_)) => (OnWorker::Forbidden, None),
                 (Presence::Unknown, _) | (_, Source::Sent(_)) => continue,
                 // One that we sent for another job would go with that job.

@@ -15,7 +15,7 @@ impl Dependencies<'_> {
     pub(crate) fn deliver(&self, worker: &Worker, copy: &Copy) -> (Vec<Step>, bool) {
         let (mut steps, mut is_pending) = (Vec::new(), false);
         let is_ours = |object: &Object| self.installation.has_marked(object);
-        for need @ Need { reference, target, source } in &self.needs {
+        for need @ Need { reference, target, source, .. } in &self.needs {
             let mut write = |request, seen: &str| {
                 let step = worker.step(Purpose::Propagate, target.clone(), request);
                 steps.push(Step { basis: seen.into(), ..step });

@@ -33,7 +33,7 @@ pub fn name(origin_name: &str, origin_uid: &str) -> String {
 pub(super) fn write(
     job: &Job,
     state: &OriginState,
-    Decision { cause, change, mut confirm, .. }: Decision,
+    Decision { cause, change, preempting, mut confirm, .. }: Decision,
     pods: Option<PodSummary>,
     keeps_copy: bool,
 ) -> Option<Step> {
@@ -74,6 +74,10 @@ pub(super) fn write(
             _ => cause.delay(),
         };
     }
+    if std::mem::replace(&mut status.preempting, preempting) != status.preempting {
+        (delay, not_before) = (Duration::ZERO, Timestamp::MIN);
+    }
+    let is_preempted = matches!(change, Some(Change::Preempt(_)));
     let is_urgent = matches!(change, Some(Change::Lease(_)));
     if let Some(change) = change {
         (delay, not_before) = (Duration::ZERO, Timestamp::MIN);
@@ -95,7 +99,7 @@ pub(super) fn write(
         confirm = confirm.max(Confirm::Manager);
     }
     // How a deleted Pod has ended is no news.
-    notice.take_if(|_| origin.is_deleting());
+    notice.take_if(|_| origin.is_deleting() && !is_preempted);
     Some(Step { notice, tally, delay, not_before, is_urgent, confirm, ..store(&new) })
 }
 
@@ -140,11 +144,12 @@ fn apply(status: &mut DispatchStatus, change: &Change, job: &Job) {
         }
         (Change::Restore(record), _) => status.clone_from(record),
         (Change::Lease(lease), Some(last)) => last.lease = Some(lease.clone()),
+        (Change::Preempt(ground), Some(last)) => last.preempted_for = Some(ground.to_string()),
         (Change::Close(outcome, progress), Some(last)) => {
             (last.ended_at, last.outcome) = (Some(Time(job.now)), Some(outcome.to_string()));
             status.progress = progress.clone().or(status.progress.take());
         }
-        (Change::Lease(_) | Change::Close(..), None) => {}
+        (Change::Lease(_) | Change::Preempt(_) | Change::Close(..), None) => {}
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a write to a Dispatch adds to the metrics.
 
 use jiff::Timestamp;
-use jobferry_api::DispatchStatus;
+use jobferry_api::{DispatchStatus, Ground};
 
 use crate::action::MetricsDelta;
 use crate::model::Job;
@@ -14,7 +14,10 @@ pub(super) fn delta(job: &Job, new: &DispatchStatus, seeking: Option<Timestamp>)
         begun.zip(job.record.last()).is_some_and(|(a, b)| a.cluster_uid != b.cluster_uid);
     // Stored times are whole seconds, so they count only for a wait that began before this controller.
     let since = time::plus(job.waiting_since(), 1).min(seeking.unwrap_or(job.now));
+    let preempted = new.attempts.last().filter(|_| job.record.preempted_for().is_none());
     MetricsDelta {
+        team: None,
+        preempted_for: preempted.and_then(|it| Ground::parse(it.preempted_for.as_ref()?)),
         worker: new.cluster.clone().unwrap_or_default(),
         waited: begun.map(|_| job.now.duration_since(since).unsigned_abs()),
         moved_after: job.record.last_outcome().filter(|_| has_moved),

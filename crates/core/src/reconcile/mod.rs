@@ -36,6 +36,7 @@ pub struct Plan {
 }
 
 pub fn decide(snapshot: &Snapshot, state: &mut OriginState, scheduler: &mut Scheduler) -> Plan {
+    scheduler.set_time(snapshot.now);
     let owners = snapshot.owners();
     state.observe(snapshot, owners.as_ref());
     let plan = match snapshot.origin.as_ref().zip(owners) {
@@ -71,7 +72,14 @@ fn for_living_origin(
         (Job { deleted_copy, deleted_record, ..snapshot.job(origin) }, snapshot.manager());
 
     // The attempt, and the room that it holds or asks for.
-    reservation::update(&job, &manager, &mut state.pods.refusals, scheduler);
+    snapshot.describe_to(scheduler, origin);
+    let reserved = reservation::update(
+        &job,
+        &manager,
+        &mut state.pods.refusals,
+        state.protected_until,
+        scheduler,
+    );
     scheduler.set_member(origin.uid(), group::member(&job, false));
     let context = Context {
         job,
@@ -85,6 +93,8 @@ fn for_living_origin(
         },
         has_refused_pods: state.pods.refusals.any(),
         awaited_members: scheduler.awaited_by(origin.uid()),
+        preempted_for: scheduler.preemption_of(origin.uid()),
+        excess: reserved.excess,
         mass_outage_ended: state.mass_outage_ended,
         dispatches_deleted_until: snapshot.dispatches_deleted_until,
     };
@@ -105,10 +115,21 @@ fn for_living_origin(
     let mut steps = Vec::from_iter(status::sync(&job, &manager));
     let is_status_behind = !steps.is_empty();
     let mut pods = summary::of(&job, owners, &mut state.pods);
-    let cleanup = cleanup::for_origin(&job, &manager, scheduler.grant(origin.uid()), state);
+    let held = || {
+        decision
+            .preempting
+            .as_ref()
+            .or(scheduler.preemption_by(origin.uid()))
+            .map(|it| &*it.cluster)
+    };
+    let cleanup =
+        cleanup::for_origin(&job, &manager, scheduler.grant(origin.uid()).or_else(held), state);
     state.keeping_since = cleanup.keeping_since;
     let (expired, expires_at) = retire::expire(&job);
-    let wake_at = [decision.wake_at, cleanup.wake_at, expires_at].into_iter().flatten().min();
+    let wake_at = [decision.wake_at, cleanup.wake_at, expires_at, reserved.preemptible_at]
+        .into_iter()
+        .flatten()
+        .min();
     let renew_at = decision.renew_at;
     steps.extend(decision.steps.drain(..).chain(cleanup.steps));
 
@@ -117,7 +138,13 @@ fn for_living_origin(
     let pod_trouble = pods.as_mut().and_then(|pods| pods.trouble.take()).filter(|_| is_running);
     let failing = failing_write(&steps, &state.backoff).filter(|_| !origin.has_ended());
     decision.cause = failing.or(pod_trouble).or(decision.cause);
-    steps.extend(dispatch::write(&job, state, decision, pods, cleanup.keeps_copy));
+    let mut write = dispatch::write(&job, state, decision, pods, cleanup.keeps_copy);
+    if let Some((write, team)) =
+        write.as_mut().zip(scheduler.team_of(job.pool(), origin.namespace()))
+    {
+        write.tally.team = Some((job.pool().into(), team.into()));
+    }
+    steps.extend(write);
     steps.extend(expired.or_else(|| retire::finish_deletion(&job)));
     Plan { steps, wake_at, renew_at, is_status_behind }
 }

@@ -1,6 +1,6 @@
 //! Where a job would go now, for `jobferry explain`.
 
-use jobferry_api::view::JobReview;
+use jobferry_api::{Reason, view::JobReview};
 use serde_json::json;
 
 use super::snapshot::Snapshot;
@@ -34,8 +34,16 @@ pub fn review(snapshot: &Snapshot, origin: &Origin, scheduler: &Scheduler) -> (J
             }
             Err(refusal) => (None, Verdicts::new(), Some(refusal)),
         };
-    let refusal = cause.as_ref().filter(|_| verdicts.is_empty());
+    let (standing, over_limit) =
+        placer.standing(scheduler).filter(|_| !verdicts.is_empty()).unzip();
+    let could_run = cause.as_ref().is_none_or(|cause| cause.reason() == Reason::NoCapacity);
+    let over_limit = over_limit.flatten().filter(|_| could_run);
+    let (worker, is_refused) =
+        (worker.filter(|_| over_limit.is_none()), verdicts.is_empty() || over_limit.is_some());
+    let cause = over_limit.or(cause);
+    let refusal = cause.as_ref().filter(|_| is_refused);
     let review = JobReview {
+        standing,
         pool: origin.pool().into(),
         worker,
         reason: cause.as_ref().map(|cause| cause.reason().to_string()),

@@ -11,6 +11,7 @@ use crate::model::{
     Record, Worker, Workloads,
 };
 use crate::pods::Owners;
+use crate::scheduler::Scheduler;
 use crate::util::Labels;
 
 #[derive(Clone, Debug)]
@@ -129,6 +130,14 @@ impl Snapshot {
     fn copies_as_pods(&self) -> Vec<Arc<Pod>> {
         let ungated = self.copies.iter().filter(|copy| !copy.spec.is_shut);
         ungated.filter_map(|copy| Pod::trim(&copy.worker, &copy.object)).map(Arc::new).collect()
+    }
+
+    /// The scheduler hears of these from the watches too, but perhaps only after this decision.
+    pub(super) fn describe_to(&self, scheduler: &mut Scheduler, origin: &Origin) {
+        if let Some(labels) = &self.namespace_labels {
+            scheduler.set_namespace(origin.namespace(), Some(labels));
+        }
+        scheduler.set_pool(origin.pool(), self.pool.as_ref().and_then(|pool| pool.as_ref().ok()));
     }
 
     pub(crate) fn record(&self) -> Record<'_> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jobferry_api::{Dispatch, DispatchStatus};
 
 use super::snapshot::Snapshot;
-use crate::action::{Backoff, Failure, Purpose, Step};
+use crate::action::{Backoff, Failure, FailureClass, LONGEST_BACKOFF, Purpose, Step};
 use crate::model::{Copy, DroppedFields, Pod};
 use crate::pods::{Owners, PodHistory, PodRefusal};
 use crate::rules::failover_mode;
@@ -33,6 +33,8 @@ pub struct OriginState {
     pub(crate) mass_outage_ended: Option<Timestamp>,
     pub(crate) seeking_since: Option<Timestamp>,
     pub(crate) keeping_since: Option<Timestamp>,
+    /// A Pod whose eviction has been refused is not chosen for preemption until then.
+    pub(crate) protected_until: Option<Timestamp>,
     /// When the room for an evicted Pod's replacement is given up.
     room_held_until: Option<Timestamp>,
 
@@ -64,6 +66,11 @@ impl OriginState {
     pub fn step_ended(&mut self, step: &Step, result: Result<(), Failure>, now: Timestamp) {
         // The Dispatch may be gone again before the cache shows it.
         self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch;
+        if step.purpose == Purpose::EvictOrigin
+            && result.as_ref().is_err_and(|it| it.class != FailureClass::Stale)
+        {
+            self.protected_until = Some(time::after(now, LONGEST_BACKOFF));
+        }
         match result {
             Ok(()) => self.backoff.succeeded(step, now),
             Err(failure) => self.backoff.failed(step, failure, now),

@@ -148,7 +148,7 @@ impl Group {
         let others = || self.members.iter().filter(|(uid, _)| *uid != origin_uid);
         let granted = others().find_map(|(uid, _)| match entries.get(uid)? {
             Entry::Granted(choice) => Some(&*choice.worker),
-            Entry::Waiting { .. } => None,
+            Entry::Waiting(_) => None,
         });
         let placed = || others().filter_map(|(uid, member)| Some((uid, member.open_on()?)));
         let is_newcomer = self.members.get(origin_uid).is_some_and(|own| own.open_on().is_none());
@@ -169,7 +169,7 @@ impl Group {
         Some(Headcount { group, size, ready })
     }
 
-    fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.members.values().map(|member| member.size).fold(1, usize::max)
     }
 
@@ -185,7 +185,7 @@ impl Group {
 
     fn waiting<'a>(&self, entries: &'a Entries) -> impl Iterator<Item = (&'a Rank, u64)> + Clone {
         self.members.keys().filter_map(|uid| match entries.get(uid)? {
-            Entry::Waiting { queue, rank, .. } => Some((rank, *queue)),
+            Entry::Waiting(job) => Some((&job.rank, job.queue)),
             Entry::Granted(_) => None,
         })
     }

@@ -2,23 +2,37 @@
 
 mod groups;
 mod order;
+mod preemption;
 mod queue;
 mod replacements;
+mod serving;
+mod shares;
+mod standings;
+mod victims;
 mod worker_state;
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jobferry_api::{ClusterPool, Preemption};
 
 pub(crate) use self::groups::{GroupId, Member, Stage};
 use self::groups::{Groups, Terms};
+use self::order::Contender;
 pub(crate) use self::order::Rank;
+use self::preemption::Preemptions;
 use self::queue::Queue;
 pub(crate) use self::queue::{JobRequest, WorkerOption};
 use self::replacements::HeldRoom;
+pub use self::shares::ResourceSeconds;
+use self::shares::Shares;
+pub(crate) use self::shares::{Loss, OpenAttempt};
 pub(crate) use self::worker_state::Rejection;
 use self::worker_state::{WorkerState, Workers};
-use crate::capacity::PodBatch;
-use crate::model::{Headcount, Worker};
+use crate::capacity::{OriginPods, PodBatch};
+use crate::model::{Charge, Excess, Headcount, Quota, Worker};
+use crate::util::Labels;
 
 #[derive(Debug, Default)]
 pub struct Scheduler {
@@ -36,6 +50,8 @@ pub struct Scheduler {
     queues: HashMap<u64, Queue>,
     groups: Groups,
     held: HeldRoom,
+    shares: Shares,
+    preemptions: Preemptions,
     /// The workers' total generation at the last pass. `None` calls for a pass whatever it is.
     passed_at: Option<u64>,
     woken: Vec<String>,
@@ -44,14 +60,29 @@ pub struct Scheduler {
 /// A job that wants a worker. A grant reserves room at once, so that a burst does not overbook.
 #[derive(Debug, PartialEq)]
 enum Entry {
-    Waiting { queue: u64, rank: Rank, is_starving: bool },
+    Waiting(WaitingJob),
     Granted(WorkerOption),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WaitingJob {
+    /// The key of its request.
+    pub queue: u64,
+    pub rank: Rank,
+    pub charge: Arc<Charge>,
+    pub is_starving: bool,
+    pub may_preempt: bool,
+    /// It has an open attempt, which counts already.
+    pub is_moving: bool,
 }
 
 pub(crate) enum Answer {
     Granted(String),
     Waiting(Vec<(String, Rejection)>),
     AwaitingGroup(Headcount),
+    OverLimit(Excess),
+    /// Others are to make room for it on this worker.
+    Preempting(String),
     NotYetOpen,
 }
 
@@ -62,11 +93,35 @@ impl Scheduler {
             self.workers.entry((*name).clone()).or_default();
         }
         self.workers.iter_mut().for_each(|(name, it)| it.describe(by_name.get(name).copied()));
+        self.shares.fleet_changed();
         if self.workers.values().any(|worker| worker.is_opening) && self.unheard.is_empty() {
             let waiting = self.queues.values().flat_map(|queue| &queue.jobs);
             self.unheard = waiting.map(|rank| rank.origin_uid.clone()).collect();
             self.finish_opening();
         }
+    }
+
+    /// `None` for a pool that is gone or does not parse.
+    pub fn set_pool(&mut self, name: &str, pool: Option<&Arc<ClusterPool>>) {
+        self.shares.set_pool(name, pool);
+    }
+
+    /// `None` for a namespace that is gone.
+    pub fn set_namespace(&mut self, name: &str, labels: Option<&Arc<Labels>>) {
+        self.shares.set_namespace(name, labels);
+    }
+
+    /// Finds the namespace's team, for a review of a job that is yet to be created.
+    pub fn introduce(&mut self, pool: &str, namespace: &str) {
+        self.shares.introduce(pool, namespace);
+    }
+
+    pub fn change_quota(&mut self, namespace: &str, old: Option<&Quota>, new: Option<&Quota>) {
+        self.shares.change_quota(namespace, old, new);
+    }
+
+    pub(crate) fn set_time(&mut self, now: Timestamp) {
+        self.shares.now = self.shares.now.max(now);
     }
 
     fn hear_from(&mut self, origin_uid: &str) {
@@ -83,12 +138,14 @@ impl Scheduler {
 
     pub fn open(&mut self) {
         (self.is_open, self.passed_at) = (true, None);
-        self.pass();
+        self.shares.set_counting(true);
+        self.offer_room();
     }
 
     /// For a standby, which keeps track but places nothing.
     pub fn close(&mut self) {
         self.is_open = false;
+        self.shares.set_counting(false);
         let granted = self.entries.keys().filter(|uid| self.grant(uid).is_some());
         granted.cloned().collect::<Vec<_>>().iter().for_each(|uid| self.cancel(uid));
     }
@@ -98,21 +155,18 @@ impl Scheduler {
         self.workers.get(worker).is_none_or(WorkerState::is_empty)
     }
 
-    /// Offers any room that has appeared to the waiting jobs, in their order.
+    /// Offers any room that has appeared to the waiting jobs, in their order, and looks for one
+    /// job's victims.
     pub fn pass(&mut self) {
-        let generation = Some(self.workers.values().map(WorkerState::generation).sum());
-        if !self.is_open || std::mem::replace(&mut self.passed_at, generation) == generation {
-            return;
+        self.offer_room();
+        if self.is_open {
+            self.preempt();
         }
-        self.workers.values_mut().for_each(|worker| worker.nominated = None);
-        let head = |key: u64, queue: &Queue| Some(Reverse((queue.jobs.first()?.clone(), key)));
-        let mut heads: BinaryHeap<_> =
-            self.queues.iter().filter_map(|(key, queue)| head(*key, queue)).collect();
-        while let Some(Reverse((_, key))) = heads.pop() {
-            if self.serve(key) {
-                heads.extend(self.queues.get(&key).and_then(|queue| head(key, queue)));
-            }
-        }
+    }
+
+    /// Whether another pass has more to do, even if nothing changes.
+    pub fn has_more_to_try(&self) -> bool {
+        self.is_open && self.preemptions.has_more_to_try()
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -121,6 +175,7 @@ impl Scheduler {
 
     /// The origins that have been granted room, or have something new to report.
     pub fn take_woken(&mut self) -> Vec<String> {
+        self.woken.append(&mut self.shares.woken);
         std::mem::take(&mut self.woken)
     }
 
@@ -166,28 +221,72 @@ impl Scheduler {
         self.groups.of(origin_uid)?.awaited_by(origin_uid)
     }
 
-    /// Records an open attempt. With no `batches` it is suspended, and counts for nothing.
-    pub(crate) fn occupy(&mut self, origin_uid: &str, worker: &str, batches: Option<&[PodBatch]>) {
+    /// Records an open attempt. With no `batches` it is suspended, and holds no room.
+    pub(crate) fn occupy(&mut self, attempt: OpenAttempt, batches: Option<&[PodBatch]>) {
+        let attempt = Arc::new(attempt);
+        let (origin_uid, worker) = (&*attempt.rank.origin_uid, &*attempt.worker);
         if self.placed.get(origin_uid).is_none_or(|held| held != worker) {
             self.vacate(origin_uid);
             self.placed.insert(origin_uid.into(), worker.into());
         }
         if self.grant(origin_uid) == Some(worker) {
             self.entries.remove(origin_uid);
+            self.shares.promise(origin_uid, None);
         }
         self.reserve(origin_uid, worker, batches);
+        self.note_leaving(worker, attempt.pods(), attempt.is_stopping);
+        self.shares.set_attempt(origin_uid, Some(attempt.clone()));
     }
 
     pub(crate) fn vacate(&mut self, origin_uid: &str) {
         if let Some(worker) = self.placed.remove(origin_uid) {
             self.reserve(origin_uid, &worker, None);
+            if let Some(attempt) = self.shares.set_attempt(origin_uid, None) {
+                self.note_leaving(&worker, attempt.pods(), true);
+            }
+        }
+    }
+
+    fn note_leaving(&mut self, worker: &str, origin: OriginPods, is_leaving: bool) {
+        if let Some(state) = self.workers.get_mut(worker) {
+            let is_leaving = is_leaving && self.shares.preempts_anywhere();
+            self.shares.has_changed |= state.set_leaving(origin, is_leaving, self.shares.now);
+            if is_leaving {
+                state.prune_leaving();
+            }
+        }
+    }
+
+    /// What keeps an open attempt from growing from `held` to `wanted`. It is woken when that may change.
+    pub(crate) fn excess_of_growth(
+        &mut self,
+        origin_uid: &str,
+        held: &Charge,
+        wanted: &Charge,
+    ) -> Option<Excess> {
+        self.shares.excess_of_growth(origin_uid, held, wanted)
+    }
+
+    /// The pool's terms, if it is shared.
+    pub(crate) fn sharing_of(&self, pool: &str) -> Option<&jobferry_api::Sharing> {
+        self.shares.terms_of(pool)
+    }
+
+    pub(crate) fn team_of(&self, pool: &str, namespace: &str) -> Option<&str> {
+        Some(&self.shares.team(pool, namespace)?.id.name)
+    }
+
+    /// For breaking ties after a restart. A leader knows better than its Dispatches' whole seconds.
+    pub(crate) fn recall_service(&mut self, pool: &str, namespace: &str, at: Timestamp) {
+        if !self.is_open {
+            self.shares.note_service(pool, namespace, at);
         }
     }
 
     pub(crate) fn grant(&self, origin_uid: &str) -> Option<&str> {
         match self.entries.get(origin_uid)? {
             Entry::Granted(choice) => Some(&choice.worker),
-            Entry::Waiting { .. } => None,
+            Entry::Waiting(_) => None,
         }
     }
 
@@ -214,6 +313,7 @@ impl Scheduler {
 
     /// The origin no longer looks for a worker.
     pub(crate) fn cancel(&mut self, origin_uid: &str) {
+        self.forget_preemption(origin_uid);
         self.remove_entry(origin_uid);
         self.hear_from(origin_uid);
     }
@@ -222,146 +322,121 @@ impl Scheduler {
         match self.entries.remove(origin_uid) {
             Some(Entry::Granted(choice)) => {
                 self.held.end(origin_uid);
+                self.shares.promise(origin_uid, None);
                 self.reserve(origin_uid, &choice.worker, None);
             }
-            Some(Entry::Waiting { queue, rank, is_starving }) => {
-                self.leave(queue, &rank);
-                self.passed_at.take_if(|_| is_starving);
+            Some(Entry::Waiting(job)) => {
+                self.leave(&job);
+                self.passed_at.take_if(|_| job.is_starving);
             }
             None => {}
         }
     }
 
-    pub(crate) fn ask(&mut self, request: JobRequest, rank: Rank, is_starving: bool) -> Answer {
-        let (uid, key) = (rank.origin_uid.clone(), request.key);
-        let entry = Entry::Waiting { queue: key, rank: rank.clone(), is_starving };
+    /// `recorded` is the preemption that its Dispatch has.
+    pub(crate) fn ask(
+        &mut self,
+        request: JobRequest,
+        job: WaitingJob,
+        recorded: Option<&Preemption>,
+    ) -> Answer {
+        let (uid, key, is_shared) = (job.rank.origin_uid.clone(), job.queue, request.is_shared);
         let is_new = match self.entries.get(&uid) {
             Some(Entry::Granted(choice)) => !request.options.contains(choice),
-            known => known != Some(&entry),
+            known => known != Some(&Entry::Waiting(job.clone())),
         };
         if is_new {
             self.remove_entry(&uid);
-            self.entries.insert(uid.clone(), entry);
-            self.queues.entry(key).or_insert_with(|| Queue::new(request)).jobs.insert(rank.clone());
-            self.passed_at.take_if(|_| is_starving);
+            self.entries.insert(uid.clone(), Entry::Waiting(job.clone()));
+            self.queues
+                .entry(key)
+                .or_insert_with(|| Queue::new(request))
+                .jobs
+                .insert(job.rank.clone());
+            self.passed_at.take_if(|_| job.is_starving && !is_shared);
+            if is_shared {
+                self.shares.enter(&job);
+            }
         }
+        self.follow_record(&job, recorded);
         self.hear_from(&uid);
         // Room that has just appeared goes to those who were first.
-        self.pass();
+        self.offer_room();
         let first = self.queues.get(&key).and_then(|queue| queue.jobs.first());
         let is_member = self.groups.id_of(&uid).is_some();
-        if self.is_open && (is_member || (is_new && first == Some(&rank))) {
-            self.serve(key);
+        if self.is_open && !is_shared && (is_member || (is_new && first == Some(&job.rank))) {
+            self.serve_first(key);
         }
         self.woken.retain(|woken| *woken != uid);
-        match (self.grant(&uid), self.queues.get(&key).filter(|_| self.is_open)) {
+        self.answer(&job)
+    }
+
+    fn answer(&self, job: &WaitingJob) -> Answer {
+        let uid = &job.rank.origin_uid;
+        match (self.grant(uid), self.queues.get(&job.queue).filter(|_| self.is_open)) {
             (Some(worker), _) => Answer::Granted(worker.into()),
-            (None, Some(_)) if let Some(Terms::TooFew(headcount)) = self.terms(&uid) => {
+            (None, None) => Answer::NotYetOpen,
+            _ if let Some(preemption) = self.preemption_by(uid) => {
+                Answer::Preempting(preemption.cluster.clone())
+            }
+            _ if let Some(Terms::TooFew(headcount)) = self.terms(uid) => {
                 Answer::AwaitingGroup(headcount)
             }
+            (None, Some(queue))
+                if queue.could_fit()
+                    && let Some(excess) = self.excess(job) =>
+            {
+                Answer::OverLimit(excess)
+            }
             (None, Some(queue)) => Answer::Waiting(queue.rejections()),
-            (None, None) => Answer::NotYetOpen,
         }
     }
 
     /// The worker that a job would get if it came now, and why each of the others would not take it.
     pub(crate) fn try_out(
         &self,
-        job: JobRequest,
+        request: JobRequest,
         (origin_uid, group): (&str, Option<GroupId>),
     ) -> (Option<String>, Vec<(String, Rejection)>) {
-        let mut queue = Queue::new(job);
-        queue.jobs.insert(Rank { created: jiff::Timestamp::MAX, ..Rank::default() });
+        let rank =
+            Rank { created: Timestamp::MAX, origin_uid: origin_uid.into(), ..Rank::default() };
+        let (mut queue, job) = (Queue::new(request), Contender { rank, team: None });
         let home = group.and_then(|id| self.groups.get(&id)?.home(origin_uid, &self.entries));
         let choice = match home {
             Some(home) => {
-                let mut narrowed = queue.narrowed(queue.request.only(home));
-                let choice = narrowed.choose(&self.workers);
+                let mut narrowed = Queue::new(queue.request.only(home));
+                let choice = narrowed.choose(&self.workers, &job);
                 queue.learn_from(&narrowed, &Rejection::GroupElsewhere(home.into()));
                 choice
             }
-            None => queue.choose(&self.workers),
+            None => queue.choose(&self.workers, &job),
         };
         (choice.map(|choice| choice.worker), queue.rejections())
+    }
+
+    /// The limit that a job would go past if it came now.
+    pub(crate) fn excess_if_new(&self, origin_uid: &str, charge: &Charge) -> Option<Excess> {
+        match self.waiting(origin_uid) {
+            Some(job) => self.excess(job),
+            None => self.shares.excess(origin_uid, charge, None),
+        }
+    }
+
+    fn waiting(&self, origin_uid: &str) -> Option<&WaitingJob> {
+        if let Entry::Waiting(job) = self.entries.get(origin_uid)? { Some(job) } else { None }
     }
 
     fn terms(&self, origin_uid: &str) -> Option<Terms> {
         Some(self.groups.of(origin_uid)?.terms(origin_uid, &self.entries))
     }
 
-    /// Grants the first job of a queue a worker, if there is one, and so those that start with it.
-    fn serve(&mut self, key: u64) -> bool {
-        let Some(queue) = self.queues.get(&key) else { return false };
-        let Some(rank) = queue.jobs.first().cloned() else { return false };
-        let (mut narrowed, companions) = match self.terms(&rank.origin_uid) {
-            None => (None, Vec::new()),
-            Some(Terms::TooFew(_)) => return false,
-            Some(Terms::Only(home)) => {
-                let narrowed = queue.narrowed(queue.request.only(&home));
-                (Some((narrowed, Rejection::GroupElsewhere(home))), Vec::new())
-            }
-            Some(Terms::Together { others, used }) => {
-                (Some(self.together(queue, &others, used)), others)
-            }
-        };
-        let Some(queue) = self.queues.get_mut(&key) else { return false };
-        let never_fits = queue.never_fits();
-        let tried = narrowed.as_mut().map_or(&mut *queue, |(narrowed, _)| narrowed);
-        if let Some(choice) = tried.choose(&self.workers) {
-            let origin_uid = rank.origin_uid.clone();
-            for (rank, key) in companions.into_iter().chain([(rank, key)]) {
-                self.give(key, rank, &choice.worker);
-            }
-            self.tell_group_of(&origin_uid);
-            return true;
+    fn leave(&mut self, job: &WaitingJob) {
+        let Some(queue) = self.queues.get_mut(&job.queue) else { return };
+        if queue.request.is_shared {
+            self.shares.leave(job);
         }
-        let entry = self.entries.get(&rank.origin_uid);
-        if matches!(entry, Some(Entry::Waiting { is_starving: true, .. }))
-            && !self.workers.values().flat_map(|it| &it.nominated).any(|(own, _)| *own == rank)
-            && let Some(choice) = tried.worker_to_nominate(&self.workers)
-            && let Some(worker) = self.workers.get_mut(&choice.worker)
-        {
-            worker.nominated = Some((rank, choice.demand.clone()));
-        }
-        if let Some((narrowed, otherwise)) = &narrowed {
-            queue.learn_from(narrowed, otherwise);
-        }
-        if queue.never_fits() != never_fits {
-            self.woken.extend(queue.jobs.iter().map(|rank| rank.origin_uid.clone()));
-        }
-        false
-    }
-
-    /// The first job of `queue` with `others`, and why they leave out a worker that it could use.
-    fn together(
-        &self,
-        queue: &Queue,
-        others: &[(Rank, u64)],
-        used: Option<String>,
-    ) -> (Queue, Rejection) {
-        let others = others.iter().filter_map(|(_, key)| Some(&self.queues.get(key)?.request));
-        let request = queue.request.together_with(&Vec::from_iter(others));
-        match used.filter(|used| request.option(used).is_some()) {
-            Some(used) => (queue.narrowed(request.only(&used)), Rejection::GroupElsewhere(used)),
-            None => (queue.narrowed(request), Rejection::NotForWholeGroup),
-        }
-    }
-
-    fn give(&mut self, key: u64, rank: Rank, worker: &str) {
-        let Some(choice) = self.queues.get(&key).and_then(|it| it.request.option(worker)).cloned()
-        else {
-            return;
-        };
-        self.leave(key, &rank);
-        self.reserve(&rank.origin_uid, worker, Some(choice.demand.current()));
-        self.entries.insert(rank.origin_uid.clone(), Entry::Granted(choice));
-        self.woken.push(rank.origin_uid);
-    }
-
-    fn leave(&mut self, key: u64, rank: &Rank) {
-        let queue = self.queues.get_mut(&key);
-        if queue.is_some_and(|queue| queue.jobs.remove(rank) && queue.jobs.is_empty()) {
-            self.queues.remove(&key);
+        if queue.jobs.remove(&job.rank) && queue.jobs.is_empty() {
+            self.queues.remove(&job.queue);
         }
     }
 

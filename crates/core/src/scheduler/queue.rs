@@ -3,7 +3,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use super::{order::Rank, worker_state::Rejection, worker_state::Workers};
+use super::{order::Contender, order::Rank, worker_state::Rejection, worker_state::Workers};
 use crate::capacity::{Demand, Shortfall, WhenEmpty};
 
 /// What a job asks of the scheduler.
@@ -12,6 +12,8 @@ pub(crate) struct JobRequest {
     /// The workers that passed the filters.
     pub options: Vec<WorkerOption>,
     pub packs: bool,
+    /// Its pool is shared, so the teams' order says who is next.
+    pub is_shared: bool,
     /// Equal for equal requests.
     pub key: u64,
 }
@@ -81,9 +83,10 @@ impl Queue {
         options.filter_map(|(it, known)| Some((it.worker.clone(), known.clone()?.0))).collect()
     }
 
-    /// A queue of only the first job, which asks for what its group allows it.
-    pub(super) fn narrowed(&self, request: JobRequest) -> Self {
-        Self { jobs: self.jobs.first().into_iter().cloned().collect(), ..Self::new(request) }
+    /// Whether it waits only for others to end, as far as is known.
+    pub(super) fn could_fit(&self) -> bool {
+        let is_never = |(rejection, _): &(Rejection, _)| rejection.when_empty() == WhenEmpty::Never;
+        self.rejections.iter().any(|known| !known.as_ref().is_some_and(is_never))
     }
 
     /// Takes the rejections that `narrowed` has met, and `otherwise` for the workers that it left out.
@@ -101,26 +104,27 @@ impl Queue {
         self.rejections.iter().map(|known| known.as_ref().is_some_and(is_never)).collect()
     }
 
-    /// Where the first job in the queue can go now.
-    pub(super) fn choose(&mut self, workers: &Workers) -> Option<WorkerOption> {
-        let rank = self.jobs.first()?.clone();
-        let whole = self.best_for_all_pods(workers, &rank);
-        whole.or_else(|| self.is_too_large().then(|| self.best_for_some_pods(workers, &rank))?)
+    /// Where one of its jobs can go now.
+    pub(super) fn choose(&mut self, workers: &Workers, job: &Contender) -> Option<WorkerOption> {
+        let whole = self.best_for_all_pods(workers, job);
+        whole.or_else(|| self.is_too_large().then(|| self.best_for_some_pods(workers, job))?)
     }
 
-    fn best_for_all_pods(&mut self, workers: &Workers, rank: &Rank) -> Option<WorkerOption> {
+    fn best_for_all_pods(&mut self, workers: &Workers, job: &Contender) -> Option<WorkerOption> {
         let (options, packs) = (&self.request.options, self.request.packs);
         let scored = options.iter().zip(&mut self.rejections).filter_map(|(option, known)| {
             let worker = workers.get(&option.worker)?;
             let generation = worker.generation();
-            let lasting = known.as_ref().filter(|(why, _)| !matches!(why, Rejection::Nominated));
+            let lasting = known
+                .as_ref()
+                .filter(|(why, _)| !matches!(why, Rejection::Nominated | Rejection::Held));
             if lasting.is_some_and(|(_, until)| *until == generation) {
                 return None;
             }
             let consider = |older| worker.consider(&option.demand, packs, older);
-            let score = consider(None).and_then(|score| match worker.kept_for(rank) {
+            let score = consider(None).and_then(|score| match worker.kept_from(job) {
                 None => Ok(score),
-                older => consider(older).or(Err(Rejection::Nominated)),
+                Some((kept, rejection)) => consider(Some(kept)).or(Err(rejection)),
             });
             *known = score.as_ref().err().map(|rejection| (rejection.clone(), generation));
             Some(((option.drawbacks(), score.ok()?), option))
@@ -129,7 +133,7 @@ impl Queue {
     }
 
     /// The worker that can run the most of its pods.
-    fn best_for_some_pods(&mut self, workers: &Workers, rank: &Rank) -> Option<WorkerOption> {
+    fn best_for_some_pods(&mut self, workers: &Workers, job: &Contender) -> Option<WorkerOption> {
         let options = self.request.options.iter().zip(&mut self.rejections);
         let parts = options.filter_map(|(option, known)| {
             let Some((Rejection::Short(short @ Shortfall { placed: 1.., .. }), _)) = known else {
@@ -137,7 +141,7 @@ impl Queue {
             };
             // Room may have been taken since the rejection, which leaves the generation as it is.
             let worker = workers.get(&option.worker)?;
-            let older = worker.kept_for(rank);
+            let older = worker.kept_from(job).map(|(kept, _)| kept);
             let Err(Rejection::Short(now)) = worker.consider(&option.demand, false, older) else {
                 return None;
             };
@@ -156,13 +160,14 @@ impl Queue {
         let worthy = self.request.options.iter().filter_map(|option| {
             let worker = workers.get(&option.worker)?;
             let order = (option.drawbacks(), Reverse(worker.priority));
-            worker.is_worth_nominating(&option.demand, in_part).then_some((order, option))
+            (worker.nominated.is_none() && worker.is_worth_nominating(&option.demand, in_part))
+                .then_some((order, option))
         });
         worthy.min_by_key(|(order, _)| *order).map(|(_, option)| option)
     }
 
     /// Whether no worker could ever run all of its pods at once, and one could run some.
-    fn is_too_large(&self) -> bool {
+    pub(super) fn is_too_large(&self) -> bool {
         let fits = || self.rejections.iter().flatten().map(|(rejection, _)| rejection.when_empty());
         fits().all(|fit| fit != WhenEmpty::Whole) && fits().any(|fit| fit == WhenEmpty::Part)
     }

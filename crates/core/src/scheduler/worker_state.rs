@@ -2,24 +2,45 @@
 
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
-use super::order::Rank;
-use crate::capacity::{Demand, Fit, PodBatch, SharedCapacity, Shortfall, WhenEmpty};
+use jiff::Timestamp;
+
+use super::order::Contender;
+use crate::capacity::{
+    Demand, Fit, OriginPods, PodBatch, Resources, SharedCapacity, Shortfall, WhenEmpty,
+};
 use crate::model::Worker;
+use crate::util::{Labels, time};
+
+/// Pods that take longer to stop are not waited for, or one tenant could keep a worker closed.
+const LONGEST_STOP_SECONDS: i64 = 600;
 
 #[derive(Debug, Default)]
 pub(super) struct WorkerState {
-    is_open: bool,
+    pub is_open: bool,
+    pub is_ready: bool,
+    pub labels: Labels,
     /// It has just opened, and not every waiting job has asked for it yet.
     pub is_opening: bool,
     pub priority: i32,
     max_jobs: Option<usize>,
     /// `None` if the worker's capacity is not checked.
-    room: Option<SharedCapacity>,
+    pub room: Option<SharedCapacity>,
     /// The pods that each active origin wants to run there.
     reservations: HashMap<String, Vec<PodBatch>>,
-    /// A job that has been overtaken for too long, and for whose pods the room is kept.
-    pub nominated: Option<(Rank, Arc<Demand>)>,
+    pub nominated: Option<Nomination>,
+    /// The job for which others are being preempted here, and its pods.
+    held_for: Option<(String, Arc<Demand>)>,
+    /// The origins whose pods have been told to stop, with their namespace and since when.
+    leaving: HashMap<String, (String, Timestamp)>,
     changes: u64,
+}
+
+/// A job that has been overtaken for too long, and for whose pods the room is kept.
+#[derive(Debug)]
+pub(super) struct Nomination {
+    pub job: Contender,
+    pub queue: u64,
+    pub demand: Arc<Demand>,
 }
 
 /// By name.
@@ -34,6 +55,8 @@ pub(crate) enum Rejection {
     Short(Shortfall),
     /// The job would fit, but the room is kept for one that has waited too long.
     Nominated,
+    /// Likewise, for one that preempts.
+    Held,
     /// Its group is on this other worker.
     GroupElsewhere(String),
     /// Another job that must start with it cannot go there.
@@ -71,9 +94,11 @@ impl WorkerState {
         let max_jobs = worker.and_then(|worker| worker.spec.max_jobs?.try_into().ok());
         self.changes += u64::from((self.is_open, self.max_jobs) != (is_open, max_jobs));
         self.is_opening |= is_open && !self.is_open;
+        self.is_ready = worker.is_some_and(|worker| worker.link.is_ready());
         (self.is_open, self.max_jobs) = (is_open, max_jobs);
         if let Some(worker) = worker {
             self.priority = worker.spec.priority;
+            self.labels.clone_from(&worker.labels);
             self.room.iter().for_each(|room| room.lock().set_addable(&worker.spec.node_shapes));
         }
     }
@@ -111,8 +136,10 @@ impl WorkerState {
         if !self.is_open || self.is_opening {
             return Err(Rejection::Closed);
         }
-        let is_at_max =
-            self.max_jobs.is_some_and(|most| self.reservations.len() + demand.jobs > most);
+        if held_for.is_some() && self.is_held() && !self.has_place_beside_held(demand) {
+            return Err(Rejection::Held);
+        }
+        let is_at_max = !self.has_place_for(demand, 0);
         let (needs_new_nodes, headroom) =
             match self.room.as_ref().map(|room| room.lock().fit(demand, held_for)) {
                 Some(Fit::Short(short)) if is_at_max && short.when_empty != WhenEmpty::Whole => {
@@ -132,9 +159,77 @@ impl WorkerState {
         })
     }
 
-    /// The pods of a job before `rank`, for which the room is kept.
-    pub(super) fn kept_for(&self, rank: &Rank) -> Option<&Demand> {
-        self.nominated.as_ref().filter(|(older, _)| older < rank).map(|(_, demand)| &**demand)
+    /// Whether `maxJobs` allows it, once so many others are `gone`.
+    pub(super) fn has_place_for(&self, demand: &Demand, gone: usize) -> bool {
+        self.max_jobs.is_none_or(|most| self.reservations.len() + demand.jobs <= most + gone)
+    }
+
+    fn has_place_beside_held(&self, demand: &Demand) -> bool {
+        let held = self.held_for.as_ref().map_or(0, |(_, held)| held.jobs);
+        self.max_jobs.is_none_or(|most| self.reservations.len() + held + demand.jobs <= most)
+    }
+
+    pub(super) fn has_reservation(&self, origin_uid: &str) -> bool {
+        self.reservations.contains_key(origin_uid)
+    }
+
+    /// The pods of another job for which the room is kept from this one, and what it is told of that.
+    pub(super) fn kept_from(&self, job: &Contender) -> Option<(&Demand, Rejection)> {
+        match (&self.held_for, &self.nominated) {
+            (Some((uid, demand)), _) => {
+                (*uid != job.rank.origin_uid).then_some((demand, Rejection::Held))
+            }
+            (_, Some(it)) => it.job.keeps_out(job).then_some((&it.demand, Rejection::Nominated)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.held_for.is_some()
+    }
+
+    pub(super) fn hold(&mut self, held_for: Option<(String, Arc<Demand>)>) {
+        self.changes += u64::from(self.held_for != held_for);
+        self.held_for = held_for;
+    }
+
+    /// Tells whether that is news.
+    pub(super) fn set_leaving(
+        &mut self,
+        origin: OriginPods,
+        is_leaving: bool,
+        now: Timestamp,
+    ) -> bool {
+        if !is_leaving {
+            return self.leaving.remove(origin.uid).is_some();
+        }
+        let is_new = !self.leaving.contains_key(origin.uid);
+        if is_new {
+            self.leaving.insert(origin.uid.into(), (origin.namespace.into(), now));
+        }
+        is_new
+    }
+
+    /// Forgets those that have left.
+    pub(super) fn prune_leaving(&mut self) {
+        let room = self.room.as_ref().map(|room| room.lock());
+        self.leaving.retain(|uid, (namespace, _)| {
+            self.reservations.contains_key(uid)
+                || room.as_ref().is_some_and(|room| room.has_pods_of(OriginPods { uid, namespace }))
+        });
+    }
+
+    /// Those whose room can be counted on.
+    pub(super) fn leaving(&self, now: Timestamp) -> impl Iterator<Item = OriginPods<'_>> {
+        let timely = self
+            .leaving
+            .iter()
+            .filter(move |(_, (_, since))| now < time::plus(*since, LONGEST_STOP_SECONDS));
+        timely.map(|(uid, (namespace, _))| OriginPods { uid, namespace })
+    }
+
+    pub(super) fn add_allocatable_to(&self, total: &mut Resources) {
+        self.room.iter().for_each(|room| total.add(room.lock().allocatable(), 1));
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -143,6 +238,6 @@ impl WorkerState {
 
     pub(super) fn is_worth_nominating(&self, demand: &Demand, in_part: bool) -> bool {
         let fits = |room: &SharedCapacity| room.lock().fits_when_drained(demand, in_part);
-        self.is_open && self.nominated.is_none() && self.room.as_ref().is_some_and(fits)
+        self.is_open && self.room.as_ref().is_some_and(fits)
     }
 }

@@ -1,4 +1,4 @@
-//! Kubernetes quantities, exactly. No float is involved.
+//! Kubernetes quantities. They are read exactly, with no float.
 
 use serde_json::Value;
 
@@ -35,6 +35,19 @@ fn parse(text: &str) -> Option<i128> {
         (digits.saturating_mul(1 << twos), 10i128.saturating_pow(tens.unsigned_abs()));
     let exact = if tens >= 0 { scaled.saturating_mul(power) } else { divide_up(scaled, power) };
     Some(exact.min(HUGE))
+}
+
+/// An amount of `resource` as people write it. CPU is given in millicores.
+pub fn spell(resource: &str, amount: i64) -> String {
+    let is_bytes =
+        ["memory", "ephemeral-storage"].contains(&resource) || resource.starts_with("hugepages-");
+    let units = [("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
+    let (unit, size) = match units.into_iter().find(|(_, power)| is_bytes && amount >> power > 0) {
+        Some((unit, power)) => (unit, (1i64 << power) as f64),
+        None => ("", if resource == "cpu" { 1000.0 } else { 1.0 }),
+    };
+    let places = if is_bytes { 10.0 } else { 1000.0 };
+    format!("{}{unit}", (amount as f64 / size * places).round() / places)
 }
 
 pub(crate) fn divide_up(amount: i128, unit: i128) -> i128 {

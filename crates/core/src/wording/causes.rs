@@ -3,12 +3,12 @@
 use jobferry_api::keys::{
     self, CLUSTER_SELECTOR, FAILOVER, GROUP, GROUP_SIZE, IGNORE_PREDECESSOR, POOL, PORTABLE,
 };
-use jobferry_api::{Outcome, Reason, Requirement};
+use jobferry_api::{Ground, Outcome, Reason, Requirement};
 
 use self::Cause::*;
 use super::verdicts;
-use crate::model::{Cause, Failover, Headcount, Limit};
-use crate::util::json;
+use crate::model::{Cause, Ceiling, Excess, Failover, Headcount, Limit};
+use crate::util::{json, quantity};
 
 pub(super) fn sentence(cause: &Cause) -> String {
     match cause {
@@ -25,6 +25,22 @@ pub(super) fn sentence(cause: &Cause) -> String {
         Withdrawing { worker, outcome } => {
             format!("Stopping the job's pods on {worker}, because {}.", why_stopped(*outcome))
         }
+        Preempted { worker, ground } => {
+            format!("Preempted on {worker}, because {}.", why_preempted(*ground))
+        }
+        AfterPreemption { worker, ground, now } => format!(
+            "{} {}",
+            sentence(&Preempted { worker: worker.clone(), ground: *ground }),
+            sentence(now)
+        ),
+        Preempting { worker, jobs: 0 } => format!(
+            "Waiting for pods that are stopping on {worker}. Their room is held for this job."
+        ),
+        Preempting { worker, jobs } => format!(
+            "Preempting {jobs} {} on {worker}. The room is held for this job.",
+            if *jobs == 1 { "job" } else { "jobs" }
+        ),
+        OverLimit(excess) => over_limit(excess),
         AwaitingCleanup { worker, .. } => {
             format!("Waiting for the last copy and its pods to be gone from {worker}.")
         }
@@ -214,10 +230,35 @@ fn why_stopped(outcome: Outcome) -> &'static str {
         Outcome::Suspended => "it was suspended",
         Outcome::StartTimeout => "it has not started in time",
         Outcome::Drained => "the worker is draining",
+        Outcome::Preempted => "it is preempted",
         Outcome::LeaseLapsed => "its lease was not renewed in time",
         Outcome::Contested => "something else runs it",
         Outcome::Superseded => "an earlier copy has succeeded",
         _ => "it was edited",
+    }
+}
+
+fn why_preempted(ground: Ground) -> &'static str {
+    match ground {
+        Ground::Priority => "a job of its team has a higher priority",
+        _ => "its team has more than its share of the pool",
+    }
+}
+
+fn over_limit(Excess { of, resource, wanted, taken, most, is_too_large }: &Excess) -> String {
+    let [wanted, taken, most] =
+        [wanted, taken, most].map(|amount| quantity::spell(resource, *amount));
+    let (bound, what) = match of {
+        Ceiling::TeamLimit { team } => (format!("The team {team} has a limit of"), resource),
+        Ceiling::ResourceQuota { name, key } => (format!("The ResourceQuota {name} allows"), key),
+    };
+    match is_too_large {
+        true => format!(
+            "{bound} {most} {what}, and the job alone asks for {wanted}. Ask for less, or have that raised."
+        ),
+        false => format!(
+            "{bound} {most} {what}. The job asks for {wanted}, and other jobs have {taken}."
+        ),
     }
 }
 

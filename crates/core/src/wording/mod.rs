@@ -36,6 +36,10 @@ pub(crate) fn notice(change: &Change, attempt: &Attempt) -> Option<Notice> {
         Change::Open(_, caveats) => verdicts::caveats(cluster, caveats),
         Change::Reopen(_) => " Its copy was there already, and its record was lost.".into(),
         Change::Restore(_) | Change::Lease(_) => return None,
+        Change::Preempt(ground) => {
+            let message = message(&Cause::Preempted { worker: cluster.clone(), ground: *ground });
+            return Some(Notice { warning: true, reason: "Preempted", message });
+        }
         Change::Close(Succeeded | Failed, _) => return None,
         Change::Close(outcome, _) => {
             let warning = matches!(outcome, CopyDeleted | WorkerLost | LeaseLapsed);

@@ -42,6 +42,7 @@ pub(crate) fn phrase(worker: &str, verdict: &Verdict) -> String {
         Refused => "has refused the copy".into(),
         AtMaxJobs => "runs its maxJobs (busy)".into(),
         KeptForOlderJob => "its room is kept for an older job (busy)".into(),
+        KeptForPreemptor => "its room is kept for a job that has preempted others (busy)".into(),
         GroupElsewhere { worker } => format!("the job's group is on {worker}"),
         NotForWholeGroup => "not for every job of the group".into(),
         Busy(counts) => nodes(counts) + " (busy)",

@@ -1,12 +1,14 @@
 //! Settings that can have no effect, each with its cure.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jobferry_api::{
     ClusterPool, FailoverMode, JobKind, WorkerCluster, keys,
     view::{Finding, Grade},
 };
-use jobferry_core::{Object, selects};
-use k8s_openapi::api::core::v1::Namespace;
+use jobferry_core::{Object, Quota, selects};
+use k8s_openapi::api::core::v1::{Namespace, ResourceQuota};
 use kube::{
     Api, ResourceExt,
     api::ListParams,
@@ -15,6 +17,8 @@ use kube::{
 
 use crate::cluster::Cluster;
 
+/// That one warning names.
+const MOST_QUOTAS: usize = 10;
 const OPT_IN_POLICY: &str = "jobferry-namespace-opt-in";
 
 #[derive(Default)]
@@ -23,12 +27,19 @@ struct Settings {
     workers: Vec<WorkerCluster>,
     kinds: Vec<JobKind>,
     namespaces: Vec<Namespace>,
+    /// Those that bound requests or limits.
+    quotas: Vec<Object>,
     has_opt_in_policy: bool,
 }
 
 pub(super) async fn check(manager: &Cluster) -> Result<Vec<Finding>> {
     let all = ListParams::default();
+    let quotas =
+        Api::<Object>::all_with(manager.client.clone(), &ApiResource::erase::<ResourceQuota>(&()));
+    let mut quotas = quotas.list(&all).await?.items;
+    quotas.retain(|quota| Quota::parse(quota).is_some());
     let settings = Settings {
+        quotas,
         pools: manager.all().list(&all).await?.items,
         workers: manager.all().list(&all).await?.items,
         kinds: manager.all().list(&all).await?.items,
@@ -59,6 +70,7 @@ impl Settings {
         let of_manager =
             (self.namespaces.iter().filter_map(|namespace| self.of_namespace(namespace)))
                 .chain(self.pools.iter().flat_map(|pool| self.of_pool(pool)))
+                .chain(self.pools.iter().filter_map(|pool| self.escaped_quotas(pool)))
                 .chain(self.kinds.iter().filter_map(of_kind))
                 .map(|message| (None, message));
         let of_workers = self.workers.iter().flat_map(|worker| {
@@ -116,6 +128,25 @@ impl Settings {
             ),
         ];
         holding(faults).map(move |fault| format!("The ClusterPool {name} {fault}."))
+    }
+
+    fn escaped_quotas(&self, pool: &ClusterPool) -> Option<String> {
+        let open = self.namespaces.iter().filter(|it| {
+            pool.spec.sharing.is_none()
+                && !it.name_any().starts_with("kube-")
+                && selects(&pool.spec.namespace_selector, it.labels())
+        });
+        let open: HashSet<_> = open.map(ResourceExt::name_any).collect();
+        let addresses = self.quotas.iter().filter_map(|it| {
+            Some(format!("{}/{}", it.namespace().filter(|it| open.contains(it))?, it.name_any()))
+        });
+        let mut escaped = Vec::from_iter(addresses);
+        let more = escaped.len().saturating_sub(MOST_QUOTAS);
+        escaped.truncate(MOST_QUOTAS);
+        escaped.extend((more > 0).then(|| format!("and {more} more")));
+        (!escaped.is_empty()).then(|| format!(
+            "Jobs in the ClusterPool {} escape each ResourceQuota in the manager: {}. Set its spec.sharing, if only to {{}}.",
+            pool.name_any(), escaped.join(", ")))
     }
 
     fn of_worker(&self, worker: &WorkerCluster) -> impl Iterator<Item = &'static str> {

@@ -122,7 +122,9 @@ async fn explain_file(access: &Access, path: &Path, output: &Output) -> Result<(
     output.show(&json!({ "items": forecasts }), |_| pages())?;
 
     let is_hopeless = |forecast: &&Forecast| {
-        forecast.review.reason.as_ref().is_some_and(|r| r != Reason::NoCapacity.as_str())
+        let JobReview { reason, refusal_value, .. } = &forecast.review;
+        let waits_for_limit = refusal_value.as_ref().is_some_and(|it| it["isTooLarge"] == false);
+        reason.as_ref().is_some_and(|it| it != Reason::NoCapacity.as_str()) && !waits_for_limit
     };
     match forecasts.iter().filter(is_hopeless).count() {
         0 => Ok(()),

@@ -1,14 +1,14 @@
 //! The pages that `jobferry explain` prints.
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, Dispatch, PodSlot, view::JobReview};
+use jobferry_api::{Attempt, Dispatch, Outcome, PodSlot, view::JobReview};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 use super::Forecast;
 use crate::{
     output::{self, BAD, Cell, GOOD, PLAIN, Table, harmless},
-    tenant::state::State,
+    tenant::{standing, state::State},
 };
 
 /// The most that are listed without `-o wide`. Troubled slots come first.
@@ -27,6 +27,11 @@ pub(super) fn job(
     let mut page =
         format!("{}: {style}{reason}{style:#}\n{}\n", harmless(&title), harmless(&status.message));
 
+    page.extend(
+        review
+            .and_then(|it| it.standing.as_ref())
+            .map(|it| harmless(&standing::sentences(it)) + "\n"),
+    );
     page += &section("Attempts", status.attempts.iter().map(|attempt| attempt_row(attempt, now)));
     let progress = status.progress.unwrap_or_default();
     for (fate, indexes) in
@@ -81,7 +86,15 @@ fn attempt_row(attempt: &Attempt, now: Timestamp) -> Vec<Cell> {
         ago("PLACED", Some(&attempt.placed_at)),
         ago("STARTED", attempt.started_at.as_ref()),
         ago("ENDED", attempt.ended_at.as_ref()),
-        Cell::maybe("OUTCOME", attempt.outcome.as_ref()),
+        Cell::maybe(
+            "OUTCOME",
+            attempt.outcome.as_ref().map(|outcome| match &attempt.preempted_for {
+                Some(ground) if attempt.ended_as(Outcome::Preempted) => {
+                    format!("{outcome} ({ground})")
+                }
+                _ => outcome.clone(),
+            }),
+        ),
     ]
 }
 

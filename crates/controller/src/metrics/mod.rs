@@ -1,14 +1,20 @@
-//! Prometheus metrics. No label takes a value that a tenant can choose.
+//! Prometheus metrics. No label takes a value that a tenant can choose, but for the names of the
+//! resources that its jobs request in a shared pool.
+
+mod teams;
 
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
+use jobferry_api::view::TeamView;
 use jobferry_core::MetricsDelta;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
+
+use self::teams::TeamMetrics;
 
 /// From five milliseconds to a day.
 const SECONDS: [f64; 19] = [
@@ -35,6 +41,7 @@ pub(crate) struct Metrics {
     status_lag: HistogramVec,
     moves: IntCounterVec,
     replacements: IntCounterVec,
+    pub teams: TeamMetrics,
     pub origins: IntGauge,
     pub queue_depth: IntGauge,
     pub mirror_queue_depth: IntGauge,
@@ -85,6 +92,7 @@ impl Metrics {
                 &["worker"],
                 "Pods that replaced one.",
             )?,
+            teams: TeamMetrics::new(&registry)?,
             origins: gauge("origins", "Origins that the controller is looking after.")?,
             queue_depth: gauge(
                 "queue_depth",
@@ -100,6 +108,7 @@ impl Metrics {
     }
 
     pub(crate) fn count(&self, pool: &str, delta: &MetricsDelta) {
+        self.teams.count(delta);
         if let Some(waited) = delta.waited {
             self.placement.with_label_values(&[pool]).observe(waited.as_secs_f64());
         }
@@ -133,9 +142,14 @@ impl Metrics {
     }
 
     /// `jobs` are counted by pool, worker and reason.
-    pub(crate) fn render(&self, jobs: HashMap<[String; 3], i64>) -> prometheus::Result<String> {
+    pub(crate) fn render(
+        &self,
+        jobs: HashMap<[String; 3], i64>,
+        teams: &[TeamView],
+    ) -> prometheus::Result<String> {
         let gauges = self.jobs.lock();
         gauges.reset();
+        self.teams.set(teams);
         jobs.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
