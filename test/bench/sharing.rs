@@ -21,7 +21,10 @@ pub(crate) fn shares() -> Result<()> {
     );
     println!("| ideal fluid share | 0% | 100% | |");
     for (name, sharing) in [("priority and age", Value::Null), ("sharing", json!({}))] {
-        let mut trace = Trace::new(10, 32, TEAMS, pool(TEAMS, sharing));
+        if std::env::var("ONLY").is_ok() && sharing.is_null() {
+            continue;
+        }
+        let mut trace = Trace::new(10, size("NODES", 32)?, TEAMS, pool(TEAMS, sharing));
         (0..TEAMS).for_each(|team| (0..10 + 2 * team).for_each(|_| trace.submit(team)));
         let mut used = [0.0; TEAMS];
         while trace.now < end {
@@ -67,13 +70,13 @@ pub(crate) fn long_queue() -> Result<()> {
             trace.step();
         }
     }
-    // A new job's Dispatch is written a moment after it.
-    while trace.next_time() < 300 {
+    // By then all have waited for the pool's overtakeLimit, as they would in such a queue.
+    while trace.next_time() < 610 {
         trace.step();
     }
     trace.times.clear();
     let started = trace.waits.len();
-    while trace.next_time() < 590 {
+    while trace.next_time() < 1000 {
         trace.step().into_iter().for_each(|team| trace.submit(team));
     }
     trace.times.sort();

@@ -185,6 +185,11 @@ impl Trace {
         let worker: usize = copy.worker.strip_prefix("worker-")?.parse().ok()?;
         let (mut pod, (pods, gpus)) = (copy.object.data["spec"]["template"].clone(), job.size);
         pod["metadata"]["namespace"] = copy.object.metadata.namespace.clone().into();
+        // Other jobs' pods may have been bound otherwise than jobferry had packed them.
+        if self.free[worker].iter().map(|free| free / gpus).sum::<u32>() < pods {
+            self.events.insert((self.now + 30, false, number));
+            return None;
+        }
         for _ in 0..pods {
             // As GPU clusters' schedulers are set to: the fullest node that has room.
             let fitting = self.free[worker].iter().enumerate().filter(|(_, free)| **free >= gpus);

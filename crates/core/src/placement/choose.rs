@@ -75,8 +75,7 @@ impl<'a> Placer<'a> {
         let job = WaitingJob {
             queue: request.key,
             rank: rank.clone(),
-            charge: Charge { pool: origin.pool().into(), ..demand::charge(&self.job, None, true) }
-                .into(),
+            charge,
             is_starving,
             may_preempt: !is_moving && self.may_preempt(grant.pool),
             is_moving,
