@@ -15,16 +15,13 @@ const WARM_UP: i64 = 6 * HOUR;
 
 /// Each team always has jobs waiting, some far more than others.
 pub(crate) fn shares() -> Result<()> {
-    let end = WARM_UP + size("TRACE_HOURS", 48)? as i64 * HOUR;
+    let end = WARM_UP + size("TRACE_HOURS", 24)? as i64 * HOUR;
     println!(
         "| | furthest from its weight's part | GPUs in use | longest wait of a job of 32 GPUs |\n| --- | --- | --- | --- |"
     );
     println!("| ideal fluid share | 0% | 100% | |");
-    for (name, sharing) in [("priority and age", Value::Null), ("sharing", json!({}))] {
-        if std::env::var("ONLY").is_ok() && sharing.is_null() {
-            continue;
-        }
-        let mut trace = Trace::new(10, size("NODES", 32)?, TEAMS, pool(TEAMS, sharing));
+    for (name, sharing) in [("sharing", json!({})), ("priority and age", Value::Null)] {
+        let mut trace = Trace::new(10, size("TRACE_NODES", 64)?, TEAMS, pool(TEAMS, sharing));
         (0..TEAMS).for_each(|team| (0..10 + 2 * team).for_each(|_| trace.submit(team)));
         let mut used = [0.0; TEAMS];
         while trace.now < end {
@@ -37,10 +34,7 @@ pub(crate) fn shares() -> Result<()> {
         let (total, weights): (f64, u32) = (used.iter().sum(), (0..TEAMS).map(weight).sum());
         let errors = (0..TEAMS)
             .map(|team| used[team] / total * f64::from(weights) / f64::from(weight(team)) - 1.0);
-        let worst = errors.clone().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap();
-        if std::env::var("DBG").is_ok() {
-            println!("{:?}", Vec::from_iter(errors.map(|it| (it * 100.0).round())));
-        }
+        let worst = errors.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap();
         let fill = total / (f64::from(trace.gpus()) * (end - WARM_UP) as f64);
         let wait = trace
             .waits

@@ -100,7 +100,7 @@ pub struct DispatchStatus {
 pub struct Preemption {
     /// The worker whose room is held for the job.
     pub cluster: String,
-    /// The copies that are to stop there. With none, pods that are stopping anyway make the room.
+    /// The copies that are to stop there.
     #[serde(default, rename = "copyUIDs", skip_serializing_if = "Vec::is_empty")]
     pub copy_uids: Vec<String>,
 }

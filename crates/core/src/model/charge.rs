@@ -49,15 +49,18 @@ impl Charge {
     }
 
     /// For pods of which only the requests are known.
-    pub(crate) fn add_requests(&mut self, requests: &Resources) {
+    pub(crate) fn raise_to_requests(&mut self, requests: &Resources) {
+        if *requests == Resources::default() {
+            return;
+        }
         let class = PodClass {
             measure: Measure::Requests,
             is_in_manager: false,
             priority_class: None,
             has_deadline: false,
         };
-        self.for_quotas.of(&class).add(requests, 1);
-        self.requests.add(requests, 1);
+        self.for_quotas.of(&class).raise_to(requests);
+        self.requests.raise_to(requests);
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -129,3 +129,37 @@ impl QuotaUsage {
         self.0.retain(|(_, amounts)| *amounts != Resources::default());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::parse;
+
+    #[test]
+    fn only_the_pods_in_its_scopes_count() {
+        let class = PodClass {
+            measure: Measure::Requests,
+            is_in_manager: false,
+            priority_class: Some("high".into()),
+            has_deadline: false,
+        };
+        let usage = QuotaUsage(vec![(
+            class,
+            Resources::limits_of(&json!({ "resources": { "limits": { "cpu": 2 } } })),
+        )]);
+        let of_class = |operator| json!({ "matchExpressions": [{ "scopeName": "PriorityClass", "operator": operator, "values": ["high"] }] });
+        for (spec, counted) in [
+            (json!({ "hard": { "cpu": 0 } }), Some(2000)),
+            (json!({ "hard": { "limits.cpu": 1 } }), Some(0)),
+            (json!({ "hard": { "pods": 1, "requests.storage": 1 } }), None),
+            (json!({ "hard": { "requests.cpu": 1 }, "scopes": ["Terminating"] }), Some(0)),
+            (json!({ "hard": { "requests.cpu": 1 }, "scopeSelector": of_class("In") }), Some(2000)),
+            (json!({ "hard": { "requests.cpu": 1 }, "scopeSelector": of_class("NotIn") }), Some(0)),
+        ] {
+            let quota = Quota::parse(&parse(json!({ "metadata": {}, "spec": spec })));
+            assert_eq!(quota.map(|it| it.counted(&it.bounds[0], &usage, false)), counted, "{spec}");
+        }
+    }
+}

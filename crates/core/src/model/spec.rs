@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jobferry_api::{SpecPath, keys};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::capacity::{PodShape, Resources};
 use crate::kind::{Kind, PodSet};
@@ -29,6 +29,8 @@ pub(crate) struct JobSpec {
     pub is_indexed: bool,
     pub has_backoff_limit_per_index: bool,
     pub has_claim_templates: bool,
+    /// What a TrainJob says of its trainers, whose templates are on the worker.
+    pub trainers: Resources,
     /// These two are for a Pod: its node, and where the gate that keeps a copy inert is among its gates.
     pub node: Option<Box<str>>,
     pub inert_gate: Option<usize>,
@@ -73,7 +75,17 @@ impl JobSpec {
             }
             template
         };
+        let mut trainers = Resources::default();
+        if kind.has_runtime() {
+            let pod =
+                json!({ "containers": [{ "resources": spec["trainer"]["resourcesPerNode"] }] });
+            trainers.add(
+                &PodShape::of(&pod).requests,
+                spec["trainer"]["numNodes"].as_i64().unwrap_or(1).max(0),
+            );
+        }
         Self {
+            trainers,
             pod_sets: kind.pod_sets(data, read),
             is_suspended: !gates.is_empty() || (is_shut && kind.spec.suspend.is_some()),
             is_shut,

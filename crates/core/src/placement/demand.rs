@@ -70,6 +70,7 @@ pub(super) fn charge(job: &Job, copy: Option<&Copy>, as_in_origin: bool) -> Char
     }
     let mut charge = no_charge(job);
     stages.values().for_each(|stage| charge.raise_to(stage));
+    charge.raise_to_requests(&spec.trainers);
     charge
 }
 

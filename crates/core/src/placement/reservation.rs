@@ -20,7 +20,7 @@ pub(crate) struct Reserved {
     pub preemptible_at: Option<Timestamp>,
 }
 
-/// Until `protected_until` it is not preempted, since its eviction has been refused.
+/// Until `protected_until` it is not preempted, since its stop or eviction has been refused.
 pub(crate) fn update(
     job: &Job,
     manager: &Manager,
@@ -76,7 +76,7 @@ fn charge(job: &Job, worker: &Worker, scheduler: &mut Scheduler) -> (Charge, Opt
         && !job.fleet.has_live_pods(&worker.name);
     let mut held = if is_idle { demand::no_charge(job) } else { demand::charge(job, copy, false) };
     if let Some(room) = worker.room.as_ref().filter(|_| origin.kind.has_runtime()) {
-        held.add_requests(
+        held.raise_to_requests(
             &room
                 .lock()
                 .requested_by(OriginPods { uid: origin.uid(), namespace: origin.namespace() }),

@@ -8,6 +8,7 @@ mod one_copy;
 mod pod_origins;
 mod reasons;
 mod results;
+mod shares;
 mod status;
 
 use serde_json::{Value, json};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jobferry_api::{Dispatch, DispatchStatus};
 
 use super::snapshot::Snapshot;
-use crate::action::{Backoff, Failure, FailureClass, LONGEST_BACKOFF, Purpose, Step};
+use crate::action::{Backoff, Failure, FailureClass, Purpose, Step};
 use crate::model::{Copy, DroppedFields, Pod};
 use crate::pods::{Owners, PodHistory, PodRefusal};
 use crate::rules::failover_mode;
@@ -15,6 +15,8 @@ use crate::util::{json, time};
 
 /// A Job waits before it replaces a pod: ten seconds, doubling with each failure in a row.
 const LONGEST_HOLD_SECONDS: i64 = 360;
+/// Other victims of the same preemption may have stopped in vain, so it is not tried again soon.
+const PROTECTED_SECONDS: i64 = 600;
 
 #[derive(Debug, Default)]
 pub struct OriginState {
@@ -33,7 +35,7 @@ pub struct OriginState {
     pub(crate) mass_outage_ended: Option<Timestamp>,
     pub(crate) seeking_since: Option<Timestamp>,
     pub(crate) keeping_since: Option<Timestamp>,
-    /// A Pod whose eviction has been refused is not chosen for preemption until then.
+    /// A job whose stop or eviction has been refused is not chosen for preemption until then.
     pub(crate) protected_until: Option<Timestamp>,
     /// When the room for an evicted Pod's replacement is given up.
     room_held_until: Option<Timestamp>,
@@ -66,10 +68,13 @@ impl OriginState {
     pub fn step_ended(&mut self, step: &Step, result: Result<(), Failure>, now: Timestamp) {
         // The Dispatch may be gone again before the cache shows it.
         self.has_seen_dispatch |= step.purpose == Purpose::WriteDispatch;
-        if step.purpose == Purpose::EvictOrigin
-            && result.as_ref().is_err_and(|it| it.class != FailureClass::Stale)
-        {
-            self.protected_until = Some(time::after(now, LONGEST_BACKOFF));
+        let is_stop = matches!(step.purpose, Purpose::EvictOrigin | Purpose::StopCopy);
+        let is_refusal = |it: &Failure| {
+            it.class == FailureClass::Permanent
+                || (step.purpose == Purpose::EvictOrigin && it.class != FailureClass::Stale)
+        };
+        if is_stop && result.as_ref().is_err_and(is_refusal) {
+            self.protected_until = Some(time::plus(now, PROTECTED_SECONDS));
         }
         match result {
             Ok(()) => self.backoff.succeeded(step, now),

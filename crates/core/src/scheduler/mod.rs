@@ -139,6 +139,7 @@ impl Scheduler {
     pub fn open(&mut self) {
         (self.is_open, self.passed_at) = (true, None);
         self.shares.set_counting(true);
+        self.preemptions.trust_records();
         self.offer_room();
     }
 
@@ -146,6 +147,7 @@ impl Scheduler {
     pub fn close(&mut self) {
         self.is_open = false;
         self.shares.set_counting(false);
+        self.forget_unrecorded_preemptions();
         let granted = self.entries.keys().filter(|uid| self.grant(uid).is_some());
         granted.cloned().collect::<Vec<_>>().iter().for_each(|uid| self.cancel(uid));
     }
@@ -356,6 +358,12 @@ impl Scheduler {
             self.passed_at.take_if(|_| job.is_starving && !is_shared);
             if is_shared {
                 self.shares.enter(&job);
+                // A job over its limit is not tried, and must not be taken for one that could ever fit.
+                let contender = self.contender(&job);
+                self.queues
+                    .get_mut(&key)
+                    .filter(|it| it.jobs.len() == 1)
+                    .map(|it| it.choose(&self.workers, &contender));
             }
         }
         self.follow_record(&job, recorded);
@@ -387,6 +395,9 @@ impl Scheduler {
                     && let Some(excess) = self.excess(job) =>
             {
                 Answer::OverLimit(excess)
+            }
+            (None, Some(queue)) if queue.request.is_shared => {
+                Answer::Waiting(queue.rejections_or_kept())
             }
             (None, Some(queue)) => Answer::Waiting(queue.rejections()),
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jobferry_api::{Ground, Preemption};
 
 use super::shares::{OpenAttempt, SharedPool};
-use super::{Scheduler, WaitingJob};
+use super::{Scheduler, WaitingJob, worker_state::WorkerState};
 use crate::capacity::Demand;
 use crate::model::Charge;
 
@@ -32,6 +32,11 @@ struct Plan {
 }
 
 impl Preemptions {
+    /// For a new leader. As a standby it may have heard of two preemptions in the wrong order.
+    pub(super) fn trust_records(&mut self) {
+        self.given_up.clear();
+    }
+
     pub(super) fn has_more_to_try(&self) -> bool {
         self.is_due || !self.to_try.is_empty()
     }
@@ -136,6 +141,13 @@ impl Scheduler {
         }
     }
 
+    pub(super) fn forget_unrecorded_preemptions(&mut self) {
+        let unrecorded = self.preemptions.plans.iter().filter(|(_, plan)| !plan.is_recorded);
+        Vec::from_iter(unrecorded.map(|(uid, _)| uid.clone()))
+            .iter()
+            .for_each(|uid| self.forget_preemption(uid));
+    }
+
     fn give_up(&mut self, origin_uid: &str) {
         self.forget_preemption(origin_uid);
         self.preemptions.given_up.insert(origin_uid.into());
@@ -150,18 +162,25 @@ impl Scheduler {
 
     /// Those that have yet to end.
     fn victims_of<'a>(&'a self, record: &'a Preemption) -> impl Iterator<Item = &'a OpenAttempt> {
-        let there =
-            self.holders_of(&record.cluster).filter_map(|uid| self.shares.attempts.get(uid));
+        let origins = self.workers.get(&record.cluster).into_iter().flat_map(WorkerState::origins);
+        let there = origins.filter_map(|uid| self.shares.attempts.get(uid));
         there
             .map(|attempt| &**attempt)
             .filter(|attempt| record.copy_uids.contains(&attempt.copy_uid))
     }
 
-    /// The attempts that are to stop for any plan, and have not begun to.
-    pub(super) fn doomed(&self) -> impl Iterator<Item = &OpenAttempt> {
+    /// The attempts that are stopping in good time, or are about to for some plan.
+    pub(super) fn going(&self) -> Vec<&OpenAttempt> {
         let victims =
             self.preemptions.plans.values().flat_map(|plan| self.victims_of(&plan.record));
-        victims.filter(|victim| !victim.is_stopping && !victim.is_protected)
+        let leaving = self.workers.values().flat_map(|worker| worker.leaving(self.shares.now));
+        let stopping = leaving
+            .filter_map(|it| Some(&**self.shares.attempts.get(it.uid)?))
+            .filter(|it| it.is_stopping);
+        victims
+            .filter(|victim| !victim.is_stopping && !victim.is_protected)
+            .chain(stopping)
+            .collect()
     }
 
     /// Looks for one job's victims.
@@ -184,11 +203,11 @@ impl Scheduler {
 
     fn give_up_what_would_not_help(&mut self) {
         self.workers.values_mut().for_each(|worker| worker.prune_leaving());
-        let doomed: Vec<_> = self.doomed().collect();
+        let going = self.going();
         let would_help = |uid: &str, name: &str| {
             let (job, worker) = (self.waiting(uid)?, self.workers.get(name)?);
             let is_wanted = self.shares.pools.get(&job.charge.pool)?.preempts() && worker.is_open;
-            Some(is_wanted && self.would_start(job, name, &*self.demand_on(job, name)?, &doomed))
+            Some(is_wanted && self.would_start(job, name, &*self.demand_on(job, name)?, &going))
         };
         let plans = self.preemptions.plans.iter();
         let useless =
@@ -219,7 +238,7 @@ impl Scheduler {
         let largest =
             largest_first.find(|(.., team)| team.attempts.values().any(|it| it.loss.is_some()));
         let Some((largest, ..)) = largest.copied() else { return Vec::new() };
-        let (mut chosen, mut claimed) = (Vec::new(), HashSet::new());
+        let (mut chosen, mut best_claims) = (Vec::new(), HashMap::new());
         for (share, _, team) in teams.into_iter().filter(|(.., team)| !team.backlogs.is_empty()) {
             let lowest = team
                 .attempts
@@ -228,22 +247,20 @@ impl Scheduler {
                 .map(|it| it.rank.priority)
                 .max();
             let backlogs = self.shares.backlogs_of(team).filter(|(_, it)| it.model.may_preempt);
-            let mut own: Vec<_> = backlogs
-                .filter_map(|(_, backlog)| {
-                    let ((rank, _), job) = (self.shares.first_of(backlog)?, &backlog.model);
-                    let has_claim = || {
-                        share < largest
-                            && !claimed.contains(&job.queue)
-                            && pool.share(team, |resource| job.charge.requests.get(resource))
-                                < largest
-                            && self.shares.breaches(team, &job.charge, &[]).next().is_none()
-                    };
-                    (lowest.is_some_and(|lowest| rank.priority < lowest) || has_claim())
-                        .then_some((rank, job.queue))
-                })
-                .collect();
-            own.sort();
-            claimed.extend(own.iter().map(|(_, queue)| *queue));
+            let mut own = Vec::from_iter(
+                backlogs.filter_map(|(_, it)| Some((self.shares.first_of(it)?.0, &it.model))),
+            );
+            own.sort_by_key(|(rank, _)| *rank);
+            own.retain(|(rank, job)| {
+                let best = best_claims.entry(job.queue).or_insert(largest);
+                let reached = (share < *best)
+                    .then(|| pool.share(team, |resource| job.charge.requests.get(resource)));
+                let claim = reached.filter(|it| {
+                    *it < *best && self.shares.breaches(team, &job.charge, &[]).next().is_none()
+                });
+                *best = claim.unwrap_or(*best);
+                claim.is_some() || lowest.is_some_and(|lowest| rank.priority < lowest)
+            });
             chosen.extend(own.into_iter().map(|(rank, _)| rank.origin_uid.clone()));
         }
         chosen

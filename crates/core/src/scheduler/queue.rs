@@ -83,6 +83,16 @@ impl Queue {
         options.filter_map(|(it, known)| Some((it.worker.clone(), known.clone()?.0))).collect()
     }
 
+    /// For a job that waits in a shared pool. Where it fits, the room is for a team that is owed it.
+    pub(super) fn rejections_or_kept(&self) -> Vec<(String, Rejection)> {
+        let options = self.request.options.iter().zip(&self.rejections);
+        options
+            .map(|(it, known)| {
+                (it.worker.clone(), known.clone().map_or(Rejection::Nominated, |it| it.0))
+            })
+            .collect()
+    }
+
     /// Whether it waits only for others to end, as far as is known.
     pub(super) fn could_fit(&self) -> bool {
         let is_never = |(rejection, _): &(Rejection, _)| rejection.when_empty() == WhenEmpty::Never;
@@ -157,13 +167,15 @@ impl Queue {
     /// The worker whose room should be kept for the first job, since it would come free.
     pub(super) fn worker_to_nominate(&self, workers: &Workers) -> Option<&WorkerOption> {
         let in_part = self.is_too_large();
-        let worthy = self.request.options.iter().filter_map(|option| {
-            let worker = workers.get(&option.worker)?;
-            let order = (option.drawbacks(), Reverse(worker.priority));
-            (worker.nominated.is_none() && worker.is_worth_nominating(&option.demand, in_part))
-                .then_some((order, option))
-        });
-        worthy.min_by_key(|(order, _)| *order).map(|(_, option)| option)
+        let options =
+            self.request.options.iter().filter_map(|it| Some((it, workers.get(&it.worker)?)));
+        let mut options: Vec<_> =
+            options.filter(|(_, worker)| worker.nominated.is_none()).collect();
+        options.sort_by_key(|(option, worker)| (option.drawbacks(), Reverse(worker.priority)));
+        let worthy = options
+            .into_iter()
+            .find(|(it, worker)| worker.is_worth_nominating(&it.demand, in_part));
+        worthy.map(|(option, _)| option)
     }
 
     /// Whether no worker could ever run all of its pods at once, and one could run some.

@@ -49,7 +49,8 @@ impl Scheduler {
         for uid in self.preemptions.holders() {
             self.serve(&uid);
         }
-        let mut orders = self.shares.orders(&self.workers);
+        let shared = self.queues.values().filter(|queue| queue.request.is_shared).count();
+        let mut orders = self.shares.orders(&self.workers, shared);
         let plain = self.queues.iter().filter(|(_, queue)| !queue.request.is_shared);
         let sources: Vec<_> = plain
             .map(|(key, _)| Source::Queue(*key))

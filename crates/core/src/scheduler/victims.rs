@@ -1,14 +1,14 @@
 //! Whom a waiting job displaces: on one worker, the fewest and youngest that let it start.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use jobferry_api::Preemption;
 
 use super::shares::{Loss, OpenAttempt, Share, SharedPool, Team};
 use super::worker_state::WorkerState;
-use super::{Scheduler, WaitingJob};
+use super::{Scheduler, WaitingJob, order::Contender};
 use crate::capacity::{Demand, OriginPods, Resources, SharedCapacity, Trial};
 use crate::model::Charge;
 
@@ -35,8 +35,9 @@ struct Search<'a> {
     charge: Charge,
     pool: &'a SharedPool,
     team: &'a Team,
-    /// What the attempts that are stopping, or are about to, request. By team.
-    going: HashMap<&'a str, Resources>,
+    /// The attempts that are stopping or are about to, and what they request.
+    going: Vec<&'a OpenAttempt>,
+    going_by_team: HashMap<&'a str, Resources>,
 }
 
 impl Cost {
@@ -72,7 +73,7 @@ impl Scheduler {
             .filter_map(|option| {
                 let worker = self.workers.get(&option.worker)?;
                 let is_free =
-                    worker.is_open && !worker.is_opening && worker.kept_from(&contender).is_none();
+                    worker.is_open && !worker.is_opening && !self.is_kept_from(worker, &contender);
                 let all = by_worker.remove(&*option.worker).filter(|_| is_free).unwrap_or_default();
                 let needs_none = worker
                     .leaving(self.shares.now)
@@ -89,8 +90,10 @@ impl Scheduler {
             if best.as_ref().is_some_and(|(cost, _)| *cost <= least) {
                 break;
             }
-            let all = search.as_victims(all, &option.worker);
+            let all = search.as_victims(all, worker);
             let Some(chosen) = search.on(worker, &option.demand, &all) else { continue };
+            // Pods that are stopping anyway will do. Their room goes to whoever is first then.
+            chosen.first()?;
             let cost = Cost::of_all(&chosen);
             if best.as_ref().is_none_or(|(best, _)| cost < *best) {
                 let copy_uids = attempts(&chosen).map(|it| it.copy_uid.clone()).collect();
@@ -100,39 +103,60 @@ impl Scheduler {
         best.map(|(_, preemption)| preemption)
     }
 
-    /// Whether the job could start on a worker once its `doomed` and its leaving pods are gone.
+    /// A team that has more than its share cannot keep room from a job that may preempt it.
+    fn is_kept_from(&self, worker: &WorkerState, job: &Contender) -> bool {
+        let binds = |nominee: &Contender| {
+            nominee.keeps_out(job)
+                && nominee.team.as_ref().is_none_or(|team| {
+                    Some(team) == job.team.as_ref() || self.shares.is_below_entitlement(team)
+                })
+        };
+        worker.is_held() || worker.nominated.as_ref().is_some_and(|it| binds(&it.job))
+    }
+
+    /// Whether the job could start on a worker once the attempts that are `going` have gone.
     pub(super) fn would_start(
         &self,
         job: &WaitingJob,
         name: &str,
         demand: &Demand,
-        doomed: &[&OpenAttempt],
+        going: &[&OpenAttempt],
     ) -> bool {
         let (Some(worker), Some(team)) =
             (self.workers.get(name), self.shares.team(&job.charge.pool, &job.charge.namespace))
         else {
             return false;
         };
-        let doomed = doomed.iter().filter(|it| it.worker == name).map(|it| it.pods());
+        let doomed =
+            going.iter().filter(|it| it.worker == name && !it.is_stopping).map(|it| it.pods());
         let gone: Vec<_> = worker.leaving(self.shares.now).chain(doomed).collect();
         let fits = |room: &SharedCapacity| {
             room.lock().trial(demand).is_some_and(|it| it.lack(&gone).is_none())
         };
-        self.is_allowed(job, (&self.joint_charge(job), team), (worker, demand), &gone)
+        self.is_allowed(job, (&self.joint_charge(job), team), (worker, demand), (&gone, going))
             && worker.room.as_ref().is_none_or(fits)
     }
 
-    /// Whether limits and `maxJobs` would let it start, once some origins are `gone` from the worker.
+    /// Whether limits and `maxJobs` would let it start, once some origins are `gone` from the worker
+    /// and those that are `going` from any.
     fn is_allowed(
         &self,
         job: &WaitingJob,
         (charge, team): (&Charge, &Team),
         (worker, demand): (&WorkerState, &Demand),
-        gone: &[OriginPods],
+        (gone, going): (&[OriginPods], &[&OpenAttempt]),
     ) -> bool {
-        let freed = gone.iter().filter_map(|it| Some(&team.attempts.get(it.uid)?.charge));
-        let changes: Vec<_> =
-            freed.chain(self.shares.charge_of(&job.rank.origin_uid)).map(|it| (it, -1)).collect();
+        let all: BTreeSet<_> =
+            gone.iter().map(|it| it.uid).chain(going.iter().map(|it| it.pods().uid)).collect();
+        let freed = all.into_iter().filter_map(|uid| Some(&team.attempts.get(uid)?.charge));
+        let promised = self.shares.charge_of(&job.rank.origin_uid);
+        let kept =
+            team.starving.as_ref().filter(|(older, _)| promised.is_none() && *older < job.rank);
+        let changes: Vec<_> = freed
+            .chain(promised)
+            .map(|it| (it, -1))
+            .chain(kept.map(|(_, it)| (&**it, 1)))
+            .collect();
         worker
             .has_place_for(demand, gone.iter().filter(|it| worker.has_reservation(it.uid)).count())
             && self.shares.breaches(team, charge, &changes).next().is_none()
@@ -144,18 +168,23 @@ impl<'a> Search<'a> {
         let shares = &scheduler.shares;
         let pool = shares.pools.get(&job.charge.pool).filter(|pool| pool.preempts())?;
         let team = shares.team(&job.charge.pool, &job.charge.namespace)?;
-        let doomed: Vec<_> = scheduler.doomed().collect();
-        let leaving = scheduler.workers.values().flat_map(|worker| worker.leaving(shares.now));
-        let stopping = leaving.filter_map(|it| shares.attempts.get(it.uid)).map(|it| &**it);
-        let mut going = HashMap::<_, Resources>::new();
+        let (going, mut going_by_team) = (scheduler.going(), HashMap::<_, Resources>::new());
         for OpenAttempt { charge, .. } in
-            stopping.chain(doomed).filter(|it| it.charge.pool == job.charge.pool)
+            going.iter().filter(|it| it.charge.pool == job.charge.pool)
         {
             let name =
                 shares.team(&charge.pool, &charge.namespace).map_or("", |team| &team.id.name);
-            going.entry(name).or_default().add(&charge.requests, 1);
+            going_by_team.entry(name).or_default().add(&charge.requests, 1);
         }
-        Some(Self { scheduler, job, charge: scheduler.joint_charge(job), pool, team, going })
+        Some(Self {
+            scheduler,
+            job,
+            charge: scheduler.joint_charge(job),
+            pool,
+            team,
+            going,
+            going_by_team,
+        })
     }
 
     /// The attempts that it could displace at all, by worker.
@@ -176,7 +205,11 @@ impl<'a> Search<'a> {
     }
 
     /// The cheapest first. A group is a victim only if all its members are candidates.
-    fn as_victims(&self, candidates: Vec<&'a OpenAttempt>, worker: &str) -> Vec<Victim<'a>> {
+    fn as_victims(
+        &self,
+        candidates: Vec<&'a OpenAttempt>,
+        worker: &WorkerState,
+    ) -> Vec<Victim<'a>> {
         let Scheduler { groups, shares, .. } = self.scheduler;
         let (mut units, mut by_group) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for attempt in candidates {
@@ -190,8 +223,7 @@ impl<'a> Search<'a> {
             }
         }
         for (id, members) in by_group {
-            let there =
-                self.scheduler.holders_of(worker).filter(|uid| groups.id_of(uid) == Some(id));
+            let there = worker.origins().filter(|uid| groups.id_of(uid) == Some(id));
             units.extend(
                 (there.count() == members.len()
                     && groups.id_of(&self.job.rank.origin_uid) != Some(id))
@@ -215,7 +247,7 @@ impl<'a> Search<'a> {
 
     /// The team's share without its `victims`, and for the job's own team, with the job.
     fn share_without(&self, team: &Team, victims: &[&Victim]) -> Share {
-        let going = self.going.get(&*team.id.name);
+        let going = self.going_by_team.get(&*team.id.name);
         self.pool.share(team, |resource| {
             let own = victims.iter().filter(|it| it.team.id == team.id).flat_map(|it| &it.attempts);
             let freed: i64 =
@@ -251,7 +283,7 @@ impl<'a> Search<'a> {
                 self.job,
                 (&self.charge, self.team),
                 (worker, demand),
-                &gone(victims),
+                (&gone(victims), &self.going),
             )
         };
         let suffice = |victims: &[&Victim<'a>]| {

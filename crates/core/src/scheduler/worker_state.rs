@@ -169,6 +169,10 @@ impl WorkerState {
         self.max_jobs.is_none_or(|most| self.reservations.len() + held + demand.jobs <= most)
     }
 
+    pub(super) fn origins(&self) -> impl Iterator<Item = &str> {
+        self.reservations.keys().map(String::as_str)
+    }
+
     pub(super) fn has_reservation(&self, origin_uid: &str) -> bool {
         self.reservations.contains_key(origin_uid)
     }

@@ -33,9 +33,6 @@ pub(super) fn sentence(cause: &Cause) -> String {
             sentence(&Preempted { worker: worker.clone(), ground: *ground }),
             sentence(now)
         ),
-        Preempting { worker, jobs: 0 } => format!(
-            "Waiting for pods that are stopping on {worker}. Their room is held for this job."
-        ),
         Preempting { worker, jobs } => format!(
             "Preempting {jobs} {} on {worker}. The room is held for this job.",
             if *jobs == 1 { "job" } else { "jobs" }

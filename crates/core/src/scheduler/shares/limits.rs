@@ -1,6 +1,6 @@
 //! Teams' limits, and namespaces' ResourceQuotas.
 
-use super::{Shares, pool::Team};
+use super::{Shares, pool::Team, team_order::tell_of_limit};
 use crate::model::{Ceiling, Charge, Excess, Quota};
 use crate::scheduler::order::Rank;
 
@@ -30,11 +30,20 @@ impl Shares {
         let quotas = &mut self.namespaces.entry(namespace.into()).or_default().quotas;
         if let Some(at) = quotas.iter().position(|quota| Some(quota) == old) {
             quotas.remove(at);
+            self.quotas -= 1;
         }
         quotas.extend(new.cloned());
+        self.quotas += usize::from(new.is_some());
         quotas.sort_by(|a, b| a.name.cmp(&b.name));
         self.has_changed = true;
         self.woken.extend(self.restricted.drain());
+        // A pass does not look at a team that has no bounds left.
+        let freed = self.backlogs.iter().filter(|(_, it)| {
+            new.is_none() && it.was_over_limit && it.model.charge.namespace == namespace
+        });
+        Vec::from_iter(freed.map(|(key, _)| *key))
+            .into_iter()
+            .for_each(|key| tell_of_limit(self, key));
     }
 
     /// With a `rank`, what is kept for an older job of its team counts as taken.
@@ -116,7 +125,11 @@ impl Shares {
                     (counted(&charge.for_quotas), changed(counted(usage), &of_other))
                 });
                 // The manager counts a Pod origin from its creation, so `used` has this one already.
-                let in_manager = if of_pod > 0 { of_pods } else { of_pods.max(bound.used) };
+                let in_manager = of_pods.max(if of_pod > 0 {
+                    bound.used.min(bound.hard) - of_pod
+                } else {
+                    bound.used
+                });
                 Breach {
                     quota: Some((&quota.name, &bound.key)),
                     resource: &bound.resource,

@@ -2,6 +2,7 @@
 //! decisions, so a restart changes nothing.
 
 mod limits;
+mod owed;
 mod pool;
 mod team_order;
 
@@ -28,6 +29,8 @@ pub(super) struct Shares {
     pub woken: Vec<String>,
     pub pools: HashMap<String, SharedPool>,
     namespaces: HashMap<String, Namespace>,
+    /// How many those have.
+    quotas: usize,
     /// In every pool, since a quota bounds them all. Both are by the origin's UID.
     pub attempts: HashMap<String, Arc<OpenAttempt>>,
     /// For those that have been granted room, or have it held. An open attempt counts instead.
@@ -59,7 +62,7 @@ pub(crate) struct OpenAttempt {
     pub is_stopping: bool,
     /// What a preemption would cost it. `None` if it may not be preempted now.
     pub loss: Option<Loss>,
-    /// Its eviction has just been refused.
+    /// Its stop or eviction has lately been refused.
     pub is_protected: bool,
 }
 
@@ -82,6 +85,12 @@ pub(super) struct Backlog {
     /// With whether each is starving.
     pub jobs: BTreeMap<Rank, bool>,
     was_over_limit: bool,
+}
+
+impl Namespace {
+    fn is_in_use(&self) -> bool {
+        !self.quotas.is_empty() || self.usage != QuotaUsage::default()
+    }
 }
 
 impl OpenAttempt {
@@ -111,6 +120,8 @@ impl Shares {
         }
         match labels {
             Some(labels) => self.namespaces.entry(name.into()).or_default().labels = labels.clone(),
+            // After a list, this may be old news of a namesake, whose jobs and quotas must stay.
+            None if self.namespaces.get(name).is_some_and(Namespace::is_in_use) => return,
             None => drop(self.namespaces.remove(name)),
         }
         let labels = labels.cloned().unwrap_or_default();

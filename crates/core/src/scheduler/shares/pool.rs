@@ -24,7 +24,7 @@ pub(in crate::scheduler) struct SharedPool {
     workers: Option<Vec<String>>,
     pub usage: Resources,
     /// What the workers can allocate. Where that is not known, what is in use stands in for it.
-    size: Resources,
+    pub size: Resources,
     /// Of the teams that have jobs.
     active_weight: f64,
     unreported: Vec<ResourceSeconds>,
@@ -192,6 +192,15 @@ impl SharedPool {
 
     pub(in crate::scheduler) fn share(&self, team: &Team, change: impl Fn(&str) -> i64) -> Share {
         self.dominant(team, change).0
+    }
+
+    /// The resource of which `wanted` is the largest fraction.
+    pub(super) fn scarcest_for(&self, wanted: &Resources) -> Option<&str> {
+        let fractions = self
+            .size
+            .iter()
+            .map(|(name, size)| (Share::new(wanted.get(name) as f64 / size as f64), name));
+        fractions.max().map(|(_, name)| name)
     }
 
     pub(in crate::scheduler) fn entitlement(&self, team: &Team) -> f64 {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::owed::Owed;
 use super::pool::{Share, SharedPool, Team};
 use super::{Backlog, Shares};
 use crate::model::Charge;
@@ -24,6 +25,9 @@ pub(in crate::scheduler) struct TeamOrder {
     /// Except for these teams: they have room kept, which their most urgent jobs may use.
     nominees: HashSet<Arc<str>>,
     tried: HashSet<u64>,
+    /// How many queues might have room. Past that, only a team with a limit has anything to learn.
+    queues: usize,
+    owed: Owed,
     /// The backlog and the queue of the job that is being tried.
     current: (u64, u64),
 }
@@ -45,12 +49,14 @@ struct Found {
     /// With its backlog and its queue.
     next: Option<(Rank, (u64, u64))>,
     starving: Option<(Rank, Arc<Charge>)>,
+    /// Whether that one waits for room, and not for a limit.
+    lacks_room: bool,
     /// The backlogs that have reached a limit, or left it.
     crossed: Vec<u64>,
 }
 
 impl Shares {
-    pub(in crate::scheduler) fn orders(&self, workers: &Workers) -> Vec<TeamOrder> {
+    pub(in crate::scheduler) fn orders(&self, workers: &Workers, queues: usize) -> Vec<TeamOrder> {
         let order = |(name, pool): (&String, &SharedPool)| {
             let waiting = pool.teams.values().filter(|team| !team.backlogs.is_empty());
             let nominees =
@@ -64,6 +70,8 @@ impl Shares {
                     .map(|team| team.name.clone())
                     .collect(),
                 tried: HashSet::new(),
+                queues,
+                owed: Owed::default(),
                 current: (0, 0),
             }
         };
@@ -104,11 +112,22 @@ impl TeamOrder {
             let Reverse(place) = self.teams.peek()?;
             let (pool, name) = (shares.pools.get(&self.pool)?, place.team.clone());
             let team = pool.teams.get(&name)?;
-            let Found { next, starving, crossed } = self.look_through(team, shares, queues);
+            let is_bounded = !team.limit.is_empty() || shares.quotas > 0;
+            if self.unserved.len() >= self.queues && !is_bounded && !self.nominees.contains(&name) {
+                self.teams.pop();
+                continue;
+            }
+            let counts_starving = place.counts_starving;
+            let withheld = self.owed.withheld_from(pool, team);
+            let Found { next, starving, lacks_room, crossed } =
+                self.look_through(team, &withheld, shares, queues);
+            if let Some((_, charge)) = starving.as_ref().filter(|_| lacks_room) {
+                self.owed.note(pool, team, &charge.requests);
+            }
             let rank = match (next, &starving) {
                 // Its later jobs wait as if the starving one ran, or they could keep the team above
                 // its share for ever.
-                (Some(_), Some((_, charge))) if !place.counts_starving => {
+                (Some(_), Some((_, charge))) if !counts_starving => {
                     self.teams.pop();
                     self.teams.push(shares.place(pool, team, Some(charge)));
                     continue;
@@ -144,7 +163,13 @@ impl TeamOrder {
         }
     }
 
-    fn look_through(&self, team: &Team, shares: &Shares, queues: &HashMap<u64, Queue>) -> Found {
+    fn look_through(
+        &self,
+        team: &Team,
+        withheld: &[String],
+        shares: &Shares,
+        queues: &HashMap<u64, Queue>,
+    ) -> Found {
         let firsts =
             shares.backlogs_of(team).filter_map(|(key, it)| Some((shares.first_of(it)?, key, it)));
         let mut firsts: Vec<_> = firsts.collect();
@@ -167,6 +192,12 @@ impl TeamOrder {
                 .get(&model.queue)
                 .filter(|_| !is_nominee || self.tried.contains(&key));
             let waits_for_others = match (is_too_large, unserved) {
+                (None, None)
+                    if !(is_nominee && is_starving)
+                        && withheld.iter().any(|it| model.charge.requests.get(it) > 0) =>
+                {
+                    false
+                }
                 (None, None) => {
                     found.next = Some((rank.clone(), (key, model.queue)));
                     break;
@@ -180,13 +211,14 @@ impl TeamOrder {
             };
             if is_starving && waits_for_others && !model.is_moving && found.starving.is_none() {
                 found.starving = Some((rank.clone(), model.charge.clone()));
+                found.lacks_room = is_too_large.is_none();
             }
         }
         found
     }
 }
 
-fn tell_of_limit(shares: &mut Shares, key: u64) {
+pub(super) fn tell_of_limit(shares: &mut Shares, key: u64) {
     if let Some(backlog) = shares.backlogs.get_mut(&key) {
         backlog.was_over_limit ^= true;
         shares
