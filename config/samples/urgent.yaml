@@ -22,6 +22,6 @@ spec:
       containers:
         - name: main
           image: busybox:1.37
-          command: [sleep, "2"]
+          command: [sleep, "600"]
           resources:
             requests: {cpu: 12}

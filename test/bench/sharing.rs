@@ -56,7 +56,7 @@ pub(crate) fn shares() -> Result<()> {
 /// Each job that ends lets others start, and for each of those a new one comes.
 pub(crate) fn long_queue() -> Result<()> {
     // About 50,000 are left after the warm-up.
-let (teams, waiting) = (500, size("WAITING_JOBS", 52_500)?);
+    let (teams, waiting) = (500, size("WAITING_JOBS", 52_500)?);
     let mut trace = Trace::new(100, 32, teams, pool(teams, json!({})));
     let mut team = (0..teams).cycle();
     while trace.waiting() < waiting {

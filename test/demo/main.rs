@@ -148,7 +148,8 @@ async fn preempt(fleet: &Fleet) -> Result<()> {
     jobferry(fleet, "get teams")?;
     show(manager, "apply -f config/samples/urgent.yaml").await?;
     finish_long(fleet, west).await?;
-    wait(manager, "condition=Complete", "job/urgent").await
+    wait(manager, "jsonpath={.status.ready}=2", "job/urgent").await?;
+    show(manager, "delete job urgent --cascade=foreground").await
 }
 
 async fn run_half_of_long(manager: &Cluster, worker: &Cluster) -> Result<()> {

@@ -30,22 +30,29 @@ impl Owed {
         self.0[at].1.teams.insert(team.id.name.clone(), claim);
     }
 
-    /// The resources of which no more is idle than it would take to raise those teams to this one's
-    /// share, or to start their jobs.
-    pub(super) fn withheld_from(&mut self, pool: &SharedPool, team: &Team) -> Vec<String> {
-        let own = pool.share(team, |_| 0);
-        let withheld = self.0.iter_mut().filter_map(|(resource, creditors)| {
-            let size = pool.size.get(resource) as f64;
-            let owed = |(share, weight, wanted): &(Share, f64, f64)| {
-                ((own.value() - share.value()) * weight * size).clamp(0.0, *wanted).floor()
-            };
-            let idle = (size - pool.usage.get(resource) as f64).max(0.0);
-            if creditors.refused_from.is_none_or(|from| own < from) {
-                let owed: f64 = creditors.teams.values().map(owed).sum();
-                creditors.refused_from = Some((owed > 0.0 && owed >= idle).then_some(own)?);
-            }
-            Some(resource.clone())
-        });
-        withheld.collect()
+    /// Whether no more is idle of a `wanted` resource than it would take to raise the other teams to
+    /// this one's share, or to start their jobs.
+    pub(super) fn withholds(&mut self, pool: &SharedPool, team: &Team, wanted: &Resources) -> bool {
+        // Half of the job counts, or each team would settle half a job above its share, which is much
+        // for a small one. None counts if it is more than the team has, or it might never start.
+        let half = |name: &str| {
+            Some(wanted.get(name)).filter(|it| *it <= team.usage.get(name)).unwrap_or(0) / 2
+        };
+        self.0.iter_mut().filter(|(resource, _)| wanted.get(resource) > 0).any(
+            |(resource, creditors)| {
+                let (own, size) = (pool.share(team, half), pool.size.get(resource) as f64);
+                if creditors.refused_from.is_some_and(|from| own >= from) {
+                    return true;
+                }
+                let others = creditors.teams.iter().filter(|(name, _)| **name != team.id.name);
+                let owed = others.map(|(_, (share, weight, wanted))| {
+                    ((own.value() - share.value()) * weight * size).clamp(0.0, *wanted).floor()
+                });
+                let (owed, idle) = (owed.sum::<f64>(), size - pool.usage.get(resource) as f64);
+                let is_refused = owed > 0.0 && owed >= idle;
+                creditors.refused_from = is_refused.then_some(own).or(creditors.refused_from);
+                is_refused
+            },
+        )
     }
 }

@@ -118,9 +118,9 @@ impl TeamOrder {
                 continue;
             }
             let counts_starving = place.counts_starving;
-            let withheld = self.owed.withheld_from(pool, team);
+
             let Found { next, starving, lacks_room, crossed } =
-                self.look_through(team, &withheld, shares, queues);
+                self.look_through(pool, team, shares, queues);
             if let Some((_, charge)) = starving.as_ref().filter(|_| lacks_room) {
                 self.owed.note(pool, team, &charge.requests);
             }
@@ -164,9 +164,9 @@ impl TeamOrder {
     }
 
     fn look_through(
-        &self,
+        &mut self,
+        pool: &SharedPool,
         team: &Team,
-        withheld: &[String],
         shares: &Shares,
         queues: &HashMap<u64, Queue>,
     ) -> Found {
@@ -194,7 +194,7 @@ impl TeamOrder {
             let waits_for_others = match (is_too_large, unserved) {
                 (None, None)
                     if !(is_nominee && is_starving)
-                        && withheld.iter().any(|it| model.charge.requests.get(it) > 0) =>
+                        && self.owed.withholds(pool, team, &model.charge.requests) =>
                 {
                     false
                 }
