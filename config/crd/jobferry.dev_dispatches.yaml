@@ -341,9 +341,7 @@ spec:
                     description: The worker whose room is held for the job.
                     type: string
                   copyUIDs:
-                    description: >-
-                      The copies that are to stop there. With none, pods that are stopping anyway
-                      make the room.
+                    description: The copies that are to stop there.
                     items:
                       type: string
                     type: array
