@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build image image-offline demo test test-e2e test-kind test-clusters test-clients simulate soak bench bench-placement lint generate
+.PHONY: build image image-offline demo test test-ui test-e2e test-kind test-clusters test-clients simulate soak bench bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -30,6 +30,10 @@ test:
 	cargo test --locked --workspace
 	$(MAKE) demo
 	$(MAKE) soak JOBS=100
+
+# The web page, in Chromium. SCREENSHOTS=DIR keeps a picture of each page.
+test-ui:
+	cargo test --locked --workspace --test ui
 
 # One suite with real containers: on local clusters, on kind, or on those in E2E_KUBECONFIGS.
 test-e2e: ON = test/e2e/local.sh
@@ -73,6 +77,7 @@ bench-placement:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --test ui -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache test
 	mypy --cache-dir=/dev/null --strict --ignore-missing-imports --allow-untyped-decorators $$(git ls-files '*.py')

@@ -54,6 +54,7 @@ cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failCgroupV1: false
 failSwapOn: false
+containerLogMaxSize: 200Mi
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 localStorageCapacityIsolation: false

@@ -14,6 +14,7 @@ mod multikueue;
 #[path = "../offline.rs"]
 mod offline;
 mod origins;
+mod page;
 mod rig;
 mod scale;
 mod sharing;
@@ -26,7 +27,7 @@ use anyhow::{Context, Result};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("compare", compare::run),
     ("origins", origins::run),
     ("tenfold", growth::tenfold),
@@ -39,6 +40,7 @@ const PARTS: [(&str, Part); 12] = [
     ("shares", sharing::shares),
     ("queue", sharing::long_queue),
     ("newcomer", sharing::newcomer),
+    ("page", page::many_jobs),
 ];
 
 /// The longest wait for anything.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use jobferry_testbed::{Cluster, Fleet, WITH_NODE, eventually, exit_pod, node, text};
+use jobferry_testbed::{Cluster, Fleet, Ui, WITH_NODE, eventually, exit_pod, node, text};
 use serde_json::json;
 
 const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
@@ -54,7 +54,7 @@ fn perform(fleet: &Fleet) -> Result<()> {
         preempt(fleet).await?;
         sweep(fleet).await?;
         if std::env::args().any(|arg| arg == "--stay") {
-            invite(fleet)?;
+            let _ui = invite(fleet).await?;
             tokio::signal::ctrl_c().await?;
         }
         Ok(())
@@ -244,9 +244,13 @@ async fn kubectl(cluster: &Cluster, command: &str) -> Result<String> {
     cluster.kubectl(&command.split(' ').collect::<Vec<_>>()).await
 }
 
-fn invite(fleet: &Fleet) -> Result<()> {
+async fn invite(fleet: &Fleet) -> Result<Ui> {
+    let mut command = Command::new(binary()?);
+    command.args(["ui", "--no-browser"]).env("KUBECONFIG", kubeconfigs(fleet)?);
+    let ui = Ui::start(command).await?;
     println!("\nThe fleet stays up until Ctrl-C. Its contexts are manager, east and west.\n");
     println!("  export KUBECONFIG={}", kubeconfigs(fleet)?.display());
     println!("  alias kubectl={} jobferry={}", fleet.manager.kubectl_path().display(), binary()?);
-    Ok(())
+    println!("\nIts web page is at\n\n  {}", ui.url);
+    Ok(ui)
 }

@@ -17,6 +17,7 @@ mod only_a_view;
 mod pod_origins;
 mod preflight;
 mod streams;
+mod ui;
 
 use std::{
     env, fs,
@@ -158,6 +159,8 @@ impl Suite {
             logs::only_those_who_may_view_the_namespace_read_them,
             logs::following_goes_on_through_a_restart_a_replacement_and_a_drain,
             logs::all_slots_or_the_failed_ones_come_with_their_pods_names,
+            ui::a_viewers_log_follows_a_replacement_and_a_move_and_stays_text,
+            ui::a_log_of_100_mb_is_paged_searched_and_downloaded_without_a_freeze,
             mirrors::a_waiting_job_says_why_and_then_shows_its_pods_events_and_logs,
             mirrors::logs_survive_a_move,
             exec::it_reaches_a_slot_past_the_cap_with_stdin_a_terminal_and_the_exit_code,

@@ -31,6 +31,9 @@ pub struct JobRun {
     pub message: String,
     /// Oldest first.
     pub pods: Vec<RunPod>,
+    /// Only with the parameter `pod=UID`: that pod's containers, the default one first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub containers: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +112,15 @@ pub struct Standing {
     /// How many are each other team's. Only a review has this.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub behind_teams: BTreeMap<String, usize>,
+}
+
+/// `teamviews`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TeamList {
+    pub items: Vec<TeamView>,
+    /// By shared pool and then by namespace, its team. It has no namespace but the one asked about.
+    #[serde(default)]
+    pub members: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 /// An item of `teamviews`: one team's totals in one pool.

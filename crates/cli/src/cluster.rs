@@ -51,6 +51,7 @@ fn user_name(text: &str) -> Result<String, &'static str> {
     http::HeaderValue::from_str(text).map(|_| text.into()).map_err(|_| "it has a control character")
 }
 
+#[derive(Clone)]
 pub(crate) struct Cluster {
     pub client: Client,
     pub config: Config,
@@ -99,6 +100,10 @@ impl Cluster {
             Client::try_from(config.clone()).context("cannot use the kubeconfig's credentials")?;
         let namespace = config.default_namespace.clone();
         Ok(Self { client, namespace, config, liveness: Liveness::Unknown })
+    }
+
+    pub(crate) fn with_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
     }
 
     /// For a connection that may be silent for as long as the user likes.

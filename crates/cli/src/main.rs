@@ -9,6 +9,7 @@ mod logging;
 mod manual;
 mod output;
 mod tenant;
+mod ui;
 
 use std::{path::Path, process::ExitCode};
 
@@ -38,6 +39,8 @@ enum Command {
     Logs(logs::Args),
     /// Run a command in a job's pod, on whichever worker has it
     Exec(exec::Args),
+    /// Show the fleet and its jobs in a browser, with your own credentials
+    Ui(ui::Args),
     /// Make a cluster a worker. It is safe to repeat
     Join(join::Args),
     /// Remove a worker
@@ -104,6 +107,7 @@ fn run(Cli { access, command }: Cli) -> Result<()> {
             Command::Explain(args) => explain::run(&access, args).await,
             Command::Logs(args) => logs::run(&access, args).await,
             Command::Exec(args) => exec::run(&access, args).await,
+            Command::Ui(args) => ui::run(&access, args).await,
             Command::Join(args) => join::run(&access, args).await,
             Command::Leave(args) => leave::run(&access, args).await,
             Command::Cordon(args) => switch::cordon(&access, args).await,

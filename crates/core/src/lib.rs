@@ -36,6 +36,7 @@ pub use action::{
     Urgency,
 };
 pub use capacity::{Capacity, Node, Occupant, SharedCapacity};
+pub use copy::rerun::rerun;
 pub use kind::{Kind, check::check_kind};
 pub use mirror::{MirrorState, VirtualNode};
 pub use model::kueue::{workload_owner, workload_resources};
@@ -49,11 +50,11 @@ pub use reconcile::{
     dispatch::name as dispatch_name,
 };
 pub use reconcile::{job_run::job_run, mirrors::decide_mirrors, review::review};
-pub use rules::access::offers;
+pub use rules::{access::offers, teams::team_name};
 pub use scheduler::{ResourceSeconds, Scheduler};
 pub use util::quantity::spell as spell_quantity;
 pub use util::selector::{is_label_key, is_label_name, parse as parse_selector, selects};
-pub use util::{InvalidTerm, Labels, Object};
+pub use util::{Indexes, InvalidTerm, Labels, Object};
 pub use workers::removal::{finalizer_change, former_namespaces, remaining};
 pub use workers::{Connection, Ready, Summary, status::worker_link, status::worker_status};
 // The names that these had in an earlier release.

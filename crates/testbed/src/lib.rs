@@ -6,6 +6,7 @@
 
 mod api;
 mod assets;
+mod browser;
 mod cluster;
 mod controller;
 mod fleet;
@@ -18,10 +19,12 @@ mod pki;
 mod processes;
 mod proxy;
 mod real_nodes;
+mod ui;
 mod wait;
 mod webhook;
 
 pub use api::{Api, resource_of};
+pub use browser::Browser;
 pub use cluster::Cluster;
 pub use controller::{Controller, WITH_NODE};
 pub use fleet::{Fleet, repository};
@@ -32,5 +35,6 @@ pub use kueue::{Queue, real as real_kueue};
 pub use operators::crd;
 pub use proxy::{Call, Fault, Injection, Proxy, SCOPE_LABEL};
 pub use real_nodes::start_with_real_nodes;
+pub use ui::Ui;
 pub use wait::eventually;
 pub use webhook::{Hook, Webhook};

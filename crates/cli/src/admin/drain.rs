@@ -2,9 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use jobferry_api::{Duration, Remaining, WorkerCluster};
-use serde_json::json;
 
-use super::worker::{Handle, Progress, duration, readiness, unseen};
+use super::worker::{Handle, Progress, Switch, duration, readiness, unseen};
 use crate::{
     cluster::{Access, object_name},
     output,
@@ -22,7 +21,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(access: &Access, Args { name, timeout }: Args) -> Result<()> {
     let worker = Handle::new(&access.manager().await?, &name);
-    worker.set(json!({ "draining": true })).await?;
+    worker.set(Switch::Drain.spec()).await?;
     worker
         .wait(&timeout, |worker| {
             let worker = worker.context("the WorkerCluster has been deleted")?;
@@ -34,7 +33,7 @@ pub(crate) async fn run(access: &Access, Args { name, timeout }: Args) -> Result
 }
 
 /// Done when no job is left.
-pub(super) fn progress(worker: &WorkerCluster) -> Progress {
+pub(crate) fn progress(worker: &WorkerCluster) -> Progress {
     match readiness(worker).zip(worker.status.as_ref().and_then(|status| status.remaining.as_ref()))
     {
         None => unseen(),

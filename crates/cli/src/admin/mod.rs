@@ -8,7 +8,7 @@ pub(crate) mod leave;
 mod manifests;
 pub(crate) mod remove_node;
 pub(crate) mod switch;
-mod worker;
+pub(crate) mod worker;
 
 use jobferry_api::roles::SYSTEM_NAMESPACE;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::worker::Handle;
+use super::worker::{Handle, Switch};
 use crate::{
     cluster::{Access, object_name},
     output,
@@ -17,17 +17,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn cordon(access: &Access, args: Args) -> Result<()> {
-    set(access, args, json!({ "cordoned": true }), "cordoned").await
+    set(access, args, Switch::Cordon.spec(), "cordoned").await
 }
 
 pub(crate) async fn uncordon(access: &Access, args: Args) -> Result<()> {
-    set(
-        access,
-        args,
-        json!({ "cordoned": false, "draining": false, "abandoned": false }),
-        "uncordoned",
-    )
-    .await
+    set(access, args, Switch::Uncordon.spec(), "uncordoned").await
 }
 
 pub(crate) async fn abandon(access: &Access, args: Args) -> Result<()> {

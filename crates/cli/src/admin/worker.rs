@@ -25,7 +25,27 @@ pub(super) struct Handle<'a> {
     name: &'a str,
 }
 
-pub(super) enum Progress {
+/// What an administrator can do to a worker that stays in the fleet.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Switch {
+    Cordon,
+    Drain,
+    Uncordon,
+}
+
+impl Switch {
+    /// A merge patch of its spec.
+    pub(crate) fn spec(self) -> Value {
+        match self {
+            Self::Cordon => json!({ "cordoned": true }),
+            Self::Drain => json!({ "draining": true }),
+            Self::Uncordon => json!({ "cordoned": false, "draining": false, "abandoned": false }),
+        }
+    }
+}
+
+pub(crate) enum Progress {
     Done,
     Waiting(String),
 }
@@ -119,7 +139,7 @@ pub(super) fn duration(text: &str) -> Result<jobferry_api::Duration, String> {
 }
 
 /// Its `Ready` condition, once the controller has seen the present spec.
-pub(super) fn readiness(worker: &WorkerCluster) -> Option<&Condition> {
+pub(crate) fn readiness(worker: &WorkerCluster) -> Option<&Condition> {
     let mut conditions = worker.status.as_ref()?.conditions.iter();
     conditions.find(|c| c.type_ == "Ready" && c.observed_generation == worker.metadata.generation)
 }

@@ -103,6 +103,10 @@ pub(crate) fn age(since: Option<&Time>, now: Timestamp) -> String {
     }
 }
 
+pub(crate) fn percent(fraction: f64) -> String {
+    format!("{}%", (fraction * 1000.0).round() / 10.0)
+}
+
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -9,13 +9,12 @@ use anyhow::{Context, Result};
 use jobferry_api::{Dispatch, OriginRef};
 use kube::{ResourceExt, api::ListParams};
 
-use super::undispatched;
+use super::undispatched::{self, TAKEN_UP_WITHIN};
 use crate::{
     cluster::{Cluster, object_name},
     failure::Exit,
 };
 
-pub(super) const TAKEN_UP_WITHIN: Duration = Duration::from_secs(10);
 pub(super) const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 const SHORT_NAMES: [(&str, &str); 4] =
@@ -99,7 +98,7 @@ impl JobRef {
 }
 
 /// The job's path in the aggregated API.
-pub(super) fn run_path(dispatch: &Dispatch) -> String {
+pub(crate) fn run_path(dispatch: &Dispatch) -> String {
     format!(
         "namespaces/{}/jobruns/{}",
         dispatch.namespace().unwrap_or_default(),

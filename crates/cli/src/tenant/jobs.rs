@@ -14,12 +14,7 @@ use kube_runtime::{WatchStreamExt, watcher, watcher::Event};
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{
-    job_ref::{JobRef, TAKEN_UP_WITHIN},
-    standing,
-    state::State,
-    undispatched,
-};
+use super::{job_ref::JobRef, standing, state::State, undispatched};
 use crate::{
     cluster::{Access, Cluster, PATIENCE},
     failure::{self, Exit},
@@ -103,15 +98,12 @@ async fn list(
     let mut dispatches = api.list(&all).await.context("cannot list the jobs")?.items;
     if manager.liveness != Liveness::Running {
         let known: HashSet<_> = dispatches.iter().map(|d| d.spec.origin.uid.clone()).collect();
-        let is_overdue = |Time(at)| at < Timestamp::now() - TAKEN_UP_WITHIN;
         let namespace = (!is_everywhere).then_some(&*manager.namespace);
-        dispatches.extend(undispatched::find(manager, namespace, &all).await.into_iter().filter(
-            |job| {
-                !known.contains(&job.spec.origin.uid)
-                    && (manager.liveness != Liveness::Unknown
-                        || job.creation_timestamp().is_some_and(is_overdue))
-            },
-        ));
+        let mut overdue = undispatched::find(manager, namespace, &all).await;
+        overdue.retain(|job| {
+            !known.contains(&job.spec.origin.uid) && undispatched::is_overdue(manager, job)
+        });
+        dispatches.extend(overdue);
     }
     Ok(dispatches)
 }
@@ -229,14 +221,13 @@ async fn keep_selected(
 fn row(dispatch: &Dispatch, with_namespace: bool, wide: bool, now: Timestamp) -> Vec<Cell> {
     let (origin, status) = (&dispatch.spec.origin, dispatch.status.clone().unwrap_or_default());
     let (state, pods) = (State::of(dispatch), status.pod_totals.as_ref());
-    let worker = status.cluster.filter(|_| state.is_final() || dispatch.open_attempt().is_some());
     let mut row =
         Vec::from_iter(with_namespace.then(|| Cell::maybe("NAMESPACE", dispatch.namespace())));
     row.extend([
         Cell::new("KIND", &origin.kind),
         Cell::new("NAME", &origin.name),
-        Cell::maybe("WORKER", worker),
-        Cell::new("STATE", format!("{state:?}")).styled(state.style()),
+        Cell::maybe("WORKER", state.worker(dispatch)),
+        Cell::new("STATE", state.name()).styled(state.style()),
         Cell::maybe(
             "PODS",
             pods.map(|pods| format!("{}/{}", pods.ready + pods.succeeded, pods.total)),

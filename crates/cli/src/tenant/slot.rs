@@ -1,11 +1,12 @@
 //! Which pods the flags mean.
 
+use jobferry_api::PodSlot;
 use jobferry_api::view::{JobRun, RunPod};
 
 use crate::output;
 
 #[derive(clap::Args, Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     /// The slot's group, as `explain` lists it: 0, workers or workers/1 [default: the first]
     #[arg(long)]
     group: Option<String>,
@@ -21,19 +22,23 @@ pub(super) struct Slot {
 
 impl Slot {
     /// The slot of `pod`, or if it has none, that one pod.
-    pub(super) fn of(RunPod { slot, .. }: &RunPod) -> Self {
+    pub(crate) fn of(RunPod { slot, .. }: &RunPod) -> Self {
+        Self::listed_as(slot)
+    }
+
+    pub(crate) fn listed_as(slot: &PodSlot) -> Self {
         let (group, index) = (slot.group.clone(), slot.index);
         let pod = slot.name.clone().filter(|_| index.is_none());
         Self { chosen: Some((group.clone(), index)), group, index, pod }
     }
 
     /// The slot's pods that have a log, oldest first. The first slot that matches is then kept to.
-    pub(super) fn pods<'a>(&mut self, run: &'a JobRun) -> Vec<&'a RunPod> {
+    pub(crate) fn pods<'a>(&mut self, run: &'a JobRun) -> Vec<&'a RunPod> {
         let place = |pod: &RunPod| (pod.slot.group.clone(), pod.slot.index);
         let mut pods: Vec<_> =
             run.pods.iter().filter(|pod| pod.begun && self.admits(pod)).collect();
         if self.chosen.is_none() {
-            let first = pods.iter().min_by_key(|pod| order(pod));
+            let first = pods.iter().min_by_key(|pod| order(&pod.slot));
             self.chosen = first.map(|pod| place(pod));
             if run.pods.iter().any(|pod| self.admits(pod) && Some(place(pod)) != self.chosen)
                 && first.is_some()
@@ -48,7 +53,7 @@ impl Slot {
         pods
     }
 
-    pub(super) fn admits(&self, RunPod { slot, .. }: &RunPod) -> bool {
+    pub(crate) fn admits(&self, RunPod { slot, .. }: &RunPod) -> bool {
         let is_in = |wanted: &String| {
             slot.group
                 .as_ref()
@@ -60,12 +65,12 @@ impl Slot {
     }
 
     /// Whether another pod may take the place of this one, which has ended.
-    pub(super) fn may_go_on_after(&self, pod: &RunPod) -> bool {
+    pub(crate) fn may_go_on_after(&self, pod: &RunPod) -> bool {
         self.pod.is_none()
             && (pod.slot.index.is_none() || pod.slot.phase.as_deref() != Some("Succeeded"))
     }
 
-    pub(super) fn why_no_pod(&self, run: &JobRun) -> String {
+    pub(crate) fn why_no_pod(&self, run: &JobRun) -> String {
         let words = Some(self.words()).filter(|words| !words.is_empty());
         let place = words.map(|words| format!(" for {words}")).unwrap_or_default();
         match run.pods.iter().rfind(|pod| self.admits(pod) && !pod.begun) {
@@ -95,23 +100,50 @@ impl Slot {
     }
 }
 
+/// `3`, `workers/1/3`, or the name of a pod that has no slot.
+impl std::fmt::Display for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.group, self.index) {
+            (Some(group), Some(index)) => write!(f, "{group}/{index}"),
+            (None, Some(index)) => write!(f, "{index}"),
+            (_, None) => f.write_str(self.pod.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+impl Slot {
+    /// Reads what `Display` writes.
+    pub(crate) fn named(text: &str) -> Self {
+        let (group, last) =
+            text.rsplit_once('/').map_or((None, text), |(it, last)| (Some(it.into()), last));
+        let (index, name) = (last.parse().ok(), Some(text.into()));
+        Self::listed_as(&PodSlot { group, index, name, ..PodSlot::default() })
+    }
+}
+
 /// Shorter names first puts group 2 before group 10.
-pub(super) fn order(RunPod { slot, .. }: &RunPod) -> impl Ord {
+pub(crate) fn order(slot: &PodSlot) -> impl Ord {
     (slot.group.as_ref().map(String::len), &slot.group, slot.index)
 }
 
-pub(super) fn has_ended(pod: &RunPod) -> bool {
+/// Why the pod does not run, or how it has failed.
+pub(crate) fn trouble(pod: &PodSlot) -> Option<String> {
+    let exit = pod.exit_code.map(|code| format!("exit code {code}"));
+    let parts = [&pod.reason, &exit, &pod.message].into_iter().flatten().map(String::as_str);
+    Some(Vec::from_iter(parts).join(": "))
+        .filter(|it| !it.is_empty() && pod.phase.as_deref() != Some("Succeeded"))
+}
+
+pub(crate) fn has_ended(pod: &RunPod) -> bool {
     matches!(pod.slot.phase.as_deref(), Some("Succeeded" | "Failed"))
 }
 
-pub(super) fn name(pod: &RunPod) -> String {
+pub(crate) fn name(pod: &RunPod) -> String {
     format!("the pod {} on {}", pod.slot.name.as_deref().unwrap_or_default(), pod.worker)
 }
 
 #[cfg(test)]
 mod tests {
-    use jobferry_api::PodSlot;
-
     use super::*;
 
     #[test]

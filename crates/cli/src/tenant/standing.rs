@@ -9,7 +9,7 @@ use crate::output::{self, Cell};
 const MOST_TEAMS: usize = 5;
 
 /// Such as `cpu=6,memory=16Gi,pods=1`.
-pub(super) fn amounts(all: &Amounts) -> String {
+pub(crate) fn amounts(all: &Amounts) -> String {
     let each = all
         .iter()
         .map(|(resource, amount)| format!("{resource}={}", spell_quantity(resource, *amount)));
@@ -32,7 +32,7 @@ pub(super) fn cells(standing: Option<&Standing>) -> [Cell; 4] {
     ]
 }
 
-pub(super) fn sentences(standing: &Standing) -> String {
+pub(crate) fn sentences(standing: &Standing) -> String {
     let Standing { team, priority, request, position, behind_own_team, behind_teams, .. } =
         standing;
     let team = team.as_ref().map(|team| format!(", in the team {team}")).unwrap_or_default();

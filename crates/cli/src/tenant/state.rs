@@ -5,9 +5,8 @@ use jobferry_api::{Dispatch, Reason};
 
 use crate::output::{BAD, GOOD, PLAIN, WAITING};
 
-/// Shown by its name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum State {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum State {
     Waiting,
     Running,
     Stuck,
@@ -20,7 +19,7 @@ pub(super) enum State {
 }
 
 impl State {
-    pub(super) fn of(dispatch: &Dispatch) -> Self {
+    pub(crate) fn of(dispatch: &Dispatch) -> Self {
         use Reason::*;
         let open = dispatch.open_attempt();
         let is_unstarted = open.is_some_and(|attempt| attempt.started_at.is_none());
@@ -39,11 +38,31 @@ impl State {
         }
     }
 
-    pub(super) fn is_final(self) -> bool {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "Waiting",
+            Self::Running => "Running",
+            Self::Stuck => "Stuck",
+            Self::Stopping => "Stopping",
+            Self::Suspended => "Suspended",
+            Self::Unknown => "Unknown",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Deleted => "Deleted",
+        }
+    }
+
+    /// The worker that has the job, or that has its result.
+    pub(crate) fn worker(self, dispatch: &Dispatch) -> Option<&str> {
+        let worker = dispatch.status.as_ref()?.cluster.as_deref();
+        worker.filter(|_| self.is_final() || dispatch.open_attempt().is_some())
+    }
+
+    pub(crate) fn is_final(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }
 
-    pub(super) fn style(self) -> Style {
+    pub(crate) fn style(self) -> Style {
         match self {
             Self::Running | Self::Succeeded => GOOD,
             Self::Waiting | Self::Stopping => WAITING,

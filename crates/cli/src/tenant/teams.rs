@@ -7,7 +7,7 @@ use super::standing::amounts;
 use crate::{
     cluster::Access,
     failure::Exit,
-    output::{self, Cell, Output, Table},
+    output::{self, Cell, Output, Table, percent},
 };
 
 #[derive(clap::Args)]
@@ -43,7 +43,6 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
 }
 
 fn row(team: &TeamView) -> Vec<Cell> {
-    let percent = |fraction: f64| format!("{}%", (fraction * 1000.0).round() / 10.0);
     let held = |resource| format!("{} of {resource}", percent(team.share * f64::from(team.weight)));
     vec![
         Cell::new("POOL", &team.pool),

@@ -1,26 +1,32 @@
 //! Jobs that have opted in and have no Dispatch, because no controller has taken them up.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
-use jobferry_api::{Dispatch, DispatchStatus, JobKind, Reason};
+use jiff::Timestamp;
+use jobferry_api::{Dispatch, DispatchStatus, Reason};
 use jobferry_controller::tolerating;
-use jobferry_core::{Kind, Object, Origin};
-use kube::{Api, api::ListParams};
+use jobferry_core::{Object, Origin};
+use kube::{Api, ResourceExt, api::ListParams};
 
-use crate::cluster::Cluster;
+use super::kinds;
+use crate::{cluster::Cluster, liveness::Liveness};
+
+pub(super) const TAKEN_UP_WITHIN: Duration = Duration::from_secs(10);
+
+/// Whether it is past hoping that a controller is about to take the job up.
+pub(crate) fn is_overdue(manager: &Cluster, job: &Dispatch) -> bool {
+    matches!(manager.liveness, Liveness::Absent { .. })
+        || job.creation_timestamp().is_some_and(|at| at.0 < Timestamp::now() - TAKEN_UP_WITHIN)
+}
 
 /// What each origin's Dispatch would say, of the kinds that the user may list.
-pub(super) async fn find(
+pub(crate) async fn find(
     manager: &Cluster,
     namespace: Option<&str>,
     params: &ListParams,
 ) -> Vec<Dispatch> {
-    let described = manager.all::<JobKind>().list(&ListParams::default()).await;
-    let described = described.into_iter().flatten().map(|kind| Kind::new(kind.spec));
-    let mut kinds: Vec<Arc<Kind>> =
-        described.chain(Kind::builtin().into_iter().flatten()).map(Arc::new).collect();
-    kinds.sort_by_key(|kind| (kind.resource.group.clone(), kind.resource.plural.clone()));
+    let mut kinds = kinds::known(manager).await;
     kinds.dedup_by_key(|kind| (kind.resource.group.clone(), kind.resource.plural.clone()));
 
     let client = tolerating(manager.client.clone());

@@ -65,17 +65,22 @@ impl RemotePod {
         })
     }
 
-    /// The one that is asked for, or else the one that kubectl would choose.
-    pub(super) async fn container(&self, wanted: Option<String>) -> Result<String, Refusal> {
+    /// The one that kubectl would choose comes first.
+    pub(super) async fn containers(&self) -> Result<Vec<String>, Refusal> {
         let pod = self.read().await?;
         let lists = ["containers", "initContainers"].map(|list| pod.data["spec"][list].as_array());
-        let names: Vec<_> =
-            lists.iter().flatten().copied().flatten().filter_map(|c| c["name"].as_str()).collect();
-        let default =
-            pod.annotations().get("kubectl.kubernetes.io/default-container").map(String::as_str);
-        let default = default.filter(|name| names.contains(name)).or(names.first().copied());
-        let wanted = wanted.as_deref().or(default).unwrap_or_default();
-        names.contains(&wanted).then(|| wanted.into()).ok_or_else(|| {
+        let names = lists.iter().flatten().copied().flatten().filter_map(|c| c["name"].as_str());
+        let mut names: Vec<_> = names.map(String::from).collect();
+        let default = pod.annotations().get("kubectl.kubernetes.io/default-container");
+        names.sort_by_key(|name| Some(name) != default);
+        Ok(names)
+    }
+
+    /// The one that is asked for, or else the default one.
+    pub(super) async fn container(&self, wanted: Option<String>) -> Result<String, Refusal> {
+        let names = self.containers().await?;
+        let wanted = wanted.or(names.first().cloned()).unwrap_or_default();
+        names.contains(&wanted).then(|| wanted.clone()).ok_or_else(|| {
             let message =
                 format!("the pod has no container {wanted}; choose from {}", names.join(", "));
             Refusal(StatusCode::UNPROCESSABLE_ENTITY, message)

@@ -1,9 +1,12 @@
 //! Teams' totals, and where a namespace's own jobs stand. No other namespace's job is named.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::{Path, State};
-use jobferry_api::view::{List, TeamView};
-use jobferry_core::{Scheduler, selects};
+use jobferry_api::view::{List, TeamList};
+use jobferry_core::{Scheduler, selects, team_name};
+use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{views, views::Views};
@@ -14,15 +17,21 @@ pub(super) async fn list(
     namespace: Option<Path<String>>,
 ) -> Json<Value> {
     let Views { manager, scheduler, .. } = &views;
-    let mut items = scheduler.update(Scheduler::teams);
-    if let Some(Path(namespace)) = namespace {
-        let labels = manager.namespaces.get(&namespace).unwrap_or_default();
-        items.retain(|TeamView { pool, .. }| {
-            let pool = manager.pools.get(pool).and_then(Result::ok);
-            pool.is_some_and(|pool| selects(&pool.spec.namespace_selector, &labels))
+    let names =
+        namespace.as_ref().map_or_else(|| manager.namespaces.keys(), |it| vec![it.as_str().into()]);
+    let pools = manager.pools.values().into_iter().flatten();
+    let members = pools.filter(|pool| pool.spec.sharing.is_some()).map(|pool| {
+        let teams = names.iter().filter_map(|name| {
+            let labels = manager.namespaces.get(name).unwrap_or_default();
+            let is_open = selects(&pool.spec.namespace_selector, &labels);
+            is_open.then(|| (name.to_string(), team_name(&pool, name, &labels).to_string()))
         });
-    }
-    views::answer("TeamViewList", List { items })
+        (pool.name_any(), BTreeMap::from_iter(teams))
+    });
+    let members: BTreeMap<_, _> = members.filter(|(_, teams)| !teams.is_empty()).collect();
+    let mut items = scheduler.update(Scheduler::teams);
+    items.retain(|team| namespace.is_none() || members.contains_key(&team.pool));
+    views::answer("TeamViewList", TeamList { items, members })
 }
 
 pub(super) async fn standings(

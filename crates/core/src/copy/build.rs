@@ -31,10 +31,10 @@ const MANAGER_ONLY_PREFIXES: &[&str] = &[
 ];
 
 /// Argo CD's default tracking label. It is harmless on pods, where Services may select by it.
-const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
+pub(super) const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 
 /// The labels that an API server generates for a Job's selector.
-const GENERATED_LABELS: &[&str] = &[
+pub(super) const GENERATED_LABELS: &[&str] = &[
     "controller-uid",
     "job-name",
     "batch.kubernetes.io/controller-uid",
@@ -172,12 +172,12 @@ pub(super) fn standalone(template: &Value) -> Value {
     template
 }
 
-fn is_manager_only(key: &str) -> bool {
+pub(super) fn is_manager_only(key: &str) -> bool {
     MANAGER_ONLY_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Leaves an empty map where there was none, so that a key that comes and goes changes no digest.
-fn drop_keys(holder: &mut Value, stays: impl Fn(&str) -> bool) {
+pub(super) fn drop_keys(holder: &mut Value, stays: impl Fn(&str) -> bool) {
     for path in ["/metadata/labels", "/metadata/annotations"] {
         let mut map = holder.pointer(path).and_then(Value::as_object).cloned().unwrap_or_default();
         map.retain(|key, _| !stays(key));

@@ -9,6 +9,7 @@ mod field_patch;
 mod overrides;
 pub(crate) mod pod;
 pub(crate) mod predecessor;
+pub(crate) mod rerun;
 pub(crate) mod trainjob;
 
 pub(crate) use self::edits::Edits;

@@ -111,6 +111,13 @@ impl Kind {
         }
     }
 
+    /// The merge patch that suspends or resumes such a job, if the kind has a field for that.
+    pub fn suspension(&self, is_suspended: bool) -> Option<Value> {
+        let (mut patch, path) = (json!({}), self.spec.suspend.as_ref().filter(|_| !self.is_pod())?);
+        json::set(&mut patch, path, is_suspended.into());
+        Some(patch)
+    }
+
     pub(crate) fn shows_suspended(&self, object: &Value) -> bool {
         let is_denied = |sign: &Sign| {
             let mut conditions = json::items(&object["status"]["conditions"]).iter();

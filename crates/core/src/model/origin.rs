@@ -93,6 +93,10 @@ impl Origin {
         json::label(&self.object, keys::POOL).unwrap_or(keys::DEFAULT_POOL)
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.spec.is_suspended
+    }
+
     /// The origin's address in the manager, which is also its copy's address on a worker.
     pub fn target(&self) -> Target {
         Target::of(&self.kind.resource, &self.object.metadata)

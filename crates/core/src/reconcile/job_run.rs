@@ -24,5 +24,6 @@ pub fn job_run(snapshot: &Snapshot) -> JobRun {
         reason: record.status().map(|status| status.reason.clone()).unwrap_or_default(),
         message: record.status().map(|status| status.message.clone()).unwrap_or_default(),
         pods: pods.map(listed).collect(),
+        containers: Vec::new(),
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod group;
 pub(crate) mod limits;
 pub(crate) mod lost_record;
 pub(crate) mod ownership;
+pub(crate) mod teams;
 pub(crate) mod volumes;
 
 pub(crate) use self::access::Grant;

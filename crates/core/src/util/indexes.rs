@@ -4,11 +4,11 @@ use rangemap::RangeSet;
 
 /// Written as in a Job's status: `0,2-5`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Indexes(RangeSet<u64>);
+pub struct Indexes(RangeSet<u64>);
 
 impl Indexes {
     /// What does not parse is left out, since missing data never counts as done.
-    pub(crate) fn parse(text: &str) -> Self {
+    pub fn parse(text: &str) -> Self {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
@@ -32,7 +32,7 @@ impl Indexes {
         self
     }
 
-    pub(crate) fn contains(&self, index: u32) -> bool {
+    pub fn contains(&self, index: u32) -> bool {
         self.0.contains(&index.into())
     }
 

@@ -8,7 +8,7 @@ pub(crate) mod selector;
 pub(crate) mod time;
 
 pub(crate) use self::conditions::{Condition, Conditions};
-pub(crate) use self::indexes::Indexes;
+pub use self::indexes::Indexes;
 pub use self::selector::InvalidTerm;
 
 /// Any Kubernetes object, with all its fields, also those that our types do not know.

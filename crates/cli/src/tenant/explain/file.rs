@@ -17,7 +17,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let as_kubectl = serde_saphyr::options! { legacy_octal_numbers: true };
     // kubectl takes one JSON object after another, which is not YAML.
@@ -42,14 +42,14 @@ fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
 }
 
 /// Its kind and name.
-pub(super) fn identity(object: &Value) -> (String, String) {
+pub(crate) fn identity(object: &Value) -> (String, String) {
     let name = object["metadata"]["name"].as_str().or(object["metadata"]["generateName"].as_str());
     (object["kind"].as_str().unwrap_or_default().into(), name.unwrap_or_default().into())
 }
 
 /// What makes jobs is explained by the one that it would make: a CronJob by a Job, and a Deployment
 /// by a Pod. No Secret's data is sent, nor the annotation in which kubectl repeats it.
-pub(super) fn as_job(object: &Value) -> Value {
+pub(crate) fn as_job(object: &Value) -> Value {
     let mut job = match &object["spec"]["jobTemplate"] {
         template if object["kind"] == "CronJob" => made_from(template, object, ["batch/v1", "Job"]),
         _ => ["apiVersion", "kind", "metadata", "spec"]

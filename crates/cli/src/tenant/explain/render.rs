@@ -5,10 +5,10 @@ use jobferry_api::{Attempt, Dispatch, Outcome, PodSlot, view::JobReview};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
-use super::Forecast;
+use super::forecast::Forecast;
 use crate::{
     output::{self, BAD, Cell, GOOD, PLAIN, Table, harmless},
-    tenant::{standing, state::State},
+    tenant::{slot, standing, state::State},
 };
 
 /// The most that are listed without `-o wide`. Troubled slots come first.
@@ -99,10 +99,6 @@ fn attempt_row(attempt: &Attempt, now: Timestamp) -> Vec<Cell> {
 }
 
 fn pod_row(pod: &PodSlot, has_groups: bool) -> Vec<Cell> {
-    let exit = pod.exit_code.map(|code| format!("exit code {code}"));
-    let trouble: Vec<_> =
-        [&pod.reason, &exit, &pod.message].into_iter().flatten().map(String::as_str).collect();
-    let trouble = (pod.phase.as_deref() != Some("Succeeded")).then(|| trouble.join(": "));
     let mut row = Vec::from_iter(has_groups.then(|| Cell::maybe("GROUP", pod.group.as_ref())));
     row.extend([
         Cell::maybe("INDEX", pod.index),
@@ -110,7 +106,7 @@ fn pod_row(pod: &PodSlot, has_groups: bool) -> Vec<Cell> {
         Cell::maybe("PHASE", pod.phase.as_ref()),
         Cell::maybe("NODE", pod.node.as_ref()),
         Cell::maybe("REPLACEMENTS", pod.replacements),
-        Cell::maybe("TROUBLE", trouble)
+        Cell::maybe("TROUBLE", slot::trouble(pod))
             .styled(if pod.reason.is_some() && pod.exit_code != Some(0) { BAD } else { PLAIN }),
     ]);
     row

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::{StreamExt, stream::FuturesUnordered};
 use jobferry_api::view::{JobRun, LogQuery, RunPod};
 
-use super::{follow, source::Source};
+use super::source::Source;
 use crate::{
     failure::{self, Exit},
     output,
@@ -49,7 +49,7 @@ pub(super) async fn follow_all(source: &Source, within: &Slot, mut query: LogQue
         let slots = with_logs(&run, within).into_iter().map(Slot::of);
         let new = slots.filter(|slot| followed.insert(slot.clone()));
         let new = new.take(MOST_FOLLOWED - followers.len());
-        followers.extend(new.map(|slot| follow::run(source, slot, query.clone())));
+        followers.extend(new.map(|slot| source.follow(slot, query.clone())));
         if followers.len() == MOST_FOLLOWED {
             ticker.say(format!(
                 "At most {MOST_FOLLOWED} slots are followed at once. Others come as these end."
@@ -84,7 +84,7 @@ pub(super) async fn follow_all(source: &Source, within: &Slot, mut query: LogQue
 /// By slot, and then oldest first.
 fn with_logs<'a>(run: &'a JobRun, within: &Slot) -> Vec<&'a RunPod> {
     let mut pods: Vec<_> = run.pods.iter().filter(|pod| pod.begun && within.admits(pod)).collect();
-    pods.sort_by_key(|pod| slot::order(pod));
+    pods.sort_by_key(|pod| slot::order(&pod.slot));
     pods
 }
 

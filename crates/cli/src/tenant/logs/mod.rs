@@ -1,7 +1,8 @@
 //! `logs`: the log of one slot or of many, through the controller.
 
 mod cursor;
-mod follow;
+pub(crate) mod follow;
+mod lines;
 mod many;
 mod source;
 
@@ -63,7 +64,7 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
     };
     match (args.follow, args.all) {
         (true, true) => many::follow_all(&source, &args.slot, query).await,
-        (true, false) => follow::run(&source, args.slot, query).await,
+        (true, false) => source.follow(args.slot, query).await,
         (false, true) => many::print_all(&source, &args.slot, &query).await,
         _ if args.failed => many::print_failed(&source, &args.slot, &query).await,
         _ => print_one(&source, args.slot, &query, args.previous).await,

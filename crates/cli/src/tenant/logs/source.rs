@@ -1,14 +1,13 @@
-//! Reads one pod's log, and prints it.
+//! Prints logs.
 
-use anyhow::{Context, Result};
-use futures::{AsyncBufRead, AsyncBufReadExt};
+use anyhow::Result;
+use futures::AsyncBufReadExt;
 use jobferry_api::view::{LogQuery, RunPod};
 
-use crate::{
-    failure::{self, Exit},
-    output,
-    tenant::{job_pods::JobPods, slot},
-};
+use super::follow::{Follower, Sink};
+use super::lines::{cut_off, each_line};
+use crate::output::{self, Ticker};
+use crate::tenant::{job_pods::JobPods, slot::Slot};
 
 pub(super) struct Source {
     pub pods: JobPods,
@@ -17,27 +16,15 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) async fn open(
-        &self,
-        pod: &RunPod,
-        query: &LogQuery,
-    ) -> Result<impl AsyncBufRead + Unpin + use<>> {
-        let query = LogQuery { pod: pod.slot.uid.clone().unwrap_or_default(), ..query.clone() };
-        let url = format!("{}?{}", self.pods.url("log"), serde_urlencoded::to_string(query)?);
-        let log = self
-            .pods
-            .manager
-            .client
-            .request_stream(http::Request::get(url).body(Vec::new())?)
-            .await;
-        Ok(Box::pin(
-            log.map_err(failure::of_view)
-                .with_context(|| format!("cannot read the log of {}", slot::name(pod)))?,
-        ))
+    /// Prints what a slot's pods write, until they write no more.
+    pub(super) async fn follow(&self, slot: Slot, query: LogQuery) -> Result<()> {
+        let mut terminal =
+            Terminal { source: self, progress: Ticker::default(), trouble: Ticker::default() };
+        Follower::from_latest_pod(slot, query).run(&self.pods, &mut terminal).await
     }
 
     pub(super) async fn print(&self, pod: &RunPod, query: &LogQuery) -> Result<()> {
-        let mut log = self.open(pod, query).await?;
+        let mut log = self.pods.open_log(pod, query).await?;
         if self.is_prefixed {
             return each_line(log, |line| self.print_line(pod, line)).await;
         }
@@ -53,7 +40,7 @@ impl Source {
     }
 
     /// A prefixed line always ends, or the next pod's would be joined to it.
-    pub(super) fn print_line(&self, pod: &RunPod, line: &[u8]) -> Result<()> {
+    fn print_line(&self, pod: &RunPod, line: &[u8]) -> Result<()> {
         if !self.is_prefixed {
             return output::print_raw(line);
         }
@@ -64,18 +51,22 @@ impl Source {
     }
 }
 
-pub(super) async fn each_line(
-    mut log: impl AsyncBufRead + Unpin,
-    mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let mut line = Vec::new();
-    while log.read_until(b'\n', &mut line).await.map_err(cut_off)? > 0 {
-        take(&line)?;
-        line.clear();
-    }
-    Ok(())
+struct Terminal<'a> {
+    source: &'a Source,
+    progress: Ticker,
+    trouble: Ticker,
 }
 
-fn cut_off(error: std::io::Error) -> anyhow::Error {
-    Exit::Unavailable.because(format!("the log was cut off: {error}"))
+impl Sink for Terminal<'_> {
+    fn line(&mut self, pod: &RunPod, line: &[u8]) -> Result<()> {
+        self.source.print_line(pod, line)
+    }
+
+    fn progress(&mut self, sentence: String) {
+        self.progress.say(sentence);
+    }
+
+    fn trouble(&mut self, cause: String) {
+        self.trouble.say(cause);
+    }
 }

@@ -9,6 +9,7 @@ use jobferry_api::ClusterPool;
 use super::OpenAttempt;
 use crate::capacity::Resources;
 use crate::model::Charge;
+use crate::rules::teams::team_name;
 use crate::scheduler::order::{Rank, TeamId};
 use crate::scheduler::worker_state::Workers;
 use crate::util::{Labels, selector};
@@ -117,18 +118,7 @@ impl SharedPool {
     }
 
     fn team_name(&self, namespace: &str, labels: &Labels) -> Arc<str> {
-        let listed = || self.object.spec.sharing.iter().flat_map(|sharing| &sharing.teams);
-        let own = listed().find(|team| match &team.namespace_selector {
-            Some(selector) => selector::selects(selector, labels),
-            None => team.name == namespace,
-        });
-        match own {
-            Some(team) => team.name.as_str().into(),
-            None if listed().any(|team| team.name == namespace) => {
-                format!("namespace/{namespace}").into()
-            }
-            None => namespace.into(),
-        }
+        team_name(&self.object, namespace, labels)
     }
 
     pub(super) fn would_move(&self, namespace: &str, labels: &Labels) -> bool {
