@@ -81,6 +81,7 @@ lint:
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache test
 	mypy --cache-dir=/dev/null --strict --ignore-missing-imports --allow-untyped-decorators $$(git ls-files '*.py')
+	biome lint --error-on-warnings crates/cli/src/ui/assets/*.js
 	actionlint
 	test/layers.sh
 	test/chart.sh

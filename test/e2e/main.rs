@@ -160,6 +160,7 @@ impl Suite {
             logs::following_goes_on_through_a_restart_a_replacement_and_a_drain,
             logs::all_slots_or_the_failed_ones_come_with_their_pods_names,
             ui::a_viewers_log_follows_a_replacement_and_a_move_and_stays_text,
+            ui::a_plain_jobs_log_goes_on_into_its_next_pod,
             ui::a_log_of_100_mb_is_paged_searched_and_downloaded_without_a_freeze,
             mirrors::a_waiting_job_says_why_and_then_shows_its_pods_events_and_logs,
             mirrors::logs_survive_a_move,

@@ -60,6 +60,11 @@ pub(crate) async fn a_viewers_log_follows_a_replacement_and_a_move_and_stays_tex
     b.until("#log .from", &format!("{} on west, attempt 2", name(&last))).await?;
     west.release(&last).await?;
     b.until("#activity", "The log has ended").await?;
+    for width in [400, 1280] {
+        b.resize(width, 800).await?;
+        b.screenshot(&format!("logs-{width}")).await?;
+        b.until_true("document.documentElement.scrollWidth <= innerWidth").await?;
+    }
     b.fill("#search", "DONE").await?;
     b.until_all("#log mark", &["done"]).await?;
 
@@ -89,6 +94,8 @@ pub(crate) async fn a_log_of_100_mb_is_paged_searched_and_downloaded_without_a_f
     b.until("#log p:last-child", "step 400000").await?;
     b.until_true("log.scrollTop + log.clientHeight >= log.scrollHeight - 1").await?;
 
+    ensure!(b.eval("log.children.length").await? == 500);
+
     // While the user reads further up, new lines move nothing.
     b.eval("log.focus()").await?;
     b.press(Browser::PAGE_UP).await?;
@@ -112,7 +119,19 @@ pub(crate) async fn a_log_of_100_mb_is_paged_searched_and_downloaded_without_a_f
     println!("The longest task in the tab took {longest} ms.");
     ensure!(longest.as_u64().is_some_and(|millis| millis < 5000), "the tab froze");
     b.click("#download").await?;
-    ensure!(std::fs::metadata(b.downloaded("verbose-0.log").await?)?.len() == 100_000_005);
+    ensure!(std::fs::metadata(b.downloaded("verbose-all-pods.log").await?)?.len() == 100_000_005);
     suite.manager.run(&format!("kubectl delete -n {TEAM} job/verbose")).await?;
+    b.check_console().await
+}
+
+pub(crate) async fn a_plain_jobs_log_goes_on_into_its_next_pod(suite: &Suite) -> Result<()> {
+    suite.manager.create(&suite.job("plain", &format!("echo begun; {UNTIL_RELEASED}"))).await?;
+    let (_ui, b) = open_logs(suite, "", "plain").await?;
+    b.until_all(LINES, &["begun"]).await?;
+    suite.manager.run("jobferry drain east --timeout 90s").await?;
+    b.until_all(LINES, &["begun"; 2]).await?;
+    suite.west.release(&suite.west.running_pod("plain").await?).await?;
+    b.until("#activity", "The log has ended").await?;
+    suite.manager.run("jobferry uncordon east").await?;
     b.check_console().await
 }

@@ -53,6 +53,7 @@ async fn a_tenant_sees_why_a_job_waits_and_where_it_has_been_and_acts_on_it() ->
     v.until(".empty", "This job is gone").await?;
 
     v.open(&first).await?;
+    v.until_true("document.querySelector('nav a').search == '?namespace=one'").await?;
     v.click("#Resume").await?;
     v.until("#heading", "Running on west").await?;
     v.check_console().await
@@ -82,9 +83,10 @@ async fn the_grid_shows_each_of_ten_thousand_indexes_with_its_trouble_and_replac
     v.click("#grid > :first-child").await?;
     v.until("#chosen", "Index 0 Succeeded sweep-0-").await?;
     v.press(Browser::RIGHT).await?;
-    v.until("#chosen", "on the node node 1 replacement").await?;
+    v.until("#chosen", "on node 1 replacement").await?;
     v.until_true("document.querySelector('#grid [aria-selected]').matches('.running.replaced')")
         .await?;
+    v.screenshot("grid").await?;
     v.press(Browser::END).await?;
     v.until("#chosen", "Index 9999 No pod").await?;
     v.check_console().await
@@ -123,4 +125,40 @@ async fn an_action_never_hits_a_job_that_has_been_created_again() -> Result<()> 
         assert_eq!((uid(&now), &now["spec"]["suspend"]), (uid(&new), &json!(false)), "{button}");
     }
     v.check_console().await
+}
+
+#[tokio::test]
+async fn a_pod_and_a_jobset_have_the_buttons_that_suit_them_and_run_again() -> Result<()> {
+    let t = Turn::take("kinds").await;
+    t.join(t.east);
+    let visit = async || {
+        let pod = bare(job("single")).with_spec(json!({ "schedulerName": "jobferry" }));
+        let jobs =
+            json!([{ "name": "workers", "template": { "spec": indexed_job("", 2, 2)["spec"] } }]);
+        let set = json!({ "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": { "name": "set" }, "spec": { "replicatedJobs": jobs } });
+        let v = Visit::start(&t, &t.manager.kubeconfig).await?;
+        for (object, buttons) in [
+            (pod, &["Run again", "Delete"][..]),
+            (opted_in(set), &["Suspend", "Run again", "Delete"]),
+        ] {
+            t.api.create(object.clone()).await?;
+            v.go_to_job(&t, &jobferry_testbed::resource_of(&object), name(&object)).await?;
+            v.until("#legend", "Running").await?;
+            v.until_all("#heading button", buttons).await?;
+            v.confirm("#Rerun", name(&object)).await?;
+            v.click("#notices a").await?;
+            v.until("h1", &format!("{}-", name(&object))).await?;
+            v.until("#legend", "Running").await?;
+        }
+        v.confirm("#Suspend", "JobSet").await?;
+        v.until("#heading", "Resume").await?;
+        v.go("/?namespace=kinds").await?;
+        v.until("#state-all", "4").await?;
+        v.click("#select-all").await?;
+        v.confirm("#Delete", "Delete 4 jobs?").await?;
+        v.until(".empty", "No jobs yet").await?;
+        v.check_console().await
+    };
+    t.with_node(&[], async || visit().await.unwrap()).await;
+    Ok(())
 }

@@ -49,12 +49,20 @@ async fn an_administrator_searches_filters_and_sorts_and_the_url_keeps_it() -> R
     v.open(&url).await?;
     v.until_all(NAMES, &["done"]).await?;
     v.fill("#search", "nothing").await?;
+    v.until(".empty", "No job matches").await?;
     v.click(".empty a").await?;
     v.click("#state-Waiting").await?;
+    v.until("#states [aria-current]", "Waiting 2").await?;
     v.click("th.queue a").await?;
     v.until_all(NAMES, &["next", "after"]).await?;
     v.fill("[name=namespace]", "No/such").await?;
     v.until(".empty", "That is no namespace").await?;
+
+    v.go_to_job(&t, "leaderworkerset.x-k8s.io/v1/leaderworkersets", "serve").await?;
+    v.until("#legend", "Running 3").await?;
+    v.click("#grid > :last-child").await?;
+    v.until("#chosen", "Slot 0/2 Running serve-0-2").await?;
+    v.until_all("#heading button", &["Run again", "Delete"]).await?;
 
     t.manager.kubectl(&["delete", "-n", "list", "-f", "config/samples/serving.yaml"]).await?;
     t.api.within("list-other").delete(JOBS, "theirs").await?;
@@ -94,9 +102,14 @@ async fn a_tenant_suspends_resumes_and_deletes_several_and_a_viewer_has_no_butto
     v.press("several/c").await?;
     v.until_all(NAMES, &["c"]).await?;
     for (target, key) in [("#select-all", " "), ("#Delete", Browser::ENTER)] {
-        while v.eval(&format!("document.activeElement.matches('{target}')")).await? == false {
-            v.press(Browser::TAB).await?;
-        }
+        eventually(async || {
+            v.press(Browser::TAB).await.ok()?;
+            v.eval(&format!("document.activeElement.matches('{target}')"))
+                .await
+                .ok()
+                .filter(|it| *it == true)
+        })
+        .await;
         v.press(key).await?;
     }
     v.until("#confirm", "Job several/c").await?;

@@ -5,7 +5,7 @@
 
 mod fleet;
 mod guard;
-#[allow(dead_code, reason = "the command-line tests use the rest")]
+#[allow(dead_code, unused_imports, reason = "the command-line tests use the rest")]
 #[path = "../cli/harness.rs"]
 mod harness;
 mod job;

@@ -1,7 +1,5 @@
 //! Every page of a busy fleet: wide and narrow, light and dark.
 
-use std::path::PathBuf;
-
 use crate::visit::*;
 
 const UNNAMED_CONTROLS: &str = "[...document.querySelectorAll('#page :is(a, button, input:not([type=hidden]), select, textarea)')]
@@ -28,7 +26,7 @@ async fn every_page_fits_a_phone_has_both_themes_and_names_its_controls() -> Res
     t.submit(job("distill").asking(4), "NoCapacity").await;
     t.submit(
         job(&"a-name-that-is-as-long-as-a-job-can-have-".repeat(2)[..63]).asking(64),
-        "OverLimit",
+        "NeverFits",
     )
     .await;
     t.manager.kubectl(&["create", "namespace", "audio"]).await?;
@@ -62,9 +60,7 @@ async fn every_page_fits_a_phone_has_both_themes_and_names_its_controls() -> Res
                 background,
                 "{name}"
             );
-            if let Some(directory) = std::env::var_os("SCREENSHOTS") {
-                v.screenshot(&PathBuf::from(directory).join(format!("{name}-{theme}.png"))).await?;
-            }
+            v.screenshot(&format!("{name}-{theme}")).await?;
             assert_eq!(
                 v.eval("document.documentElement.scrollWidth <= innerWidth").await?,
                 true,

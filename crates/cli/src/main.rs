@@ -97,8 +97,10 @@ fn main() -> ExitCode {
 
 fn run(Cli { access, command }: Cli) -> Result<()> {
     // The API servers are the limit long before one core is, and more threads only wake each other.
+    // The web page must answer while a long list is being read.
+    let threads = if matches!(command, Command::Ui(_)) { 2 } else { 1 };
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Get(Listing::Jobs(args)) => jobs::run(&access, args).await,

@@ -39,7 +39,7 @@ pub use capacity::{Capacity, Node, Occupant, SharedCapacity};
 pub use copy::rerun::rerun;
 pub use kind::{Kind, check::check_kind};
 pub use mirror::{MirrorState, VirtualNode};
-pub use model::kueue::{workload_owner, workload_resources};
+pub use model::kueue::{QUEUE_LABEL, workload_owner, workload_resources};
 pub use model::{
     Admission, Copy, DryRun, Installation, Inventory, Link, Mirror, Origin, Owner, Pod, PodEvent,
     PodWarning, Presence, Quota, Serving, UNREADABLE, Worker, Workloads,

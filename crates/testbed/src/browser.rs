@@ -173,8 +173,15 @@ impl Browser {
         Ok(self.client.issue_cmd(Extension("goog/cdp/execute", call)).await.map(drop)?)
     }
 
-    pub async fn screenshot(&self, file: &Path) -> Result<()> {
-        Ok(std::fs::write(file, self.client.screenshot().await?)?)
+    /// Keeps a picture, if `SCREENSHOTS` names a directory.
+    pub async fn screenshot(&self, name: &str) -> Result<()> {
+        if let Some(directory) = std::env::var_os("SCREENSHOTS") {
+            std::fs::write(
+                Path::new(&directory).join(format!("{name}.png")),
+                self.client.screenshot().await?,
+            )?;
+        }
+        Ok(())
     }
 
     /// Waits until the file has come whole.

@@ -5,6 +5,9 @@ use jobferry_api::view::{JobRun, RunPod};
 
 use crate::output;
 
+/// Stands for the pods that have no slot, one after another. No pod can have this name.
+pub(crate) const ALL_PODS: &str = "all pods";
+
 #[derive(clap::Args, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Slot {
     /// The slot's group, as `explain` lists it: 0, workers or workers/1 [default: the first]
@@ -106,7 +109,7 @@ impl std::fmt::Display for Slot {
         match (&self.group, self.index) {
             (Some(group), Some(index)) => write!(f, "{group}/{index}"),
             (None, Some(index)) => write!(f, "{index}"),
-            (_, None) => f.write_str(self.pod.as_deref().unwrap_or_default()),
+            (_, None) => f.write_str(self.pod.as_deref().unwrap_or(ALL_PODS)),
         }
     }
 }
@@ -116,7 +119,7 @@ impl Slot {
     pub(crate) fn named(text: &str) -> Self {
         let (group, last) =
             text.rsplit_once('/').map_or((None, text), |(it, last)| (Some(it.into()), last));
-        let (index, name) = (last.parse().ok(), Some(text.into()));
+        let (index, name) = (last.parse().ok(), (text != ALL_PODS).then(|| text.into()));
         Self::listed_as(&PodSlot { group, index, name, ..PodSlot::default() })
     }
 }

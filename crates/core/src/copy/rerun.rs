@@ -8,8 +8,15 @@ use super::pod;
 use crate::model::{Origin, QUEUE_LABEL};
 use crate::util::json;
 
-/// What the controller writes on a Pod origin. Every other key of ours is the user's choice.
-const OF_ONE_RUN: [&str; 3] = [keys::COPY_UID, keys::TIMED_TOLERATIONS, keys::WORKER];
+/// What the controller writes on a Pod origin, a word that was given for one job, and the size of a
+/// group whose other members would never come. Every other key of ours stays.
+const OF_ONE_RUN: [&str; 5] = [
+    keys::COPY_UID,
+    keys::TIMED_TOLERATIONS,
+    keys::WORKER,
+    keys::IGNORE_PREDECESSOR,
+    keys::GROUP_SIZE,
+];
 
 /// The manifest of a job like `origin`, with a generated name, no owner, and nothing by which a
 /// GitOps tool would prune it. `None` for a Pod whose controller would take the new one for its own.

@@ -5,7 +5,7 @@ use kube::core::{ApiResource, GroupVersionKind, ObjectMeta};
 use crate::action::Target;
 use crate::util::{Conditions, Object, json};
 
-pub(crate) const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// While a job has this annotation, Kueue does not admit it, not even through a default queue.
 pub(crate) const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission-gated-by";
 /// The scheduling gate by which Kueue holds the pods of a kind that cannot be suspended.

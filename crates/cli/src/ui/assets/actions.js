@@ -23,7 +23,10 @@ function selectedFor(button) {
 function showSelection() {
   const bar = byId("selection");
   if (!bar) return;
-  for (const box of boxes()) select(box, (box.checked = selection.has(box.value)));
+  for (const box of boxes()) {
+    box.checked = selection.has(box.value);
+    select(box, box.checked);
+  }
   byId("select-all").checked = boxes().every((box) => box.checked);
   byId("selected").textContent = `${selection.size} selected`;
   bar.hidden = selection.size === 0;
@@ -90,7 +93,7 @@ async function send(form, url) {
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-post]")) return act(target);
   if (target.matches("input.select")) select(target, target.checked);
-  if (target.id === "select-all") boxes().forEach((box) => select(box, target.checked));
+  if (target.id === "select-all") for (const box of boxes()) select(box, target.checked);
   if (target.id === "unselect") selection.clear();
   showSelection();
 });

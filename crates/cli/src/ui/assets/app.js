@@ -6,13 +6,26 @@ import { go, refresh, setParams } from "./live.js";
 const byId = (id) => document.getElementById(id);
 const param = (name) => new URLSearchParams(location.search).get(name);
 
+// A namespace or a slot that is only passed on the way must not be asked for.
+const TYPING_PAUSE_MS = 150;
+let typed = {};
+let typing;
+
 // A form's data-filters names the parameter for the place in the results, which a change resets.
 document.addEventListener("input", ({ target }) => {
   const place = target.form?.dataset.filters;
   if (place === undefined) return;
   const value = target.type === "checkbox" && !target.checked ? "" : target.value;
-  setParams({ [target.name]: value, ...("keepsPlace" in target.dataset ? {} : { [place]: "" }) });
+  typed[target.name] = value;
+  if (!("keepsPlace" in target.dataset)) typed[place] = "";
+  clearTimeout(typing);
+  typing = setTimeout(applyTyped, TYPING_PAUSE_MS);
 });
+
+function applyTyped() {
+  setParams(typed);
+  typed = {};
+}
 
 document.addEventListener("click", async (event) => {
   if (event.target.matches("#grid > *")) return choose(event.target);

@@ -12,7 +12,8 @@ let lastDrawing;
 export async function refresh() {
   clearTimeout(timer);
   request.abort();
-  const { signal } = (request = new AbortController());
+  request = new AbortController();
+  const { signal } = request;
   let cost = 0;
   try {
     const response = await fetch(location.href, { signal });

@@ -26,7 +26,7 @@ function morphChildren(old, fresh) {
   const key = (node) => `${node.nodeName} ${node.id ?? ""}`;
   const spare = Map.groupBy(old.childNodes, key);
   const pairs = Array.from(fresh.childNodes, (node) => [spare.get(key(node))?.shift(), node]);
-  for (const nodes of spare.values()) nodes.forEach((node) => node.remove());
+  for (const node of [...spare.values()].flat()) node.remove();
 
   // A node that is moved loses the focus and no longer anchors the scroll position, so few are.
   const staying = inOrder(pairs.map(([node]) => node), old.childNodes);

@@ -2,7 +2,7 @@
 //! it, and it ends when none has asked for a while.
 
 use std::any::{Any, TypeId};
-use std::{collections::HashMap, fmt::Debug, sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::HashMap, fmt::Debug, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch::{self, Receiver, Sender};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::PATIENCE;
 use crate::failure::{self, Exit};
@@ -20,8 +21,8 @@ use crate::failure::{self, Exit};
 const WAIT_FOR_FIRST_VALUE: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 const RETRY_IF_DENIED: Duration = Duration::from_secs(10);
-/// A poll rests for at least this many times as long as its answer took.
-const REST: u32 = 5;
+/// A poll rests for this many times as long as its answer took, which bounds its load on the manager.
+const REST: u32 = 10;
 
 /// The last value that came, and why none has come since.
 #[derive(Clone)]
@@ -52,6 +53,7 @@ struct Running {
     receiver: Box<dyn Any + Send>,
     started: Instant,
     last_asked: Instant,
+    _task: AbortOnDropHandle<()>,
 }
 
 #[derive(Clone, Default)]
@@ -91,18 +93,26 @@ impl Feeds {
             return Feed { receiver: receiver.clone(), started: running.started };
         }
         let (sender, receiver) = watch::channel(Latest { value: None, trouble: None });
-        all.insert(
-            key.clone(),
-            Running { receiver: Box::new(receiver.clone()), started: now, last_asked: now },
-        );
-        let (task, feeds) = (tokio::spawn(start(sender)), self.clone());
+        let (kept, _task) =
+            (Box::new(receiver.clone()), AbortOnDropHandle::new(tokio::spawn(start(sender))));
+        all.insert(key.clone(), Running { receiver: kept, started: now, last_asked: now, _task });
+        let feeds = self.clone();
         tokio::spawn(async move {
             while let Some(due) = feeds.remove_if_idle(&key, idle) {
                 sleep_until(due).await;
             }
-            task.abort();
         });
         Feed { receiver, started: now }
+    }
+
+    /// Ends the feeds of this type, except those that were last asked for.
+    pub(super) fn keep_at_most<T: 'static>(&self, most: usize) {
+        let mut all = self.0.lock();
+        let of_type = all.iter().filter(|(key, _)| key.0 == TypeId::of::<T>());
+        let mut of_type =
+            Vec::from_iter(of_type.map(|(key, it)| (Reverse(it.last_asked), key.clone())));
+        of_type.sort();
+        of_type.iter().skip(most).for_each(|(_, key)| drop(all.remove(key)));
     }
 
     /// Gives the time to look again, if it stays.
@@ -132,7 +142,7 @@ impl Feeds {
                 match ask().await {
                     Ok(value) => {
                         out.send_replace(Latest { value: Some(Arc::new(value)), trouble: None });
-                        sleep(every.max(began.elapsed() * REST).min(every + RETRY * REST)).await;
+                        sleep(every.max(began.elapsed() * REST).min(every * 15)).await;
                     }
                     Err(error) => report(&out, &error).await,
                 }
@@ -201,4 +211,30 @@ pub(super) async fn report<T>(out: &Sender<Latest<T>>, error: &anyhow::Error) {
     let pause = trouble.pause();
     out.send_modify(|latest| latest.trouble = Some(trouble));
     sleep(pause).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_feed_ends_when_it_is_idle_or_others_were_asked_for_since() {
+        let feeds = Feeds::default();
+        let ask = |key: &str, idle| {
+            let (alive, ended) = oneshot::channel::<()>();
+            feeds.get::<u8, _>(key.into(), idle, |_| async move {
+                std::future::pending::<()>().await;
+                drop(alive);
+            });
+            ended
+        };
+        assert!(ask("idle", Duration::ZERO).await.is_err());
+        let [mut first, second, _] =
+            ["first", "second", "first"].map(|key| ask(key, Duration::from_hours(1)));
+        feeds.keep_at_most::<u8>(1);
+        assert!(second.await.is_err());
+        assert_eq!(first.try_recv(), Err(oneshot::error::TryRecvError::Empty));
+    }
 }

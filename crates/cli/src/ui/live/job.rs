@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::ListParams};
 use serde::Deserialize;
 
-use super::views::{OFTEN, SELDOM};
+use super::views::{OFTEN, SELDOM, SPARINGLY};
 use super::{Latest, Manager, feeds::ByUid};
 use crate::cluster::object_name;
 use crate::tenant::{job_pods::JobPods, job_ref::run_path, state::State, undispatched};
@@ -134,7 +134,7 @@ impl Manager {
 
     pub(crate) async fn review(&self, job: &Job) -> Latest<Arc<JobReview>> {
         let (cluster, path) = (self.cluster.clone(), run_path(&job.dispatch) + "/review");
-        let review = self.feeds.poll(path.clone(), OFTEN, move || {
+        let review = self.feeds.poll(path.clone(), SPARINGLY, move || {
             let (cluster, path) = (cluster.clone(), path.clone());
             async move { cluster.view(&path).await }
         });

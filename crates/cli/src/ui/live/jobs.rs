@@ -12,12 +12,10 @@ use kube::core::{ApiResource, PartialObjectMeta};
 use kube::{Api, ResourceExt, api::ListParams};
 use tokio::sync::watch::Receiver;
 
+use super::views::{KEPT_FOR, SELDOM};
 use super::{JobId, Latest, Manager, Scope, Trouble, feeds::ByUid};
 use crate::liveness::Liveness;
 use crate::tenant::{state::State, undispatched};
-
-/// A long list is slow to load, so it outlasts a visit to other pages.
-const KEPT_FOR: Duration = Duration::from_mins(30);
 
 pub(crate) struct Row {
     pub namespace: String,
@@ -123,7 +121,14 @@ impl Manager {
     async fn rows(&self, scope: &Scope) -> Latest<Vec<Arc<Row>>> {
         let api: Api<Dispatch> =
             scope.as_ref().map_or_else(|| self.cluster.all(), |it| self.cluster.within(it));
-        let feed = self.feeds.watch(api, String::new(), KEPT_FOR, Row::of);
+        let may_watch =
+            self.may("watch", &ApiResource::erase::<Dispatch>(&()), scope.as_deref()).await;
+        let feed = self.feeds.watch(
+            api,
+            String::new(),
+            if may_watch { KEPT_FOR } else { SELDOM },
+            Row::of,
+        );
         let (feed, overdue) = tokio::join!(feed.ready(), self.overdue(scope));
         let Latest { value, trouble } = &*feed.borrow();
         let mut rows: Option<Vec<_>> = value.as_ref().map(|rows| rows.values().cloned().collect());

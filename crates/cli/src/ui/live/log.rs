@@ -6,10 +6,13 @@ use anyhow::Result;
 use jobferry_api::view::{LogQuery, RunPod};
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::views::SELDOM;
+use super::views::{KEPT_FOR, SELDOM};
 use super::{Job, Latest, LogBuffer, Manager, feeds};
 use crate::tenant::logs::follow::{Follower, Sink};
 use crate::tenant::slot::{self, Slot};
+
+/// Each takes memory, and one of the streams that its namespace may have open.
+const MOST_LOGS: usize = 6;
 
 impl Manager {
     /// From the slot's first pod that is still there. With no container, of the default one.
@@ -19,18 +22,21 @@ impl Manager {
         slot: &Slot,
         container: Option<&str>,
     ) -> Receiver<Latest<LogBuffer>> {
-        let feed = self.feeds.get(format!("{} {slot} {container:?}", job.id.uid), SELDOM, |out| {
-            let query = LogQuery { container: container.map(Into::into), ..LogQuery::default() };
-            let (mut follower, pods) =
-                (Follower::from_first_pod(slot.clone(), query), self.pods(job));
-            let mut sink = IntoBuffer { out, pod_uid: None };
-            async move {
-                while let Err(error) = follower.run(&pods, &mut sink).await {
-                    feeds::report(&sink.out, &error).await;
+        let feed =
+            self.feeds.get(format!("{} {slot} {container:?}", job.id.uid), KEPT_FOR, |out| {
+                let query =
+                    LogQuery { container: container.map(Into::into), ..LogQuery::default() };
+                let (mut follower, pods) =
+                    (Follower::from_first_pod(slot.clone(), query), self.pods(job));
+                let mut sink = IntoBuffer { out, pod_uid: None };
+                async move {
+                    while let Err(error) = follower.run(&pods, &mut sink).await {
+                        feeds::report(&sink.out, &error).await;
+                    }
+                    sink.change(|log| log.activity = None);
                 }
-                sink.change(|log| log.activity = None);
-            }
-        });
+            });
+        self.feeds.keep_at_most::<LogBuffer>(MOST_LOGS);
         feed.ready().await
     }
 

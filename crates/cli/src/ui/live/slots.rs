@@ -19,6 +19,8 @@ pub(crate) enum SlotState {
     Stuck,
     Failed,
     NoPod,
+    /// The job's pods cannot be listed, and the Dispatch does not have this one.
+    Unknown,
 }
 
 pub(crate) struct SlotView {
@@ -66,9 +68,12 @@ pub(crate) fn of(
     {
         let [completed, failed] = ["completedIndexes", "failedIndexes"]
             .map(|field| Indexes::parse(job["status"][field].as_str().unwrap_or_default()));
+        let unlisted = if run.is_some() { SlotState::NoPod } else { SlotState::Unknown };
         for index in 0..job["spec"]["completions"].as_u64().unwrap_or(0).min(MOST_INDEXES) as u32 {
             let place = PodSlot { index: Some(index), ..PodSlot::default() };
-            let slot = slots.entry(Slot::listed_as(&place)).or_insert_with(|| view(&place, 0));
+            let slot = slots
+                .entry(Slot::listed_as(&place))
+                .or_insert_with(|| SlotView { state: unlisted, ..view(&place, 0) });
             if completed.contains(index) {
                 slot.state = SlotState::Succeeded;
             } else if failed.contains(index) {

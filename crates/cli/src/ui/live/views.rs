@@ -12,15 +12,19 @@ use super::{Latest, Manager, Scope, feeds::ByUid};
 use crate::tenant::kinds;
 
 pub(super) const OFTEN: Duration = Duration::from_millis(400);
+/// For what the controller works out under the lock that placement needs.
+pub(super) const SPARINGLY: Duration = Duration::from_millis(800);
 pub(super) const SELDOM: Duration = Duration::from_secs(30);
+/// A long list or log is slow to load, so it outlasts a visit to other pages and tabs.
+pub(super) const KEPT_FOR: Duration = Duration::from_mins(30);
 
 impl Manager {
     pub(crate) async fn workers(&self, scope: &Scope) -> Latest<Arc<Vec<WorkerView>>> {
-        self.list("workerviews", scope, |list: List<_>| list.items).await
+        self.list("workerviews", OFTEN, scope, |list: List<_>| list.items).await
     }
 
     pub(crate) async fn teams(&self, scope: &Scope) -> Latest<Arc<TeamList>> {
-        self.list("teamviews", scope, |list| list).await
+        self.list("teamviews", SPARINGLY, scope, |list| list).await
     }
 
     /// By the origin's UID.
@@ -28,7 +32,7 @@ impl Manager {
         let by_uid = |list: List<Standing>| {
             list.items.into_iter().map(|it| (it.origin_uid.clone(), it)).collect()
         };
-        self.list("standings", scope, by_uid).await
+        self.list("standings", SPARINGLY, scope, by_uid).await
     }
 
     /// None, unless the user may watch them.
@@ -53,6 +57,7 @@ impl Manager {
     async fn list<L, T>(
         &self,
         resource: &'static str,
+        every: Duration,
         scope: &Scope,
         keep: fn(L) -> T,
     ) -> Latest<Arc<T>>
@@ -61,7 +66,7 @@ impl Manager {
         T: Send + Sync + 'static,
     {
         let (cluster, scope) = (self.cluster.clone(), scope.clone());
-        let ask = self.feeds.poll(scope.clone().unwrap_or_default(), OFTEN, move || {
+        let ask = self.feeds.poll(scope.clone().unwrap_or_default(), every, move || {
             let (cluster, everywhere) =
                 (cluster.with_namespace(scope.as_deref().unwrap_or_default()), scope.is_none());
             async move { cluster.views(resource, everywhere).await.map(keep) }

@@ -1,6 +1,21 @@
-//! What to do about each reason. docs/troubleshooting.md says the same for the command line.
+//! Each reason in plain words, and what to do about it.
+//! docs/troubleshooting.md says the same for the command line.
 
 use jobferry_api::Reason;
+
+/// For the reasons whose message is a list of verdicts or another's words, and no plain sentence.
+pub(super) fn in_plain_words(reason: Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::NoCapacity => "It waits for room. A worker could run it, but is busy.",
+        Reason::NeverFits => "It would fit on no worker, even if that ran nothing else.",
+        Reason::NoWorkerAvailable => "No worker is open to it.",
+        Reason::MissingDependency => "Its pods need an object that the workers do not have.",
+        Reason::CopyRefused => "A worker refuses it.",
+        Reason::PodRefused => "Its worker refuses to create its pods.",
+        Reason::PodStuck => "One of its pods cannot start, or does not stay up.",
+        _ => return None,
+    })
+}
 
 pub(super) fn about(reason: Reason) -> Option<&'static str> {
     use Reason::*;

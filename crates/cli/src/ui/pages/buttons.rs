@@ -2,11 +2,13 @@
 //! the button is pressed.
 
 use jobferry_api::OriginRef;
+use jobferry_core::{Kind, Labels, QUEUE_LABEL};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::admin::worker::Switch;
+use crate::tenant::state::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub(crate) enum JobAction {
@@ -32,6 +34,11 @@ impl JobSubject {
 pub(crate) struct WorkerSubject {
     pub name: String,
     pub uid: String,
+}
+
+/// Kueue would undo what is done to a job in one of its queues.
+pub(super) fn can_suspend(kind: &Kind, state: State, labels: &Labels) -> bool {
+    !state.is_final() && kind.suspension(true).is_some() && !labels.contains_key(QUEUE_LABEL)
 }
 
 /// With no subject, it acts on the jobs that are selected.

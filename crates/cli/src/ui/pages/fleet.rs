@@ -79,7 +79,7 @@ fn card(
                 a href=(links::jobs(namespace).with("worker", Some(name))) { (output::count(view.jobs, "job")) }
                 @if let Some(version) = &view.version { span { (version) } }
                 @if view.priority != 0 { span { "priority " (view.priority) } }
-                @if view.pools.is_empty() { span { "in no pool" } } @else { span { "in " (view.pools.join(", ")) } }
+                @if view.pools.is_empty() { span { "in no pool" } } @else { span { "in the " (if view.pools.len() > 1 { "pools " } else { "pool " }) (view.pools.join(", ")) } }
             }
             @if !view.ready { p.trouble { (cluster.and_then(readiness).map(|it| &*it.message).or(meaning).unwrap_or_default()) } }
             @if view.usage.is_empty() { p.note { "Its nodes are not known." } }

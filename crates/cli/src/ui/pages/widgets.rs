@@ -39,9 +39,10 @@ pub(super) fn age(since: Option<&Time>) -> Markup {
 }
 
 pub(super) fn amounts(all: &Amounts) -> String {
-    let each = all
-        .iter()
-        .map(|(resource, amount)| format!("{} {resource}", spell_quantity(resource, *amount)));
+    let each = all.iter().map(|(resource, amount)| match &**resource {
+        "pods" => output::count(*amount, "pod"),
+        _ => format!("{} {resource}", spell_quantity(resource, *amount)),
+    });
     Vec::from_iter(each).join(", ")
 }
 

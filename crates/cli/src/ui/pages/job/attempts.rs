@@ -33,7 +33,7 @@ pub(super) fn timeline(status: &DispatchStatus) -> Markup {
                 }
                 small {
                     "Placed " (widgets::age(Some(&attempt.placed_at))) " ago"
-                    @if attempt.started_at.is_some() { ", ran for " (output::age(attempt.started_at.as_ref(), end)) }
+                    @if attempt.started_at.is_some() { (if attempt.ended_at.is_some() { ", ran for " } else { ", running for " }) (output::age(attempt.started_at.as_ref(), end)) }
                     ". " (explanation(attempt))
                 }
             }

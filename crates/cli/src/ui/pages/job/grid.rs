@@ -12,13 +12,14 @@ use crate::ui::pages::{links, links::Here};
 const PAGE_SIZE: usize = 10_000;
 const MOST_LARGE_CELLS: usize = 400;
 const MOST_TROUBLES: usize = 10;
-const LEGEND: [(SlotState, &str, &str); 6] = [
+const LEGEND: [(SlotState, &str, &str); 7] = [
     (SlotState::Succeeded, "done", "Succeeded"),
     (SlotState::Running, "running", "Running"),
     (SlotState::Pending, "pending", "Pending"),
     (SlotState::Stuck, "stuck", "Stuck"),
     (SlotState::Failed, "failed", "Failed"),
     (SlotState::NoPod, "none", "No pod"),
+    (SlotState::Unknown, "none", "Not known"),
 ];
 
 pub(super) fn of(here: &Here, job: &Job, slots: &[SlotView]) -> Markup {
@@ -52,10 +53,10 @@ pub(super) fn of(here: &Here, job: &Job, slots: &[SlotView]) -> Markup {
         (pager.links(here))
         ul #slot-list.slots {
             @match chosen {
-                Some(view) => li #chosen.chosen { (details(job, view)) },
+                Some(view) => li #chosen.chosen { (details(job, view, slots.len() == 1)) },
                 None => li #hint.note { "Choose a slot, also with the arrow keys, to see its pod and its log." },
             }
-            @for view in troubled.take(MOST_TROUBLES) { li #(format!("troubled-{}", view.slot())) { (details(job, view)) } }
+            @for view in troubled.take(MOST_TROUBLES) { li #(format!("troubled-{}", view.slot())) { (details(job, view, slots.len() == 1)) } }
         }
     }
 }
@@ -71,16 +72,17 @@ fn looks(view: &SlotView) -> (&'static str, &'static str) {
         .map_or(("", ""), |(_, shape, word)| (shape, word))
 }
 
-fn details(job: &Job, view: &SlotView) -> Markup {
+/// The log of a job's only pod is the job's log, which goes on into any next pod.
+fn details(job: &Job, view: &SlotView, is_alone: bool) -> Markup {
     let (pod, (shape, word)) = (&view.latest, looks(view));
     html! {
         p.facts {
             @if pod.index.is_some() { b { (if pod.group.is_some() { "Slot " } else { "Index " }) (view.slot()) } }
             (widgets::badge(shape, word))
             @if let Some(name) = &pod.name { code { (name) } }
-            @if let Some(node) = &pod.node { span { "on the node " (node) } }
+            @if let Some(node) = &pod.node { span { "on " (node) } }
             @if view.replacements > 0 { span { (output::count(view.replacements, "replacement")) } }
-            @if pod.name.is_some() { a href=(links::logs(&job.id, Some(&view.slot()))) { "Log" } }
+            @if pod.name.is_some() { a href=(links::logs(&job.id, (!is_alone).then(|| view.slot()).as_ref())) { "Log" } }
         }
         @if let Some(trouble) = slot::trouble(pod) { p.trouble { (trouble) } }
     }

@@ -1,12 +1,13 @@
 //! The top of a job's pages: its name, its state and its buttons.
 
 use jobferry_core::{Origin, Target, rerun};
+use kube::ResourceExt;
 use maud::{Markup, html};
 
 use crate::tenant::{kinds, state::State};
 use crate::ui::live::{Job, JobId, Manager};
 use crate::ui::pages::buttons::{self, JobAction, JobSubject};
-use crate::ui::pages::{links, widgets};
+use crate::ui::pages::{links, links::Here, widgets};
 
 /// The job, or what to show in its place.
 pub(crate) async fn find(manager: &Manager, id: &JobId) -> Result<Job, Markup> {
@@ -15,6 +16,11 @@ pub(crate) async fn find(manager: &Manager, id: &JobId) -> Result<Job, Markup> {
     found.value.ok_or_else(|| widgets::missing("the job", found.trouble.as_ref()))?.ok_or_else(|| {
         widgets::empty("This job is gone", html! { "It has been deleted. " a href=(namesakes) { "Look for others named " (id.name) } "." })
     })
+}
+
+/// For the navigation, which must keep a tenant in the namespace that they may see.
+pub(crate) async fn with_namespace(manager: &Manager, here: &Here, id: &JobId) -> Here {
+    here.with("namespace", manager.scope(None).await.map(|_| &id.namespace))
 }
 
 pub(crate) async fn of(manager: &Manager, job: &Job, tab: &str) -> Markup {
@@ -58,7 +64,7 @@ async fn allowed(manager: &Manager, job: &Job) -> Vec<JobAction> {
         .map(|(kind, it)| Origin::parse(kind, it));
     let suspendable = origin
         .as_ref()
-        .filter(|it| may_patch && !job.state.is_final() && it.kind.suspension(true).is_some());
+        .filter(|it| may_patch && buttons::can_suspend(&it.kind, job.state, it.object.labels()));
     let offers = [
         suspendable
             .map(|it| if it.is_suspended() { JobAction::Resume } else { JobAction::Suspend }),

@@ -23,6 +23,7 @@ pub(crate) async fn page(State(manager): State<Manager>, id: JobId, here: Here) 
         Ok(job) => content(&manager, &here, &job).await,
         Err(instead) => instead,
     };
+    let here = heading::with_namespace(&manager, &here, &id).await;
     Frame { manager: &manager, here: &here, section: "Jobs" }.around(&id.name, content).await
 }
 
@@ -35,8 +36,7 @@ async fn content(manager: &Manager, here: &Here, job: &Job) -> Markup {
         manager.events(&job.id),
         review
     );
-    let current_run = run.value.as_deref().filter(|_| run.trouble.is_none());
-    let slots = slots::of(job.status(), current_run, origin.value.as_deref());
+    let slots = slots::of(job.status(), run.value.as_deref(), origin.value.as_deref());
     let current_review =
         review.as_ref().and_then(|it| it.value.as_deref().filter(|_| it.trouble.is_none()));
     html! {
@@ -82,7 +82,10 @@ fn why(job: &Job, review: Option<&JobReview>) -> Markup {
             @if job.state == JobState::Deleted {
                 p.lead { "It has been deleted, and its pods are being stopped." }
             } @else {
-                p.lead { (status.message) }
+                @match Reason::parse(&status.reason).and_then(advice::in_plain_words) {
+                    Some(words) => { p.lead { (words) } p { (status.message) } }
+                    None => p.lead { (status.message) },
+                }
                 @if let Some(standing) = review.and_then(|it| it.standing.as_ref()) { p.note { (standing::sentences(standing)) } }
                 @if let Some(advice) = Reason::parse(&status.reason).and_then(advice::about) {
                     p.advice { strong { "What to do: " } (advice) }
@@ -124,8 +127,9 @@ fn event_list(mut events: Vec<&Event>) -> Markup {
         @if events.is_empty() { p.note { "None. The manager keeps them for about an hour." } }
         ol.events { @for event in events.iter().take(MOST_EVENTS) {
             li id=[&event.metadata.uid] {
-                @let shape = if event.type_.as_deref() == Some("Warning") { "stuck" } else { "none" };
-                span title=[&event.type_] { (widgets::badge(shape, event.reason.as_deref().unwrap_or_default())) }
+                @let reason = event.reason.as_deref().unwrap_or_default();
+                @if event.type_.as_deref() == Some("Warning") { span title="A warning" { (widgets::badge("stuck", reason)) } }
+                @else { span.badge { (reason) } }
                 span { (event.message.as_deref().unwrap_or_default()) }
                 small { (widgets::age(time(event).as_ref())) " ago" }
             }

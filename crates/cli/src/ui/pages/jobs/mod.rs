@@ -2,9 +2,11 @@
 
 mod filter;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::extract::State;
+use futures::future::join_all;
+use jobferry_core::Labels;
 use maud::{Markup, html};
 
 use self::filter::Filter;
@@ -103,7 +105,7 @@ async fn results(manager: &Manager, here: &Here, listing: &Listing) -> Markup {
             @if rows.is_empty() {
                 (widgets::empty("No job matches", html! { a href=(links::jobs(here.get("namespace"))) { "Clear the filters" } }))
             } @else {
-                (table(here, listing, &rows[pager.range()], &allowed(manager, &rows[pager.range()]).await))
+                (table(here, listing, &rows[pager.range()], &allowed(manager, listing, &rows[pager.range()]).await))
                 (pager.links(here))
             }
         }
@@ -128,29 +130,27 @@ fn states(here: &Here, rows: &[&Row]) -> Markup {
 }
 
 /// What the user may do to each job.
-async fn allowed(manager: &Manager, rows: &[&Row]) -> Vec<Vec<JobAction>> {
-    let (kinds, mut rights, mut all) = (manager.kinds().await, HashMap::new(), Vec::new());
-    for Row { resource, namespace, origin, state, .. } in rows {
-        let may = |verb| manager.may(verb, resource, Some(namespace));
-        let (may_patch, may_delete) = match rights.entry((resource, namespace)) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) => *unknown.insert(tokio::join!(may("patch"), may("delete"))),
+async fn allowed(manager: &Manager, listing: &Listing, rows: &[&Row]) -> Vec<Vec<JobAction>> {
+    let kinds = &manager.kinds().await;
+    let of_row = |row: &&Row| {
+        let is_suspendable = |labels: &Labels| {
+            kinds::of(&row.origin, kinds)
+                .is_some_and(|kind| buttons::can_suspend(kind, row.state, labels))
         };
-        let can_suspend = !state.is_final()
-            && kinds::of(origin, &kinds).is_some_and(|kind| kind.suspension(true).is_some());
-        let offers = [
-            (JobAction::Suspend, may_patch && can_suspend),
-            (JobAction::Resume, may_patch && can_suspend),
-            (JobAction::Delete, may_delete),
-        ];
-        all.push(
-            offers
+        let can_suspend = listing
+            .with_labels(row, is_suspendable)
+            .unwrap_or_else(|| is_suspendable(&Labels::new()));
+        let (resource, namespace) = (row.resource.clone(), row.namespace.clone());
+        async move {
+            let may = |verb| manager.may(verb, &resource, Some(&namespace));
+            let (may_patch, may_delete) = tokio::join!(may("patch"), may("delete"));
+            let suspension = [JobAction::Suspend, JobAction::Resume]
                 .into_iter()
-                .filter_map(|(action, is_allowed)| is_allowed.then_some(action))
-                .collect(),
-        );
-    }
-    all
+                .filter(|_| may_patch && can_suspend);
+            suspension.chain(may_delete.then_some(JobAction::Delete)).collect()
+        }
+    };
+    join_all(Vec::from_iter(rows.iter().map(of_row))).await
 }
 
 fn table(here: &Here, listing: &Listing, rows: &[&Row], allowed: &[Vec<JobAction>]) -> Markup {

@@ -38,30 +38,33 @@ pub(crate) async fn page(State(manager): State<Manager>, id: JobId, here: Here) 
                 (None, None, None) => widgets::missing("the job's pods", run.trouble.as_ref()),
                 (Some(name), ..) => {
                     let slot = Slot::named(name);
-                    let latest = run
-                        .value
-                        .iter()
-                        .flat_map(|run| &run.pods)
-                        .rfind(|pod| Slot::of(pod) == slot);
+                    let latest =
+                        run.value.iter().flat_map(|run| &run.pods).rfind(|pod| slot.admits(pod));
                     viewer(&manager, &here, &job, &slots, (&slot, latest)).await
                 }
             };
             html! { (heading) (log) }
         }
     };
+    let here = heading::with_namespace(&manager, &here, &id).await;
     let frame = Frame { manager: &manager, here: &here, section: "Jobs" };
     frame.around(&format!("Logs of {}", id.name), content).await.into_response()
 }
 
-/// The names of those that have a pod.
+/// The names of those that have a pod, the default one first.
 fn slots(run: &JobRun) -> Vec<String> {
     let (mut pods, mut seen) = (Vec::from_iter(&run.pods), HashSet::new());
-    pods.sort_by_key(|pod| slot::order(&pod.slot));
-    pods.into_iter()
-        .map(|pod| Slot::of(pod).to_string())
-        .filter(|name| seen.insert(name.clone()))
-        .take(MOST_SLOTS)
-        .collect()
+    pods.sort_by_key(|pod| {
+        (pod.slot.index.is_none(), slot::order(&pod.slot), slot::has_ended(pod))
+    });
+    let mut names = Vec::from_iter(pods.iter().map(|pod| Slot::of(pod).to_string()));
+    // A plain Job's pods have no slot. If they run one at a time, each takes the last one's place.
+    let first_slotless = pods.partition_point(|pod| pod.slot.index.is_some());
+    let slotless = &pods[first_slotless..];
+    if !slotless.is_empty() && slotless.iter().filter(|pod| !slot::has_ended(pod)).count() <= 1 {
+        names.insert(first_slotless, slot::ALL_PODS.into());
+    }
+    names.into_iter().filter(|name| seen.insert(name.clone())).take(MOST_SLOTS).collect()
 }
 
 async fn viewer(
