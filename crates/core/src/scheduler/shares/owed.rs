@@ -30,6 +30,13 @@ impl Owed {
         self.0[at].1.teams.insert(team.id.name.clone(), claim);
     }
 
+    /// Whether `wanted` is known to be withheld from every team that has at least this share.
+    pub(super) fn withholds_from(&self, share: Share, wanted: &Resources) -> bool {
+        self.0.iter().any(|(resource, creditors)| {
+            creditors.refused_from.is_some_and(|from| share >= from) && wanted.get(resource) > 0
+        })
+    }
+
     /// Whether no more is idle of a `wanted` resource than it would take to raise the other teams to
     /// this one's share, or to start their jobs.
     pub(super) fn withholds(&mut self, pool: &SharedPool, team: &Team, wanted: &Resources) -> bool {

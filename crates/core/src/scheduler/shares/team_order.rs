@@ -22,6 +22,9 @@ pub(in crate::scheduler) struct TeamOrder {
     teams: BinaryHeap<Reverse<Place>>,
     /// The queues that have no room, whichever team asks.
     unserved: HashMap<u64, Served>,
+    /// Those, and the queues whose room is withheld from every team with a share of `closed_from`.
+    closed: HashSet<u64>,
+    closed_from: Share,
     /// Except for these teams: they have room kept, which their most urgent jobs may use.
     nominees: HashSet<Arc<str>>,
     tried: HashSet<u64>,
@@ -65,6 +68,8 @@ impl Shares {
                 pool: name.clone(),
                 teams: waiting.map(|team| self.place(pool, team, None)).collect(),
                 unserved: HashMap::new(),
+                closed: HashSet::new(),
+                closed_from: Share::default(),
                 nominees: nominees
                     .filter(|team| *team.pool == **name)
                     .map(|team| team.name.clone())
@@ -113,7 +118,13 @@ impl TeamOrder {
             let (pool, name) = (shares.pools.get(&self.pool)?, place.team.clone());
             let team = pool.teams.get(&name)?;
             let is_bounded = !team.limit.is_empty() || shares.quotas > 0;
-            if self.unserved.len() >= self.queues && !is_bounded && !self.nominees.contains(&name) {
+            // A place that counts a starving job has more than its team's share.
+            let closed = if place.counts_starving || place.share < self.closed_from {
+                self.unserved.len()
+            } else {
+                self.closed.len()
+            };
+            if closed >= self.queues && !is_bounded && !self.nominees.contains(&name) {
                 self.teams.pop();
                 continue;
             }
@@ -155,6 +166,7 @@ impl TeamOrder {
         if served != Served::Granted {
             self.tried.insert(backlog);
             self.unserved.insert(queue, served);
+            self.closed.insert(queue);
         } else if let Some((Reverse(place), pool)) =
             self.teams.pop().zip(shares.pools.get(&self.pool))
         {
@@ -196,6 +208,12 @@ impl TeamOrder {
                     if !(is_nominee && is_starving)
                         && self.owed.withholds(pool, team, &model.charge.requests) =>
                 {
+                    let share = pool.share(team, |_| 0);
+                    if self.owed.withholds_from(share, &model.charge.requests)
+                        && self.closed.insert(model.queue)
+                    {
+                        self.closed_from = self.closed_from.max(share);
+                    }
                     false
                 }
                 (None, None) => {
