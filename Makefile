@@ -3,7 +3,7 @@
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build image image-offline demo test test-ui test-e2e test-kind test-clusters test-clients simulate soak bench bench-placement lint generate
+.PHONY: build image image-offline demo test test-ui test-release test-e2e test-kind test-clusters test-clients simulate soak bench bench-placement lint generate
 
 build:
 	cargo build --locked --release
@@ -34,6 +34,11 @@ test:
 # The web page, in Chromium. SCREENSHOTS=DIR keeps a picture of each page.
 test-ui:
 	cargo test --locked --workspace --test ui
+
+# A release's files, of the debug build.
+test-release:
+	cargo build --locked --workspace --bins --example demo
+	test/release.sh $(TARGET_DIR)/debug/jobferry
 
 # One suite with real containers: on local clusters, on kind, or on those in E2E_KUBECONFIGS.
 test-e2e: ON = test/e2e/local.sh

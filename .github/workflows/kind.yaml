@@ -7,7 +7,7 @@ permissions:
   contents: read
 jobs:
   end-to-end:
-    # This image has Docker, kind, kubectl, Helm and rustup.
+    # This image has Docker, Go, kubectl, Helm, Chrome with its driver, and rustup.
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
@@ -18,4 +18,5 @@ jobs:
       - name: Raise the inotify limits, which three clusters exceed
         run: sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512
       - run: pip install --break-system-packages kubernetes
+      - run: go install sigs.k8s.io/kind@v0.31.0 && go env GOPATH | sed 's|$|/bin|' >>"$GITHUB_PATH"
       - run: make test-kind

@@ -6,6 +6,13 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 export E2E_CONTROLLER_IMAGE=localhost/jobferry E2E_JOB_IMAGE=localhost/jobferry-e2e:1
 
+# A node image is made for one release of kind.
+kind_version=0.31.0
+node_image=kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
+if [[ -z ${KIND_IMAGE-} && $(kind --version) != "kind version $kind_version" ]]; then
+  echo "Install kind $kind_version, or set KIND_IMAGE to a node image for yours" >&2 && exit 1
+fi
+
 version=$("$2" --version)
 images=("$E2E_CONTROLLER_IMAGE:${version#* }" "$E2E_JOB_IMAGE")
 docker build --file deploy/Dockerfile --tag "${images[0]}" .
@@ -23,7 +30,8 @@ trap finish EXIT
 
 for cluster in jobferry-{manager,east,west}; do
   kubeconfig=$scratch/$cluster
-  kind create cluster --name "$cluster" --kubeconfig "$kubeconfig" --wait 3m ${KIND_IMAGE:+--image "$KIND_IMAGE"}
+  kind create cluster --name "$cluster" --kubeconfig "$kubeconfig" --wait 3m --image "${KIND_IMAGE:-$node_image}" \
+    --config test/e2e/kind.yaml
   created+=("$cluster")
   kind load docker-image --name "$cluster" "${images[@]}"
   address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' "$cluster-control-plane")
