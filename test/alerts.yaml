@@ -9,6 +9,8 @@ tests:
       - {series: 'jobferry_worker_ready{worker="west"}', values: 1x60}
       - {series: 'jobferry_worker_token_renewal_timestamp_seconds{worker="east"}', values: 300x60}
       - {series: 'jobferry_worker_token_renewal_timestamp_seconds{worker="west"}', values: 300+60x60}
+      - {series: 'jobferry_worker_credentials_expiry_timestamp_seconds{worker="east"}', values: 20000x5 stale}
+      - {series: 'jobferry_worker_credentials_expiry_timestamp_seconds{worker="west"}', values: 90000x5 stale}
       - {series: 'jobferry_jobs{pool="gpu",worker="east",reason="WorkerUnavailable"}', values: 0x5 3x55}
       - {series: 'jobferry_jobs{pool="gpu",reason="NoCapacity"}', values: 9x60}
       - {series: 'jobferry_api_calls_total{worker="east",outcome="timeout"}', values: 0x5 0+6x55}
@@ -24,6 +26,7 @@ tests:
           - {labels: '{alertname="JobferryHasNoLeader"}', value: 1}
           - {labels: '{alertname="JobferryWorkerNotReady",worker="east"}', value: 1}
           - {labels: '{alertname="JobferryWorkerTokenNotRenewed",worker="east"}', value: 1}
+          - {labels: '{alertname="JobferryWorkerTokenWillExpire",worker="east"}', value: 1}
           - {labels: '{alertname="JobferryJobsAreBlocked",worker="east"}', value: 1}
           - {labels: '{alertname="JobferryCallsFail",worker="east"}', value: 1}
           - {labels: '{alertname="JobferryStatusLags"}', value: 1}

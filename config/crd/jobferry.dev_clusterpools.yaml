@@ -219,6 +219,11 @@ spec:
                       Send the Secrets that the job's pods name. It needs
                       `config/rbac/optional/secrets.yaml`.
                     type: boolean
+                  serviceAccounts:
+                    description: |-
+                      Send the ServiceAccount that the job's pods name, without its annotations. The pods then have
+                      whatever the worker grants to that name. It needs `config/rbac/optional/serviceaccounts.yaml`.
+                    type: boolean
                 type: object
               sharing:
                 description: |-

@@ -63,6 +63,26 @@ spec:
                   Whether a job must fit on the worker's nodes. Turn it off for a worker whose own queue
                   decides, or whose nodes may not be read.
                 type: boolean
+              clusterProfile:
+                description: |-
+                  In place of `kubeconfigSecret`: the ClusterProfile that has the worker's address, and names the
+                  provider of its credentials.
+                nullable: true
+                properties:
+                  name:
+                    description: The ClusterProfile's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Its namespace. Absent means the controller's.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
               cordoned:
                 default: false
                 description: A cordoned worker takes no new jobs. Those it has carry on.
@@ -265,12 +285,12 @@ spec:
                 description: Workers of a higher priority fill first.
                 format: int32
                 type: integer
-            required:
-            - kubeconfigSecret
             type: object
             x-kubernetes-validations:
             - message: "with namespaces, set capacityCheck to false: it needs the pods of every namespace"
               rule: "!has(self.namespaces) || size(self.namespaces) == 0 || !self.capacityCheck"
+            - message: set either kubeconfigSecret or clusterProfile
+              rule: has(self.kubeconfigSecret) != has(self.clusterProfile)
           status:
             description: What the controller knows of the worker.
             nullable: true

@@ -15,9 +15,10 @@ kind: ClusterRole
 metadata:
   name: jobferry-worker
 rules:
+  # Only those that jobferry has created are patched, for their Pod Security labels.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
@@ -44,15 +45,18 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices]
+    verbs: [list, watch]
   # What is sent along with a job.
   - apiGroups: [""]
-    resources: [configmaps, secrets, services]
+    resources: [configmaps, secrets, serviceaccounts, services]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates]
     verbs: [list, watch, create, patch, delete]
   # What must be there already.
-  - {apiGroups: [""], resources: [persistentvolumeclaims, serviceaccounts], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}

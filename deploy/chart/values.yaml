@@ -12,18 +12,31 @@ replicas: 2
 
 # Lets the controller read Secrets in every namespace, for pools with propagate.secrets.
 propagateSecrets: false
+# The same for ServiceAccounts, and propagate.serviceAccounts.
+propagateServiceAccounts: false
 # What workers' kubeconfigs may use: exec, auth-provider, file-paths, proxy, skip-verify.
 allowKubeconfig: []
+# For WorkerClusters with spec.clusterProfile: the first of these that the ClusterProfile offers is run.
+#   - name: google
+#     execConfig: {apiVersion: client.authentication.k8s.io/v1, command: /plugins/gcp-auth}
+clusterProfileProviders: []
+# Programs that are copied from other images to /plugins/NAME. Each image needs `cp`.
+#   - {name: gcp-auth, image: registry.example.com/plugins:1, path: /bin/gcp-auth}
+credentialPlugins: []
 logLevel: info
 logFormat: json
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 # Further rules for the controller's ClusterRole, as a JobKind needs.
 extraRules: []
 
 api:
   # The aggregated API, which `jobferry logs`, `exec`, `explain`, `get clusters` and `check` use.
   enabled: true
+  # The manager's API server calls the replicas on this port. Private GKE lets only 443 and 10250 through.
+  port: 8443
 
 node:
   # Shows jobs' pods in the manager, on one virtual Node, so that kubectl logs, exec, cp and

@@ -182,7 +182,22 @@ pub(crate) async fn an_upgrade_brings_new_crds_and_disturbs_no_job(suite: &Suite
 
     let crd = "deploy/chart/files/crd/jobferry.dev_dispatches.yaml";
     suite.edit(crd, "Only the controller writes it.", "It has been upgraded.")?;
-    suite.upgrade("propagateSecrets=true,logLevel=debug,node.enabled=true").await?;
+    // As on private GKE, and with a plugin that is busybox by another name.
+    let plugin = format!(
+        "credentialPlugins[0].name=echo,credentialPlugins[0].image={},credentialPlugins[0].path=/bin/busybox",
+        suite.job_image
+    );
+    suite
+        .upgrade(&format!(
+            "'propagateSecrets=true,logLevel=debug,node.enabled=true,api.port=443,{plugin}'"
+        ))
+        .await?;
+    let run_plugin = "kubectl exec -n jobferry-system deployment/jobferry -- /plugins/echo runs";
+    ensure!(suite.manager.run(run_plugin).await? == "runs\n");
+    jobferry_testbed::eventually("the API", async || {
+        suite.manager.run("jobferry get clusters").await.ok()
+    })
+    .await?;
     ensure!(
         suite
             .manager

@@ -9,6 +9,7 @@ mod cost;
 mod credentials;
 mod data;
 mod deployment;
+mod devices;
 mod drain;
 mod edits;
 mod election;

@@ -156,6 +156,7 @@ async fn a_resource_claim_template_is_sent_where_it_is_served() {
     };
     s.submit(claiming).await;
     for class in ["old.example.com", "new.example.com"] {
+        s.east.add(s.east.device_class(class, "true")).await;
         let source = s.manager.add(template(class)).await;
         s.east.until(TEMPLATES, "gpu", |replica| replica["spec"] == source["spec"]).await;
         s.manager.remove(TEMPLATES, "gpu").await;

@@ -135,6 +135,75 @@ async fn a_created_namespace_enforces_the_managers_pod_security_or_baseline() {
 }
 
 #[tokio::test]
+async fn a_change_of_pod_security_follows_into_a_created_namespace_and_into_no_other() {
+    const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
+    let mut s = Scenario::empty("").await;
+    s.west.create_namespace().await;
+    futures::join!(s.join(&s.east, 1), s.join(&s.west, 0), s.east.add_node("node", json!({}), "8"));
+    s.add_pool(&s.id, json!({})).await;
+    s = s.launch().await;
+    s.until_reason(&s.submit(quick_job("first")).await, "Succeeded").await;
+
+    for (labels, level, warns) in [
+        (
+            json!({ ENFORCE: "restricted", "pod-security.kubernetes.io/warn": "restricted" }),
+            "restricted",
+            true,
+        ),
+        (json!({ ENFORCE: null, "pod-security.kubernetes.io/warn": null }), "baseline", false),
+    ] {
+        s.manager.edit(NAMESPACES, &s.id, json!({ "metadata": { "labels": labels } })).await;
+        let created =
+            s.east.until(NAMESPACES, &s.id, |it| it["metadata"]["labels"][ENFORCE] == level).await;
+        assert_eq!(
+            created["metadata"]["labels"]["pod-security.kubernetes.io/warn"].is_string(),
+            warns
+        );
+    }
+    assert!(
+        s.west
+            .proxy
+            .calls()
+            .iter()
+            .all(|call| !call.is_write() || !call.uri.path().ends_with(&s.id))
+    );
+}
+
+#[tokio::test]
+async fn a_service_account_travels_where_the_pool_allows_it_and_goes_with_its_last_user() {
+    const ACCOUNTS: &str = "v1/serviceaccounts";
+    let s = Scenario::with_mirrors().await;
+    let account = json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "trainer" }, "automountServiceAccountToken": false });
+    s.manager.add(account.with_annotation("eks.amazonaws.com/role-arn", "admin")).await;
+    let job = job("train").with_pod_spec(json!({ "serviceAccountName": "trainer" }));
+    let mut origin = s.submit(job.clone()).await;
+    s.until_told(
+        &origin,
+        "MissingDependency",
+        &["no ServiceAccount trainer (the pool sends no ServiceAccounts)"],
+    )
+    .await;
+    s.manager.edit_spec(POOLS, &s.id, json!({ "propagate": { "serviceAccounts": true } })).await;
+
+    for next in [Some(bare(job)), None] {
+        s.east.running_pod(&origin).await;
+        let sent = s.east.read(ACCOUNTS, "trainer").await;
+        assert!(
+            sent["automountServiceAccountToken"] == false && !sent.to_string().contains("role-arn"),
+            "{sent}"
+        );
+        s.manager.remove(&jobferry_testbed::resource_of(&origin), "train").await;
+        eventually("the account to go", async || {
+            s.east.get(ACCOUNTS, "trainer").await.unwrap().is_none().then_some(())
+        })
+        .await;
+        if let Some(pod) = next {
+            origin = s.submit(pod).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn naming_another_pool_gets_no_secret_sent_to_a_worker_outside_it() {
     let s = Scenario::prepared().await;
     let trusted = format!("{}-trusted", s.id);

@@ -77,7 +77,7 @@ async fn join_with_stored_role(s: &Scenario) {
 #[tokio::test]
 async fn the_jobs_that_3e461d6_started_are_picked_up_with_no_write_take_edits_and_are_cleaned_up() {
     let mut s = Scenario::empty("").await;
-    s.denied = &["appwrappers", "rayservices"];
+    s.denied = &["appwrappers", "deviceclasses", "rayservices", "resourceslices"];
     s.east.create_namespace().await;
     s.east.add_node("node", json!({ "disk": "ssd" }), "8").await;
     let origins = restore(&s, include_str!("released/3e461d6.jsonl")).await;

@@ -1,4 +1,4 @@
-//! Writes `config/crd` and the API reference from the Rust types. Run it with `make generate`.
+//! Writes the CRDs and the API reference from the Rust types. Run it with `make generate`.
 
 use std::{fmt::Write, fs, path::Path};
 
@@ -15,8 +15,11 @@ fn main() -> Result<()> {
          Labels and annotations are in [Concepts](concepts.md#labels-and-annotations).\n"
     );
     for crd in jobferry_api::crds() {
-        let file = format!("config/crd/{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
-        fs::write(root.join(file), format!("# {NOTICE}\n{}", serde_saphyr::to_string(&crd)?))?;
+        // The chart has its own, since Flux and others follow no link out of it.
+        for directory in ["config/crd", "deploy/chart/files/crd"] {
+            let file = format!("{directory}/{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
+            fs::write(root.join(file), format!("# {NOTICE}\n{}", serde_saphyr::to_string(&crd)?))?;
+        }
 
         let schema = &serde_json::to_value(&crd.spec.versions)?[0]["schema"]["openAPIV3Schema"];
         let scope = if crd.spec.scope == "Cluster" { "Cluster-scoped" } else { "Namespaced" };

@@ -94,11 +94,15 @@ pub struct Propagate {
     pub config_maps: bool,
     /// Send the Secrets that the job's pods name. It needs `config/rbac/optional/secrets.yaml`.
     pub secrets: bool,
+    /// Send the ServiceAccount that the job's pods name, without its annotations. The pods then have
+    /// whatever the worker grants to that name. It needs `config/rbac/optional/serviceaccounts.yaml`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub service_accounts: bool,
 }
 
 impl Default for Propagate {
     fn default() -> Self {
-        Self { namespaces: true, config_maps: true, secrets: false }
+        Self { namespaces: true, config_maps: true, secrets: false, service_accounts: false }
     }
 }
 

@@ -52,6 +52,9 @@ pub const ORIGIN: &str = "jobferry.dev/origin";
 /// Annotation on a propagated object: the UID and version of its source in the manager.
 pub const SOURCE: &str = "jobferry.dev/source";
 
+/// Annotation on a namespace that jobferry has created: its Pod Security labels as they were last sent.
+pub const POD_SECURITY: &str = "jobferry.dev/pod-security";
+
 /// Label on a pod that has outlasted its copy, for its log: its own UID, which a clone does not have.
 pub const KEPT: &str = "jobferry.dev/kept";
 

@@ -164,7 +164,7 @@ vocabulary! {
         Connected,
         /// The first connection is being made.
         Connecting,
-        /// The Secret, or the key in it, does not exist.
+        /// The Secret, the key in it, or the ClusterProfile does not exist, or that has no known provider.
         KubeconfigMissing,
         /// The Secret's key does not hold a usable kubeconfig.
         KubeconfigInvalid,

@@ -46,10 +46,17 @@ use serde_json::Value;
 )]
 #[x_kube(validation = Rule::new("!has(self.namespaces) || size(self.namespaces) == 0 || !self.capacityCheck")
     .message("with namespaces, set capacityCheck to false: it needs the pods of every namespace"))]
+#[x_kube(validation = Rule::new("has(self.kubeconfigSecret) != has(self.clusterProfile)")
+    .message("set either kubeconfigSecret or clusterProfile"))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerClusterSpec {
     /// The Secret, in the controller's namespace, that holds the worker's kubeconfig.
+    #[serde(default, skip_serializing_if = "SecretKey::is_unset")]
     pub kubeconfig_secret: SecretKey,
+    /// In place of `kubeconfigSecret`: the ClusterProfile that has the worker's address, and names the
+    /// provider of its credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_profile: Option<ClusterProfileRef>,
     /// Workers of a higher priority fill first.
     #[serde(default)]
     pub priority: i32,
@@ -175,6 +182,23 @@ pub struct SecretKey {
     #[serde(default = "kubeconfig")]
     #[schemars(length(min = 1, max = 253))]
     pub key: String,
+}
+
+impl SecretKey {
+    pub fn is_unset(&self) -> bool {
+        self.name.is_empty()
+    }
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterProfileRef {
+    /// The ClusterProfile's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// Its namespace. Absent means the controller's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
 }
 
 fn kubeconfig() -> String {

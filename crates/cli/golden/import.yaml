@@ -46,9 +46,9 @@ kind: WorkerCluster
 metadata:
   name: south
 spec:
-  kubeconfigSecret:
-    key: kubeconfig
-    name: south-kubeconfig
+  clusterProfile:
+    name: south
+    namespace: kueue-system
 ---
 apiVersion: jobferry.dev/v1alpha1
 kind: ClusterPool
@@ -79,10 +79,10 @@ spec:
       jobferry.dev/pool: unused
 # west has no credentials, since --kueue-namespace has no Secret absent. Run `jobferry join west`.
 # north has no credentials, since its kubeconfig is the file /etc/north in Kueue's pod. Run `jobferry join north`.
-# south has no credentials, since it uses a ClusterProfile. Run `jobferry join south`.
+# south uses a ClusterProfile. Give the chart's clusterProfileProviders the providers in Kueue's configuration, and their plugins.
 # The MultiKueueConfig unused names moon, and there is no such MultiKueueCluster.
 # No LocalQueue leads to unused, so its pool admits only namespaces with the label jobferry.dev/pool=unused.
 # MultiKueue's account on each worker needs the ClusterRole jobferry-worker as well, from config/rbac/worker.yaml. `jobferry check` lists what it lacks.
 # Quotas, flavors and admission checks are not translated. Kueue can keep the quotas, in queues without the MultiKueue check.
 # Jobs go straight to a worker's nodes. To keep a worker's Kueue in charge, set the WorkerCluster's spec.kueue.queueName.
-# Jobs that MultiKueue runs stay with it. Plain Pods, Deployments and StatefulSets cannot move to jobferry.
+# Jobs that MultiKueue runs stay with it.

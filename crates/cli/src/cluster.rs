@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use jobferry_api::view::GROUP_VERSION;
-use jobferry_controller::load_kubeconfig;
+use jobferry_controller::{load_kubeconfig, with_keep_alive};
 use kube::{Api, Client, Config, Resource, core::NamespaceResourceScope};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -93,7 +93,7 @@ async fn load(file: Option<&Path>, context: Option<String>) -> Result<Config> {
 }
 
 impl Cluster {
-    fn new(mut config: Config) -> Result<Self> {
+    pub(crate) fn new(mut config: Config) -> Result<Self> {
         (config.default_retry, config.read_timeout) = (false, Some(PATIENCE));
         config.connect_timeout = Some(PATIENCE / 3);
         let client =
@@ -110,7 +110,7 @@ impl Cluster {
     pub(crate) fn patient_client(&self) -> Result<Client> {
         let mut config = self.config.clone();
         config.read_timeout = None;
-        Ok(config.try_into()?)
+        Ok(with_keep_alive(config)?)
     }
 
     pub(crate) fn all<K: Resource<DynamicType = ()>>(&self) -> Api<K> {

@@ -16,6 +16,7 @@ mod startup;
 mod workers;
 mod workqueue;
 
-pub use client::kubeconfig::read_kubeconfig;
+pub use client::{connection::with_keep_alive, kubeconfig::read_kubeconfig};
 pub use client::{own_kubeconfig::load_kubeconfig, unparsable::tolerating};
 pub use startup::{Error, Options, run};
+pub use workers::token_expiry;

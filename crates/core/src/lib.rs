@@ -35,7 +35,7 @@ pub use action::{
     Confirm, Failure, FailureClass, MetricsDelta, Notice, Purpose, Request, Site, Step, Target,
     Urgency,
 };
-pub use capacity::{Capacity, Node, Occupant, SharedCapacity};
+pub use capacity::{Capacity, DeviceRecord, Node, Occupant, SharedCapacity};
 pub use copy::rerun::rerun;
 pub use kind::{Kind, check::check_kind};
 pub use mirror::{MirrorState, VirtualNode};
@@ -45,6 +45,7 @@ pub use model::{
     PodWarning, Presence, Quota, Serving, UNREADABLE, Worker, Workloads,
 };
 pub use pods::PodRefusal;
+pub use propagate::namespace::{ManagerNamespace, follow_pod_security};
 pub use reconcile::{
     OriginState, Plan, Snapshot, decide, dispatch::blank as blank_dispatch,
     dispatch::name as dispatch_name,

@@ -26,7 +26,7 @@ use crate::{
 
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,csrsigning,deployment,disruption,\
                            garbagecollector,job,namespace,replicaset,resource-claim-controller,\
-                           resourcequota,serviceaccount,statefulset,ttl-after-finished";
+                           resourcequota,serviceaccount,serviceaccount-token,statefulset,ttl-after-finished";
 /// For pods that really run, and serve.
 const SERVING_CONTROLLERS: &str =
     "endpoint,endpointslice,nodelifecycle,podgc,root-ca-cert-publisher,taint-eviction-controller";
@@ -80,6 +80,10 @@ impl Cluster {
 
     /// Kills it if it runs. Its data stays in etcd.
     pub async fn restart_api_server(&self) -> Result<()> {
+        self.restart_api_server_with(&[]).await
+    }
+
+    pub async fn restart_api_server_with(&self, flags: &[&str]) -> Result<()> {
         if let Some(mut running) = self.api_server.lock().take() {
             running.kill()?;
             running.wait()?;
@@ -128,7 +132,7 @@ impl Cluster {
             // The first lets a test keep its namespace's pods on its own nodes. GKE and EKS have the second.
             "--enable-admission-plugins=PodNodeSelector,ExtendedResourceToleration",
         ];
-        let mut server = self.spawn("kube-apiserver", &[common, for_nodes].concat())?;
+        let mut server = self.spawn("kube-apiserver", &[common, for_nodes, flags].concat())?;
         self.await_api_server(&mut server).await?;
         *self.api_server.lock() = Some(server);
         Ok(())
@@ -167,6 +171,7 @@ impl Cluster {
         let own = [
             &controllers,
             "--root-ca-file=../ca.crt",
+            "--service-account-private-key-file=accounts.key",
             "--cluster-signing-cert-file=../ca.crt",
             "--cluster-signing-key-file=../ca.key",
         ];

@@ -23,6 +23,17 @@ groups:
         annotations:
           summary: The token for {{ $labels.worker }} has not been renewed.
           description: The controller's log gives the cause. Joining the worker again replaces it.
+      # With no controller there is no metric, so this goes by the last that was seen.
+      - alert: JobferryWorkerTokenWillExpire
+        expr: >-
+          max by (worker) (last_over_time(jobferry_worker_credentials_expiry_timestamp_seconds[30d])) > time() < time() + 6 * 3600
+          and on (worker) last_over_time(jobferry_worker_token_renewal_timestamp_seconds[30d])
+          and on () absent(jobferry_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The token for {{ $labels.worker }} expires within six hours, and no controller renews it.
+          description: Bring a controller back before then. Afterwards, the worker must be joined again.
       - alert: JobferryJobsAreBlocked
         expr: >-
           max by (pool, worker, reason) (jobferry_jobs{reason=~"NoWorkerAvailable|CopyRefused|WorkerError|WorkerUnavailable|StatusRefused|AwaitingCleanup|PredecessorFound|InvalidPool"}) > 0

@@ -29,6 +29,10 @@ subjects:
 securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
+  {{- $lowest := min (.Values.api.port | default 8443) (include "jobferry.node" . | fromJson).port }}
+  {{- if lt $lowest 1024 }}
+  sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: {{ quote $lowest }}}]
+  {{- end }}
 {{- range $field, $value := pick .Values "affinity" "nodeSelector" "priorityClassName" "tolerations" }}
 {{- with $value }}
 {{ $field }}: {{ toJson . }}

@@ -1,4 +1,10 @@
 {{- $node := include "jobferry.node" . | fromJson }}
+{{- $apiPort := .Values.api.port | default 8443 | int }}
+{{- if and $node.enabled (eq $apiPort (int $node.port)) }}
+{{- fail "api.port and node.port must differ" }}
+{{- end }}
+{{- $plugins := .Values.credentialPlugins | default list }}
+{{- $pluginMount := dict "name" "plugins" "mountPath" "/plugins" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,6 +27,24 @@ spec:
       serviceAccountName: jobferry
       terminationGracePeriodSeconds: 15
       {{- include "jobferry.podSettings" . | trim | nindent 6 }}
+      {{- with concat (empty $plugins | ternary list (list (dict "name" "plugins" "emptyDir" dict))) (.Values.extraVolumes | default list) }}
+      volumes: {{ toJson . }}
+      {{- end }}
+      {{- with $plugins }}
+      initContainers:
+        {{- range . }}
+        - name: plugin-{{ .name }}
+          image: {{ quote .image }}
+          command: {{ list "cp" "-f" .path (print "/plugins/" .name) | toJson }}
+          volumeMounts: [{{ toJson $pluginMount }}]
+          resources: {{ toJson $.Values.resources }}
+          securityContext:
+            runAsUser: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+        {{- end }}
+      {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -36,7 +60,7 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --log-format={{ .Values.logFormat }}
             {{- if .Values.api.enabled }}
-            - --api-listen=0.0.0.0:8443
+            - --api-listen=0.0.0.0:{{ $apiPort }}
             {{- end }}
             {{- if $node.enabled }}
             - --node-listen=0.0.0.0:{{ $node.port }}
@@ -49,6 +73,9 @@ spec:
             {{- range .Values.allowKubeconfig }}
             - --allow-kubeconfig={{ . }}
             {{- end }}
+            {{- range .Values.clusterProfileProviders }}
+            - {{ print "--cluster-profile-provider=" (toJson .) | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -56,9 +83,12 @@ spec:
           {{- with concat ($node.enabled | ternary (list $podIP) list) (.Values.extraEnv | default list) }}
           env: {{ toJson . }}
           {{- end }}
+          {{- with concat (empty $plugins | ternary list (list (merge (dict "readOnly" true) $pluginMount))) (.Values.extraVolumeMounts | default list) }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-            - {name: api, containerPort: 8443}
+            - {name: api, containerPort: {{ $apiPort }}}
             {{- if $node.enabled }}
             - {name: kubelet, containerPort: {{ $node.port }}}
             {{- end }}

@@ -56,6 +56,12 @@ impl Site {
         self.add(self.node(name, labels, cpu)).await;
     }
 
+    pub(crate) fn device_class(&self, name: &str, selector: &str) -> Value {
+        let spec = json!({ "selectors": [{ "cel": { "expression": selector } }] });
+        object("resource.k8s.io/v1", "DeviceClass", name, spec)
+            .with_label(SCOPE_LABEL, &self.namespace)
+    }
+
     /// Gives a claim a volume, as a provisioner would.
     pub(crate) async fn bind(&self, claim: &str) {
         let name = format!("{}-{claim}", self.namespace);

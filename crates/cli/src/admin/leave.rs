@@ -72,7 +72,9 @@ pub(crate) async fn run(access: &Access, Args { name, force, timeout, home }: Ar
     };
     handle.wait(&timeout, |worker| Ok(progress(worker))).await?;
 
-    delete_if_joined(&secrets, &worker.spec.kubeconfig_secret.name).await?;
+    if worker.spec.cluster_profile.is_none() {
+        delete_if_joined(&secrets, &worker.spec.kubeconfig_secret.name).await?;
+    }
     farewell(&name)
 }
 

@@ -1,5 +1,6 @@
 //! Calls to API servers, and the kubeconfigs that lead to them.
 
+pub(crate) mod connection;
 mod discovery;
 mod error;
 mod fair_queue;

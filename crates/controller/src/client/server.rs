@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::connection;
 use super::error::{CallError, CallResult};
 use super::fair_queue::FairQueue;
 use super::object::SlimObject;
@@ -45,7 +46,7 @@ impl Server {
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
         let permits = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
         Ok(Self {
-            client: Client::try_from(config)?,
+            client: connection::with_keep_alive(config)?,
             name: name.into(),
             fair_queue: Arc::default(),
             permits,

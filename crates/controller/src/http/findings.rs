@@ -3,8 +3,8 @@
 use axum::{Json, extract::State};
 use futures::future::join_all;
 use jiff::Timestamp;
-use jobferry_api::roles;
 use jobferry_api::view::{Finding, Grade, List};
+use jobferry_api::{Propagate, roles};
 use jobferry_core::{Serving, Worker, offers};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::ResourceExt;
@@ -13,10 +13,13 @@ use serde_json::Value;
 use super::{permissions, permissions::Reach, views, views::Views};
 use crate::client::CallResult;
 use crate::informer::Health;
+use crate::metrics::Lifetime;
 use crate::workers::Remote;
 
 /// In seconds, with room for a failed try.
 const RENEWAL_TAKES: i64 = 120;
+
+const LONG_WEEKEND_HOURS: i64 = 72;
 
 /// A worker that was joined with the role of an earlier release cannot run these, and is sound.
 const LATER_KINDS: [&str; 2] = ["appwrappers", "rayservices"];
@@ -29,7 +32,9 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         Finding::new(None, "controller", Grade::Ok, env!("CARGO_PKG_VERSION")),
         permitted(None, lacking, "Upgrade the chart, or apply config/rbac/manager.yaml."),
     ];
-    items.extend(unsent_secrets(&views).await);
+    for guarded in &GUARDED {
+        items.extend(unsent(&views, guarded).await);
+    }
     items.extend(virtual_node(&views, reach).await);
     let of_workers =
         fleet.workers.iter().map(async |worker| match fleet.remotes.get(&worker.name) {
@@ -92,7 +97,8 @@ fn is_dispensable(access: &ResourceAttributes) -> bool {
     let parts = [&access.verb, &access.resource, &access.subresource].map(Option::as_deref);
     matches!(
         parts,
-        [Some("create" | "patch" | "delete"), Some("pods"), None]
+        [Some("create" | "patch" | "delete"), Some("pods" | "serviceaccounts"), None]
+            | [Some("patch"), Some("namespaces"), None]
             | [
                 ..,
                 Some(
@@ -104,15 +110,44 @@ fn is_dispensable(access: &ResourceAttributes) -> bool {
                         | "ephemeralcontainers"
                 )
             ]
-    ) || matches!(parts, [_, Some("trainingruntimes" | "clustertrainingruntimes"), _])
-        || parts[1].is_some_and(|resource| LATER_KINDS.contains(&resource))
+    ) || matches!(
+        parts,
+        [
+            _,
+            Some(
+                "trainingruntimes" | "clustertrainingruntimes" | "deviceclasses" | "resourceslices"
+            ),
+            _
+        ]
+    ) || parts[1].is_some_and(|resource| LATER_KINDS.contains(&resource))
 }
 
-async fn unsent_secrets(views: &Views) -> Option<Finding> {
+/// The objects that a pool can ask to have sent, and that need a role of their own.
+struct Guarded {
+    is_sent: fn(&Propagate) -> bool,
+    resource: &'static str,
+    field: &'static str,
+    kind: &'static str,
+}
+
+const GUARDED: [Guarded; 2] = [
+    Guarded { is_sent: |it| it.secrets, resource: "secrets", field: "secrets", kind: "Secrets" },
+    Guarded {
+        is_sent: |it| it.service_accounts,
+        resource: "serviceaccounts",
+        field: "serviceAccounts",
+        kind: "ServiceAccounts",
+    },
+];
+
+async fn unsent(
+    views: &Views,
+    Guarded { is_sent, resource, field, kind }: &Guarded,
+) -> Option<Finding> {
     let manager = &views.manager;
     let pools = manager.pools.values().into_iter().flatten();
-    let pools: Vec<_> = pools.filter(|pool| pool.spec.propagate.secrets).collect();
-    if pools.is_empty() || permissions::may_list_secrets(manager.server(), None).await {
+    let pools: Vec<_> = pools.filter(|pool| is_sent(&pool.spec.propagate)).collect();
+    if pools.is_empty() || permissions::may_list(manager.server(), resource, None).await {
         return None;
     }
     let (fleet, installation) = (views.fleet(), &views.manager.installation);
@@ -124,13 +159,13 @@ async fn unsent_secrets(views: &Views) -> Option<Finding> {
         pools.iter().any(|pool| offers(pool))
     });
     let closed = offered.collect::<Vec<_>>().into_iter().map(async |name| {
-        (!permissions::may_list_secrets(manager.server(), Some(&name)).await).then_some(name)
+        (!permissions::may_list(manager.server(), resource, Some(&name)).await).then_some(name)
     });
     let closed: Vec<_> = join_all(closed).await.into_iter().flatten().collect();
     let pools: Vec<_> = pools.iter().map(|pool| pool.name_any()).collect();
     let message = format!(
-        "propagate.secrets of the pool {} has no effect in {}, where the controller may not read \
-         Secrets. Set the chart's propagateSecrets, or apply config/rbac/optional/secrets.yaml.",
+        "propagate.{field} of the pool {} has no effect in {}, where the controller may not read \
+         {kind}. Set the chart's propagate{kind}, or apply config/rbac/optional/{resource}.yaml.",
         pools.join(", "),
         closed.join(", "),
     );
@@ -197,13 +232,22 @@ fn kinds(worker: &Worker) -> Finding {
 
 fn credentials(worker: &Worker, remote: &Remote) -> Finding {
     let is_overdue = |due| Timestamp::now().duration_since(due).as_secs() > RENEWAL_TAKES;
-    let (result, message) = match remote.lifetime.ends {
-        None => (Grade::Ok, "They state no expiry.".into()),
-        Some(at) if remote.lifetime.renewal_due.is_some_and(is_overdue) => (
+    let Lifetime { ends, renewal_due } = *remote.lifetime.lock();
+    let margin = ends.zip(renewal_due).map(|(ends, due)| ends.duration_since(due).as_hours());
+    let (result, message) = match (ends, margin) {
+        (None, _) => (Grade::Ok, "They state no expiry.".into()),
+        (Some(at), _) if renewal_due.is_some_and(is_overdue) => (
             Grade::Warning,
             format!("They expire at {at:.0}, and have not been renewed. Join the worker again."),
         ),
-        Some(at) => (Grade::Ok, format!("valid until {at:.0}")),
+        (Some(at), Some(hours @ ..LONG_WEEKEND_HOURS)) => (
+            Grade::Warning,
+            format!(
+                "They expire at {at:.0}. They are renewed, but a controller that is away for over {hours} h \
+                 can be locked out. Join it with --long-lived-token, or use a credential plugin."
+            ),
+        ),
+        (Some(at), _) => (Grade::Ok, format!("valid until {at:.0}")),
     };
     Finding::new(Some(&worker.name), "credentials", result, message)
 }

@@ -57,10 +57,10 @@ pub(super) async fn lacking(
     Ok(answers.await?.into_iter().flatten().collect())
 }
 
-pub(super) async fn may_list_secrets(server: &Server, namespace: Option<&str>) -> bool {
+pub(super) async fn may_list(server: &Server, resource: &str, namespace: Option<&str>) -> bool {
     let access = ResourceAttributes {
         verb: Some("list".into()),
-        resource: Some("secrets".into()),
+        resource: Some(resource.into()),
         namespace: namespace.map(Into::into),
         ..ResourceAttributes::default()
     };
@@ -119,7 +119,7 @@ fn spell_out(role: &Manifest, rule: &PolicyRule, reach: Reach) -> Vec<ResourceAt
                     role.metadata.namespace.as_deref().filter(|it| *it != SYSTEM_NAMESPACE);
                 vec![Some(elsewhere.unwrap_or(reach.home).to_owned())]
             }
-            "nodes" if !reach.reads_nodes => vec![],
+            "nodes" | "deviceclasses" | "resourceslices" if !reach.reads_nodes => vec![],
             _ if reach.namespaces.is_empty() => vec![None],
             "namespaces" => vec![],
             "clustertrainingruntimes" | "priorityclasses" | "runtimeclasses" => vec![None],

@@ -11,8 +11,9 @@ use jobferry_core::{
 use k8s_openapi::api::core::v1::{Namespace, ResourceQuota, Secret};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::core::ApiResource;
+use kube::core::{ApiResource, GroupVersionKind};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{handlers, node::NodeWatches};
@@ -35,11 +36,15 @@ pub(crate) struct Manager {
     youngest_deleted: Arc<Mutex<Option<Time>>>,
     pub pools: Watch<Result<Arc<ClusterPool>, String>>,
     pub namespaces: Watch<Arc<Labels>>,
+    pub namespaces_changed: watch::Sender<()>,
     /// Only the scheduler reads them.
     quotas: Watch<Quota>,
     pub workers: Watch<Arc<WorkerCluster>>,
     pub secrets: Watch<Arc<Secret>>,
-    /// Notified when one of these two changes.
+    /// Each one's status. They are watched only if the controller has a provider for them.
+    pub cluster_profiles: WatchSet<ApiResource, Arc<Value>>,
+    reads_cluster_profiles: bool,
+    /// Notified when one of these three changes.
     pub workers_changed: Arc<Notify>,
     pub dependencies: Arc<Dependencies>,
     /// These two are watched only where their CRD is installed.
@@ -57,6 +62,7 @@ impl Manager {
         queue: &Arc<WorkQueue>,
         scheduler: &Arc<SchedulerLock>,
         mirror_queue: Option<Arc<WorkQueue>>,
+        reads_cluster_profiles: bool,
     ) -> Self {
         let (watcher, workers_changed) = (Watcher::new(server), Arc::default());
         let own_secrets =
@@ -66,7 +72,8 @@ impl Manager {
         dependencies.prepare(&ApiResource::erase::<PriorityClass>(&()));
         let youngest_deleted = Arc::<Mutex<_>>::default();
         let dispatches = handlers::dispatches(queue.clone(), youngest_deleted.clone());
-        let namespaces = handlers::namespaces(scheduler.clone());
+        let namespaces_changed = watch::Sender::default();
+        let namespaces = handlers::namespaces(scheduler.clone(), namespaces_changed.clone());
         let workers = Cache::notifying(handlers::by_name, &workers_changed);
         let secrets = Cache::notifying(handlers::secret, &workers_changed);
         Self {
@@ -80,10 +87,13 @@ impl Manager {
                 handlers::pools(queue.clone(), scheduler.clone()),
             ),
             namespaces: watcher.start(Scope::of::<Namespace>(), namespaces),
+            namespaces_changed,
             quotas: watcher
                 .start(Scope::of::<ResourceQuota>(), handlers::quotas(scheduler.clone())),
             workers: watcher.start(Scope::of::<WorkerCluster>(), workers),
             secrets: watcher.start(own_secrets, secrets),
+            cluster_profiles: WatchSet::default(),
+            reads_cluster_profiles,
             workers_changed,
             dependencies,
             job_kinds: WatchSet::default(),
@@ -114,6 +124,20 @@ impl Manager {
         self.job_kinds.keep(job_kind.as_slice(), |resource| {
             let cache = Cache::notifying(handlers::by_name, &self.watcher.changed);
             self.watcher.start(Scope::all(resource.clone()), cache)
+        });
+        let profile = ApiResource::from_gvk(&GroupVersionKind::gvk(
+            "multicluster.x-k8s.io",
+            "v1alpha1",
+            "ClusterProfile",
+        ));
+        let profile = Some(profile).filter(|it| self.reads_cluster_profiles && served.has(it));
+        self.cluster_profiles.keep(profile.as_slice(), |resource| {
+            self.workers_changed.notify_one();
+            let watcher = Watcher { changed: self.workers_changed.clone(), ..self.watcher.clone() };
+            watcher.start(
+                Scope::all(resource.clone()),
+                Cache::notifying(handlers::cluster_profile, &self.workers_changed),
+            )
         });
         let workload = workload_resources().into_iter().find(|resource| served.has(resource));
         self.workloads.keep(workload.as_slice(), |resource| {

@@ -8,7 +8,8 @@ use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time
 use kube::{ResourceExt, core::ObjectMeta};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::informer::{Cache, StoredDispatch, StoredOrigin, stored};
 use crate::workqueue::{Notification, SchedulerLock, WorkQueue};
@@ -63,11 +64,15 @@ pub(super) fn pools(
     })
 }
 
-pub(super) fn namespaces(scheduler: Arc<SchedulerLock>) -> Cache<Arc<Labels>> {
+pub(super) fn namespaces(
+    scheduler: Arc<SchedulerLock>,
+    changed: watch::Sender<()>,
+) -> Cache<Arc<Labels>> {
     let trim = |it: Object| Some((it.name_any(), Arc::new(it.metadata.labels.unwrap_or_default())));
     Cache::on_change(trim, move |name, _, labels| {
         scheduler.update(|it| it.set_namespace(name, labels));
         scheduler.wake_unplaced();
+        changed.send_replace(());
     })
 }
 
@@ -86,6 +91,11 @@ pub(super) fn secret(mut object: Object) -> Option<(String, Arc<Secret>)> {
             ObjectMeta { resource_version: object.resource_version(), ..Default::default() };
         (object.name_any(), Arc::new(Secret { metadata, data, ..Secret::default() }))
     })
+}
+
+pub(super) fn cluster_profile(mut object: Object) -> Option<(String, Arc<Value>)> {
+    let status = object.data.get_mut("status").map(Value::take).unwrap_or_default();
+    Some((format!("{}/{}", object.namespace()?, object.name_any()), Arc::new(status)))
 }
 
 pub(super) fn by_name<K: DeserializeOwned>(object: Object) -> Option<(String, Arc<K>)> {

@@ -90,7 +90,15 @@ async fn start(
     let scheduler = Arc::new(SchedulerLock::new(queue.clone()));
     let leadership = Arc::new(Leadership::new(options.leader_elect));
     let installation = Installation { manager_id, cluster_uid, namespace: options.namespace };
-    let manager = Arc::new(Manager::watch(server, installation, &queue, &scheduler, mirror_queue));
+    let has_providers = !options.cluster_profile_provider.is_empty();
+    let manager = Arc::new(Manager::watch(
+        server,
+        installation,
+        &queue,
+        &scheduler,
+        mirror_queue,
+        has_providers,
+    ));
     let (report, health) = watch::channel(Health::Starting);
     let builtin =
         Kind::builtin().map_err(Error::ReadBuiltinKinds)?.into_iter().map(Arc::new).collect();
@@ -116,6 +124,7 @@ async fn start(
         scheduler: scheduler.clone(),
         metrics: metrics.clone(),
         kubeconfig_features: options.allow_kubeconfig,
+        profile_providers: options.cluster_profile_provider,
         token_renewed_at: Mutex::default(),
     });
     let ((view, fleet), tasks, stop) =

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use jobferry_api::roles::SYSTEM_NAMESPACE;
 
-use crate::workers::Feature;
+use crate::workers::{Feature, Provider};
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
@@ -34,6 +34,10 @@ pub struct Options {
     /// What workers' kubeconfigs may use besides inline credentials
     #[arg(long, value_name = "FEATURE", value_delimiter = ',')]
     pub(crate) allow_kubeconfig: Vec<Feature>,
+    /// A credential plugin for the ClusterProfiles that offer its name, as JSON with a name and an
+    /// execConfig. May be repeated, the preferred one first
+    #[arg(long, value_name = "JSON", value_parser = Provider::parse)]
+    pub(crate) cluster_profile_provider: Vec<Provider>,
 }
 
 #[derive(clap::Args, Debug)]

@@ -6,7 +6,7 @@ use jobferry_api::SecretKey;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::credentials::Feature;
+use super::{credentials::Feature, profile::Provider};
 use crate::manager::{Leadership, Manager};
 use crate::metrics::Metrics;
 use crate::workqueue::{SchedulerLock, WorkQueue};
@@ -19,14 +19,16 @@ pub(crate) struct Connector {
     pub scheduler: Arc<SchedulerLock>,
     pub metrics: Arc<Metrics>,
     pub kubeconfig_features: Vec<Feature>,
-    /// By worker. It outlasts sessions, since each renewal begins one.
+    pub profile_providers: Vec<Provider>,
+    /// By worker. It outlasts sessions, since a renewal may begin one.
     pub token_renewed_at: Mutex<HashMap<String, Instant>>,
 }
 
-/// What a session is opened with. Other settings need another session.
+/// What a session is opened with. Other settings need another session, but for a renewed token.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Settings {
-    pub secret: SecretKey,
+    /// Where the kubeconfig is stored. `None` if it is made from a ClusterProfile.
+    pub secret: Option<SecretKey>,
     pub kubeconfig: Vec<u8>,
     pub checks_capacity: bool,
     pub namespaces: Vec<String>,

@@ -76,7 +76,9 @@ fn features(kubeconfig: &Kubeconfig) -> impl Iterator<Item = Feature> {
 }
 
 pub(super) fn invalid(cause: &str) -> Link {
-    let message = format!("The kubeconfig cannot be used: {cause}. Replace it in the Secret.");
+    let message = format!(
+        "The kubeconfig cannot be used: {cause}. Correct the worker's Secret, or its ClusterProfile."
+    );
     Link::new(Readiness::KubeconfigInvalid, message)
 }
 

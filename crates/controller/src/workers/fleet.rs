@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jobferry_api::{Readiness, SecretKey, WorkerCluster};
+use jobferry_api::{Readiness, WorkerCluster};
 use jobferry_core::{Link, Worker};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -15,7 +15,7 @@ use super::connector::{Connector, Settings};
 use super::remote::Remote;
 use super::session::{Session, SessionState};
 use super::status::Observed;
-use super::{readiness, status};
+use super::{profile, readiness, status};
 use crate::manager::Manager;
 
 /// How soon to repeat a failed write, or count again what is left on a worker that is being emptied.
@@ -72,9 +72,9 @@ fn observe<'a>(
     let Manager { installation, secrets, .. } = &*connector.manager;
     let secret = secrets.get(&cluster.spec.kubeconfig_secret.name);
     let session = connect(connector, sessions, cluster, secret.as_deref());
-    let former = session.as_ref().map(|session| session.settings.former_namespaces.clone());
+    let former = session.as_ref().map(|session| session.former_namespaces());
     let former_namespaces = former.unwrap_or_default();
-    let SessionState { mut connection, kinds, capacity_error, barred_from, remote } =
+    let SessionState { mut connection, kinds, capacity_error, counts_devices, barred_from, remote } =
         session.map_or_else(SessionState::from, Session::state);
     connection.secret_version = secret.and_then(|secret| secret.resource_version());
     let all = all.iter().map(Arc::as_ref);
@@ -84,6 +84,7 @@ fn observe<'a>(
     let worker = Worker {
         kinds,
         blindness: capacity_error,
+        counts_devices,
         barred_from,
         former_namespaces,
         inventory: remote.as_ref().map(|remote| remote.dependencies.clone() as _),
@@ -103,19 +104,26 @@ fn connect<'a>(
     secret: Option<&Secret>,
 ) -> Result<&'a Session, Link> {
     let (uid, manager) = (cluster.uid().unwrap_or_default(), &connector.manager);
-    let (open, SecretKey { name, key }) = (sessions.remove(&uid), &cluster.spec.kubeconfig_secret);
-    let Some(kubeconfig) = secret.and_then(|secret| secret.data.as_ref()?.get(key)) else {
-        let path = format!("{}/{name}", manager.installation.namespace);
-        return Err(readiness::kubeconfig_missing(&path, key, secret.is_some()));
+    let (open, stored) = (sessions.remove(&uid), &cluster.spec.kubeconfig_secret);
+    let kubeconfig = match (
+        &cluster.spec.cluster_profile,
+        secret.and_then(|it| it.data.as_ref()?.get(&stored.key)),
+    ) {
+        (Some(profile), _) => profile::kubeconfig(connector, profile)?,
+        (None, Some(kubeconfig)) => kubeconfig.0.clone(),
+        (None, None) => {
+            let path = format!("{}/{}", manager.installation.namespace, stored.name);
+            return Err(readiness::kubeconfig_missing(&path, &stored.key, secret.is_some()));
+        }
     };
     let settings = |former_namespaces| Settings {
-        secret: cluster.spec.kubeconfig_secret.clone(),
-        kubeconfig: kubeconfig.0.clone(),
+        secret: cluster.spec.cluster_profile.is_none().then(|| stored.clone()),
+        kubeconfig: kubeconfig.clone(),
         checks_capacity: cluster.spec.capacity_check,
         namespaces: cluster.spec.namespaces.clone(),
         former_namespaces,
     };
-    let current = open.filter(|it| it.settings == settings(it.settings.former_namespaces.clone()));
+    let current = open.filter(|it| it.take(settings(it.former_namespaces())));
     Ok(sessions.entry(uid).or_insert(current.unwrap_or_else(|| {
         let dispatches = manager.dispatches.values();
         let former =

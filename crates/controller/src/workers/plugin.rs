@@ -4,7 +4,7 @@
 use std::{process::Stdio, time::Duration};
 
 use base64::prelude::*;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use jobferry_core::Link;
 use kube::config::AuthInfo;
 use serde_json::{Value, json};
@@ -18,7 +18,10 @@ const DEADLINE: Duration = Duration::from_secs(15);
 pub(super) async fn resolve(user: &mut AuthInfo) -> Result<Option<Timestamp>, Link> {
     let Some(exec) = user.exec.take() else { return Ok(None) };
     let variables = exec.env.iter().flatten().filter_map(|it| it.get("name").zip(it.get("value")));
-    let info = json!({ "apiVersion": exec.api_version, "kind": "ExecCredential", "spec": { "interactive": false } });
+    let mut info = json!({ "apiVersion": exec.api_version, "kind": "ExecCredential", "spec": { "interactive": false } });
+    if let Some(cluster) = &exec.cluster {
+        info["spec"]["cluster"] = json!(cluster);
+    }
     let mut command = tokio::process::Command::new(exec.command.as_deref().unwrap_or_default());
     command
         .args(exec.args.iter().flatten())
@@ -47,14 +50,32 @@ pub(super) async fn resolve(user: &mut AuthInfo) -> Result<Option<Timestamp>, Li
     Ok(field("expirationTimestamp").and_then(|time| time.parse().ok()))
 }
 
-/// Ends when the plugin should be run again. A plugin may hand out the same credentials until they
-/// are all but expired, so it is not asked more than twice a minute.
 pub(super) async fn nearly_expired(expiry: Option<Timestamp>) {
     let Some(expiry) = expiry else { return std::future::pending().await };
-    let left = Duration::try_from(expiry.duration_since(Timestamp::now())).unwrap_or_default();
-    tokio::time::sleep(left.saturating_sub(DEADLINE).max(2 * DEADLINE)).await;
+    tokio::time::sleep(until_next_run(expiry.duration_since(Timestamp::now()))).await;
+}
+
+/// A plugin may hand out the same credentials until they have all but expired, so it is asked ever
+/// more often. One that gives expired ones is asked twice a minute.
+fn until_next_run(left: SignedDuration) -> Duration {
+    match Duration::try_from(left) {
+        Ok(left) => left.saturating_sub(DEADLINE).max(left / 2).max(Duration::from_millis(500)),
+        Err(_) => 2 * DEADLINE,
+    }
 }
 
 fn unusable(fault: &str) -> Link {
     credentials::invalid(&format!("its credential plugin {fault}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_is_run_again_before_its_credentials_expire() {
+        let waits =
+            [900, 14, 2, -1].map(|left| until_next_run(SignedDuration::from_secs(left)).as_secs());
+        assert_eq!(waits, [885, 7, 1, 30]);
+    }
 }

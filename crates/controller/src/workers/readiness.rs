@@ -1,10 +1,12 @@
 //! Puts into words why a worker cannot be used.
 
+use jiff::Timestamp;
 use jobferry_api::Readiness;
 use jobferry_core::Link;
 
 use crate::client::CallError;
 use crate::informer::Health;
+use crate::metrics::Lifetime;
 
 pub(super) fn link_of(health: Health) -> Option<Link> {
     match health {
@@ -19,7 +21,15 @@ pub(super) fn link_of(health: Health) -> Option<Link> {
     }
 }
 
-pub(super) fn unreachable(error: CallError) -> Link {
+pub(super) fn unreachable(error: CallError, lifetime: Lifetime) -> Link {
+    if let Some(end) = lifetime.ends.filter(|end| {
+        lifetime.renewal_due.is_some() && *end < Timestamp::now() && error.code() == Some(401)
+    }) {
+        let message = format!(
+            "Its credentials expired at {end:.0}. Run `jobferry join` again, with --long-lived-token if they must outlast an outage."
+        );
+        return Link::new(Readiness::Unauthorized, message);
+    }
     refusal(error.code(), &error.to_string()).unwrap_or_else(|| {
         let cause = error.to_string();
         let message = format!(
@@ -45,7 +55,7 @@ fn refusal(code: Option<u16>, cause: &str) -> Option<Link> {
     match code? {
         401 => Some(Link::new(
             Readiness::Unauthorized,
-            "The worker does not accept the kubeconfig's credentials. Replace them in the Secret.",
+            "The worker does not accept the kubeconfig's credentials. Replace them in the Secret, or correct the ClusterProfile's provider.",
         )),
         403 => Some(Link::new(
             Readiness::Forbidden,

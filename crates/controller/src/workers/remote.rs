@@ -24,7 +24,7 @@ pub(crate) struct Remote {
     by_name: ByName,
     pub pods: Watch<Arc<Pod>>,
     pub dependencies: Arc<Dependencies>,
-    pub lifetime: Lifetime,
+    pub lifetime: Mutex<Lifetime>,
     capacity: Option<CapacityWatches>,
     pub warnings: Warnings,
     installation: Arc<Installation>,
@@ -53,7 +53,7 @@ impl Remote {
             by_name: ByName::default(),
             pods: watcher.start(Scope { labels, ..Scope::of::<core::Pod>() }, pods),
             dependencies,
-            lifetime,
+            lifetime: lifetime.into(),
             capacity: settings.checks_capacity.then(capacity),
             warnings: Warnings::watch(&watcher, manager.clone(), queue.clone()),
             installation: manager.installation.clone(),
@@ -82,6 +82,11 @@ impl Remote {
         });
         let all = watched.chain(absent.into_iter().map(|kind| (kind, Serving::NoCrd)));
         all.map(|(kind, serving)| (kind.resource.clone(), serving)).collect()
+    }
+
+    /// Tells whether its devices are known.
+    pub(super) fn watch_devices(&self, served: &Served) -> bool {
+        self.capacity.as_ref().is_some_and(|it| it.watch_devices(&self.watcher, served))
     }
 
     /// Only Jobs and pods must be watchable. The other watches are waited for once, so that the

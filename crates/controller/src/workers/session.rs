@@ -1,4 +1,4 @@
-//! Connects to a worker with one kubeconfig, and reconnects for as long as the session lives.
+//! Connects to a worker with one account, and reconnects for as long as the session lives.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -9,13 +9,14 @@ use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connector::{Connector, Settings};
 use super::remote::Remote;
 use super::token::Token;
-use super::{credentials, plugin, readiness};
+use super::{credentials, credentials::Feature, namespaces, plugin, readiness, token};
+use crate::client::connection::Renewable;
 use crate::client::{CALL_DEADLINE, CallError, DISCOVERY_INTERVAL, Served, Server};
 use crate::informer::restart;
 use crate::metrics::Lifetime;
@@ -27,6 +28,7 @@ pub(super) struct SessionState {
     pub connection: Connection,
     pub kinds: HashMap<ApiResource, Serving>,
     pub capacity_error: Option<String>,
+    pub counts_devices: bool,
     pub barred_from: Vec<String>,
     /// Only while the connection is Ready.
     pub remote: Option<Arc<Remote>>,
@@ -35,22 +37,30 @@ pub(super) struct SessionState {
 impl From<Link> for SessionState {
     fn from(link: Link) -> Self {
         let (kinds, barred_from) = Default::default();
-        Self { connection: link.into(), kinds, capacity_error: None, barred_from, remote: None }
+        Self {
+            connection: link.into(),
+            kinds,
+            capacity_error: None,
+            counts_devices: false,
+            barred_from,
+            remote: None,
+        }
     }
 }
 
 pub(crate) struct Session {
-    pub settings: Settings,
+    settings: watch::Sender<Settings>,
     state: Arc<Mutex<SessionState>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Session {
     pub(crate) fn open(worker: &str, settings: Settings, connector: &Arc<Connector>) -> Self {
-        let state = Arc::new(Mutex::new(Link::connecting().into()));
+        let (state, settings) =
+            (Arc::new(Mutex::new(Link::connecting().into())), watch::Sender::new(settings));
         let session = SessionTask {
             worker: worker.into(),
-            settings: settings.clone(),
+            settings: settings.subscribe(),
             state: state.clone(),
             connector: connector.clone(),
         };
@@ -60,19 +70,63 @@ impl Session {
         Self { settings, state, _task: task }
     }
 
-    pub(crate) fn state(&self) -> SessionState {
+    pub(super) fn state(&self) -> SessionState {
         self.state.lock().clone()
+    }
+
+    pub(super) fn former_namespaces(&self) -> Vec<String> {
+        self.settings.borrow().former_namespaces.clone()
+    }
+
+    /// Tells whether it can go on with these settings. One that is in trouble begins anew with a new
+    /// token, which may have come with the missing rights.
+    pub(super) fn take(&self, new: Settings) -> bool {
+        let old = self.settings.borrow().clone();
+        if old == new {
+            return true;
+        }
+        let goes_on = token::is_renewal(&old.kubeconfig, &new.kubeconfig)
+            && Settings { kubeconfig: new.kubeconfig.clone(), ..old } == new
+            && self.state.lock().is_sound();
+        if goes_on {
+            self.settings.send_replace(new);
+        }
+        goes_on
+    }
+}
+
+impl SessionState {
+    fn is_sound(&self) -> bool {
+        let can_watch = !self.kinds.values().any(|it| matches!(it, Serving::Unwatchable(_)));
+        self.remote.is_some()
+            && can_watch
+            && self.capacity_error.is_none()
+            && self.barred_from.is_empty()
     }
 }
 
 struct Credentials {
+    from: Settings,
     config: kube::Config,
     plugin_expiry: Option<Timestamp>,
 }
 
+impl Credentials {
+    /// A plugin's token is for the plugin to renew.
+    fn token(&self) -> Option<Token<'_>> {
+        let token = self.config.auth_info.token.as_ref().filter(|_| self.plugin_expiry.is_none());
+        Token::parse(token?.expose_secret())
+    }
+
+    fn lifetime(&self) -> Lifetime {
+        let of_plugin = Lifetime { ends: self.plugin_expiry, renewal_due: None };
+        self.token().map_or(of_plugin, |token| token.lifetime())
+    }
+}
+
 struct SessionTask {
     worker: String,
-    settings: Settings,
+    settings: watch::Receiver<Settings>,
     state: Arc<Mutex<SessionState>>,
     connector: Arc<Connector>,
 }
@@ -93,49 +147,77 @@ impl SessionTask {
     }
 
     async fn credentials(&self) -> Result<Credentials, Link> {
-        let mut config =
-            credentials::load(&self.settings.kubeconfig, &self.connector.kubeconfig_features)?;
+        let (from, mut allowed) =
+            (self.settings.borrow().clone(), self.connector.kubeconfig_features.clone());
+        // A ClusterProfile's plugin is one that the controller's own flags name.
+        allowed.extend(from.secret.is_none().then_some(Feature::Exec));
+        let mut config = credentials::load(&from.kubeconfig, &allowed)?;
         let plugin_expiry = plugin::resolve(&mut config.auth_info).await?;
-        Ok(Credentials { config, plugin_expiry })
+        Ok(Credentials { from, config, plugin_expiry })
     }
 
     /// Each connection begins anew, with the cluster's identity and fresh lists, because what
     /// answers after an outage may be another cluster, or this one restored from a backup.
-    /// It ends well only with fresh credentials from a plugin.
+    /// It ends well only with fresh credentials that could not be taken in place.
     async fn stay_connected(&self, credentials: Credentials) -> Result<Credentials, Link> {
-        let Credentials { config, plugin_expiry } = credentials;
-        let token = config.auth_info.token.clone().filter(|_| plugin_expiry.is_none());
-        let token = token.as_ref().and_then(|token| Token::parse(token.expose_secret()));
-        let of_plugin = Lifetime { ends: plugin_expiry, renewal_due: None };
-        let lifetime = token.as_ref().map_or(of_plugin, Token::lifetime);
+        let lifetime = credentials.lifetime();
         self.connector.metrics.set_lifetime(&self.worker, lifetime);
+        let unreachable = |error| readiness::unreachable(error, lifetime);
 
-        let server = self.dial(config).await?;
-        server.probe().await.map_err(readiness::unreachable)?;
-        let cluster_uid = server.cluster_uid().await.map_err(readiness::unreachable)?;
-        let version: Info = server.read("/version").await.map_err(readiness::unreachable)?;
-        let served = server.discover().await.map_err(readiness::unreachable)?;
+        let mut server = self.dial(credentials.config.clone()).await?;
+        let client = Renewable::new(server.client.clone());
+        server.client = client.client();
+        server.probe().await.map_err(unreachable)?;
+        let cluster_uid = server.cluster_uid().await.map_err(unreachable)?;
+        let version: Info = server.read("/version").await.map_err(unreachable)?;
+        let served = server.discover().await.map_err(unreachable)?;
 
-        let remote = Remote::watch(server.clone(), &self.settings, lifetime, &self.connector);
-        let (cluster_uid, version) = (Some(cluster_uid), Some(version.git_version));
-        let found = Connection { cluster_uid, version, ..Link::connecting().into() };
-        let renewal =
-            token.as_ref().map(|it| it.keep_fresh(&server, &self.settings, &self.connector));
-        let renewal = OptionFuture::from(renewal);
-        let refresh = async {
-            plugin::nearly_expired(plugin_expiry).await;
-            self.credentials().await
-        };
+        let remote =
+            Arc::new(Remote::watch(server.clone(), &credentials.from, lifetime, &self.connector));
+        let (reached, version) = (Some(cluster_uid.clone()), Some(version.git_version));
+        let found = Connection { cluster_uid: reached, version, ..Link::connecting().into() };
+        let namespaces = namespaces::follow(&remote.watcher, &self.connector);
         let error = tokio::select! {
             error = probe_until_lost(&server) => error,
-            fresh = refresh => {
+            fresh = self.renew_in_place(credentials, &client, &remote, &cluster_uid) => {
                 self.publish(Link::connecting().into());
                 return fresh;
             }
-            (never, _) = join(self.keep_watching(remote.into(), served, found), renewal) => match never {},
+            (never, _) = join(self.keep_watching(remote.clone(), served, found), namespaces) => match never {},
         };
         server.close();
-        Err(readiness::unreachable(error))
+        Err(readiness::unreachable(error, *remote.lifetime.lock()))
+    }
+
+    /// The watches go on from where they are, since a new list would count against `Fenced` leases.
+    /// It ends when new credentials are not seen to lead to the same cluster.
+    async fn renew_in_place(
+        &self,
+        mut current: Credentials,
+        client: &Renewable,
+        remote: &Remote,
+        cluster_uid: &str,
+    ) -> Result<Credentials, Link> {
+        let mut settings = self.settings.clone();
+        loop {
+            let token = current.token();
+            let renewal = token
+                .as_ref()
+                .map(|it| it.keep_fresh(&remote.watcher.server, &current.from, &self.connector));
+            tokio::select! {
+                Some(()) = OptionFuture::from(renewal) => {}
+                () = plugin::nearly_expired(current.plugin_expiry) => {}
+                Ok(()) = async { settings.wait_for(|now| *now != current.from).await.map(drop) } => {}
+            }
+            current = self.credentials().await?;
+            let trial = self.dial(current.config.clone()).await?;
+            if trial.cluster_uid().await.ok().as_deref() != Some(cluster_uid) {
+                return Ok(current);
+            }
+            client.renew(trial.client);
+            *remote.lifetime.lock() = current.lifetime();
+            self.connector.metrics.set_lifetime(&self.worker, current.lifetime());
+        }
     }
 
     /// Follows the kinds on both sides, and publishes how the watches are doing.
@@ -153,12 +235,20 @@ impl SessionTask {
                 remote.dependencies.reconsider(&served);
             }
             let kinds = remote.watch_copies(&wanted.borrow_and_update().clone(), &served);
+            let counts_devices = remote.watch_devices(&served);
             if let Some(link) = readiness::link_of(remote.health(has_started)) {
                 has_started |= link.is_ready();
                 let (capacity_error, barred_from) = (remote.capacity_error(), remote.barred_from());
                 let remote = link.is_ready().then(|| remote.clone());
                 let connection = Connection { link, ..found.clone() };
-                let state = SessionState { connection, kinds, capacity_error, barred_from, remote };
+                let state = SessionState {
+                    connection,
+                    kinds,
+                    capacity_error,
+                    counts_devices,
+                    barred_from,
+                    remote,
+                };
                 self.publish(state);
             }
             tokio::select! {
@@ -193,8 +283,14 @@ impl SessionTask {
         if essentials(&old) == essentials(&new) {
             new.connection.link.message.clone_from(&old.connection.link.message);
         }
-        if (&old.connection, &old.kinds, &old.capacity_error, &old.barred_from)
-            != (&new.connection, &new.kinds, &new.capacity_error, &new.barred_from)
+        if (&old.connection, &old.kinds, &old.capacity_error, old.counts_devices, &old.barred_from)
+            != (
+                &new.connection,
+                &new.kinds,
+                &new.capacity_error,
+                new.counts_devices,
+                &new.barred_from,
+            )
         {
             *old = new;
             self.connector.manager.workers_changed.notify_one();

@@ -6,11 +6,12 @@ use base64::prelude::*;
 use jiff::Timestamp;
 use jobferry_core::{Request, Target};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::connector::{Connector, Settings};
-use crate::client::{CallError, CallResult, Server};
+use crate::client::{CallError, CallResult, Server, kubeconfig::read_kubeconfig};
 use crate::manager::Manager;
 use crate::metrics::Lifetime;
 
@@ -42,7 +43,7 @@ impl<'a> Token<'a> {
         Lifetime { ends, renewal_due }
     }
 
-    /// The new token goes into the Secret, which starts a new session with it.
+    /// The new token goes into the Secret, from where every replica takes it.
     pub(super) async fn keep_fresh(&self, worker: &Server, of: &Settings, connector: &Connector) {
         let mut leadership = connector.leadership.changes.subscribe();
         loop {
@@ -59,24 +60,40 @@ impl<'a> Token<'a> {
     async fn renew(&self, worker: &Server, of: &Settings, manager: &Manager) -> CallResult<()> {
         let Self(old, Claims { exp, iat, sub }) = self;
         let account = sub.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
-        let Some((namespace, name)) = account else { return Ok(()) };
+        let Some(((namespace, name), stored)) = account.zip(of.secret.as_ref()) else {
+            return Ok(());
+        };
         let account = Target::typed::<ServiceAccount>(Some(namespace), name);
         let new =
             worker.request_token(&account, exp.saturating_sub(*iat).max(SHORTEST_LIFE)).await?;
         let kubeconfig = encoding_rs::UTF_8.decode(&of.kubeconfig).0.replace(old, &new);
-        let path = format!("/data/{}", of.secret.key);
+        let path = format!("/data/{}", stored.key);
         // The test leaves alone a kubeconfig that someone has replaced meanwhile.
         let patch = json!([
             { "op": "test", "path": path, "value": BASE64_STANDARD.encode(&of.kubeconfig) },
             { "op": "replace", "path": path, "value": BASE64_STANDARD.encode(kubeconfig) },
         ]);
-        let secret =
-            Target::typed::<Secret>(Some(&manager.installation.namespace), &of.secret.name);
+        let secret = Target::typed::<Secret>(Some(&manager.installation.namespace), &stored.name);
         let request = Request::Patch(serde_json::from_value(patch).map_err(CallError::Unreadable)?);
         manager.server().write(&secret, &request).await.map_err(|error| error.about(&secret))?;
         tracing::info!(worker = &*worker.name, "renewed the token");
         Ok(())
     }
+}
+
+/// When a token expires, if it says so.
+pub fn token_expiry(token: &str) -> Option<Timestamp> {
+    Token::parse(token)?.lifetime().ends
+}
+
+/// Whether two kubeconfigs differ only in their tokens, which are one account's.
+pub(super) fn is_renewal(old: &[u8], new: &[u8]) -> bool {
+    let without_token = |kubeconfig: &[u8]| {
+        let token = read_kubeconfig(kubeconfig).ok()?.auth_infos.pop()?.auth_info?.token?;
+        let Token(text, claims) = Token::parse(token.expose_secret())?;
+        Some((encoding_rs::UTF_8.decode(kubeconfig).0.replace(text, ""), claims.sub))
+    };
+    without_token(old).is_some_and(|old| Some(old) == without_token(new))
 }
 
 /// Allows one renewal a minute.

@@ -107,12 +107,13 @@ pub enum Purpose {
     EvictOrigin,
     ResizeCopy,
     AddEphemeralContainer,
+    CreateServiceAccount,
 }
 
 impl Purpose {
     /// Whether it comes before an attempt is on record.
     pub(crate) fn is_launch(self) -> bool {
-        matches!(self, Self::CreateNamespace | Self::CreateCopy)
+        matches!(self, Self::CreateNamespace | Self::CreateServiceAccount | Self::CreateCopy)
     }
 
     /// Whether only a log depends on it.

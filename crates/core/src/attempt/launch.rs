@@ -84,6 +84,11 @@ fn place(context: &Context, scheduler: &mut Scheduler) -> Decision {
     Decision::doing([match fleet.copy_on(worker) {
         Some(copy) => return open(context, worker, copy, scheduler.preemption_by(origin.uid())),
         None if namespace::is_missing(origin, worker) => namespace::create(manager, origin, worker),
+        None if let Some(step) =
+            Dependencies::on(manager, origin, worker).and_then(|it| it.before_copy(worker)) =>
+        {
+            step
+        }
         None => {
             let copy = build::inert(origin, context.destination(worker, record.next_number()));
             if let Some(decision) =

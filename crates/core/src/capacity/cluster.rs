@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jobferry_api::{NodeShape, view::Usage};
 
 use super::demand::{Demand, PodBatch};
+use super::devices::{DeviceRecord, Devices};
 use super::node::{Lifetime, Node, Occupant};
 use super::node_index::{Amounts, NodeCounts, NodeIndex};
 use super::packing;
@@ -20,6 +21,7 @@ pub type SharedCapacity = Arc<parking_lot::Mutex<Capacity>>;
 pub struct Capacity {
     nodes: BTreeMap<String, Arc<Node>>,
     addable: Vec<NodeShape>,
+    devices: Devices,
     /// How many pods with the same lifetime and requests are on each node, known or not.
     occupants: HashMap<Box<str>, BTreeMap<(Lifetime, Resources), i64>>,
     /// By origin and pod set: what should run, and how many pods are bound.
@@ -123,10 +125,37 @@ impl Capacity {
         self.generation += u64::from(old.is_some() || was_last_unbound);
     }
 
+    /// A claim does not tell whose pod has it, so its devices are not expected to come free.
+    pub fn change_devices(
+        &mut self,
+        old: Option<&Arc<DeviceRecord>>,
+        new: Option<&Arc<DeviceRecord>>,
+    ) {
+        self.devices.change(old, new);
+        if old.or(new).is_some_and(|it| !it.is_claim()) {
+            return self.rebuild();
+        }
+        if let Some(Unused { index, left }) = &mut self.unused {
+            for (claim, change) in old.map(|it| (it, -1)).into_iter().chain(new.map(|it| (it, 1))) {
+                for (node, device) in self.devices.taken_by(claim) {
+                    index.charge(&mut left[Lifetime::Indefinite as usize..], node, device, change);
+                }
+            }
+        }
+        self.available = Default::default();
+        self.generation += u64::from(old.is_some());
+    }
+
+    /// For when their watches end, which tell of no deletion after that.
+    pub fn forget_devices(&mut self) {
+        self.devices = Devices::default();
+        self.rebuild();
+    }
+
     pub fn usage(&self) -> BTreeMap<String, Usage> {
         let mut usage = BTreeMap::<String, Usage>::new();
         for node in self.nodes.values().filter(|node| node.traits.is_ready) {
-            for (name, amount) in &node.allocatable.0 {
+            for (name, amount) in &self.devices.allocatable(node).0 {
                 let total = &mut usage.entry(name.to_string()).or_default().allocatable;
                 *total = total.saturating_add(*amount);
             }
@@ -139,6 +168,12 @@ impl Capacity {
                 }
             }
         }
+        let is_ready = |node: &str| self.nodes.get(node).is_some_and(|it| it.traits.is_ready);
+        for (name, amount) in
+            self.devices.taken().filter(|(node, _)| is_ready(node)).flat_map(|(_, it)| it.iter())
+        {
+            usage.entry(name.into()).or_default().requested += amount;
+        }
         usage
     }
 
@@ -149,7 +184,7 @@ impl Capacity {
             self.rows()
                 .iter()
                 .filter(|node| node.traits.is_ready)
-                .for_each(|node| total.add(&node.allocatable, 1));
+                .for_each(|node| total.add(&self.devices.allocatable(node), 1));
             total
         });
         self.allocatable.insert(total)
@@ -285,12 +320,16 @@ impl Capacity {
     fn derive(&mut self, preempts: bool) -> (&Unused, &Amounts) {
         let rows = if self.unused.is_none() { self.rows() } else { Vec::new() };
         let unused = self.unused.get_or_insert_with(|| {
+            let rows = rows.into_iter().map(|node| self.devices.for_fit(node)).collect();
             let (index, allocatable) = NodeIndex::new(rows, self.nodes.len());
             let mut left = [(); 4].map(|()| allocatable.clone());
             for (node, counts) in &self.occupants {
                 for ((lifetime, requests), count) in counts {
                     index.charge(&mut left[*lifetime as usize..], node, requests, *count);
                 }
+            }
+            for (node, device) in self.devices.taken() {
+                index.charge(&mut left[Lifetime::Indefinite as usize..], node, device, 1);
             }
             Unused { index, left }
         });

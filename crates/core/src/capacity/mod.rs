@@ -2,6 +2,8 @@
 
 mod cluster;
 mod demand;
+mod device_class;
+mod devices;
 mod node;
 mod node_index;
 mod packing;
@@ -14,6 +16,8 @@ mod trial;
 pub use self::cluster::{Capacity, SharedCapacity};
 pub(crate) use self::cluster::{Fit, Shortfall, WhenEmpty};
 pub(crate) use self::demand::{Demand, PodBatch};
+pub use self::devices::DeviceRecord;
+pub(crate) use self::devices::claimed_by;
 pub use self::node::{Node, Occupant};
 pub(crate) use self::node_index::NodeCounts;
 pub(crate) use self::pod_shape::{Mismatch, PodShape};

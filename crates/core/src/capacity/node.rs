@@ -66,6 +66,10 @@ impl Node {
         Self { name: String::new(), uid: None, hostname: None, traits, allocatable }
     }
 
+    pub(super) fn with_allocatable(&self, allocatable: Resources) -> Self {
+        Self { allocatable, ..self.clone() }
+    }
+
     pub(super) fn is_of(&self, shape: &NodeShape) -> bool {
         shape.labels.iter().all(|(key, value)| self.label(key) == Some(value))
     }

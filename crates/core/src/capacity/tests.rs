@@ -103,3 +103,56 @@ fn a_daemonsets_room_never_comes_free() {
         assert_eq!(World::sized(1, 4).workers([east]).next_record()["reason"], reason);
     }
 }
+
+#[test]
+fn an_extended_resource_may_stand_for_a_class_of_devices() {
+    let class = |selector| json!({ "spec": { "extendedResourceName": "example.com/gpu", "selectors": [{ "cel": { "expression": selector } }] } });
+    let slice = |generation, devices: Value, place: Value| {
+        let spec = json!({ "driver": "gpu", "pool": { "name": "pool", "generation": generation }, "devices": devices });
+        ("ResourceSlice", json!({ "spec": merged(spec, place) }))
+    };
+    let (here, two) = (json!({ "nodeName": "0" }), json!([{ "name": "a" }, { "name": "b" }]));
+    let (known, both) =
+        (("DeviceClass", class("device.driver == 'gpu'")), slice(1, two.clone(), here.clone()));
+    let claim = |annotations: Value| {
+        let results = json!([{ "driver": "gpu", "pool": "pool", "device": "a" }]);
+        let status = json!({ "allocation": { "devices": { "results": results } } });
+        ("ResourceClaim", json!({ "metadata": { "annotations": annotations }, "status": status }))
+    };
+    let of_a_request = json!({ "resource.kubernetes.io/extended-resource-claim": "true" });
+    for (objects, gpus, expected) in [
+        (vec![both.clone()], 1, "NeverFits"),
+        (vec![known.clone(), both.clone()], 2, "Placed"),
+        (vec![known.clone(), both.clone()], 3, "NeverFits"),
+        (vec![known.clone(), both.clone(), claim(json!({}))], 2, "NoCapacity"),
+        (vec![known.clone(), both.clone(), claim(of_a_request)], 2, "Placed"),
+        (
+            vec![known.clone(), both.clone(), slice(2, json!([{ "name": "c" }]), here)],
+            2,
+            "NeverFits",
+        ),
+        (vec![known, slice(1, two, json!({ "allNodes": true }))], 3, "Placed"),
+        (vec![("DeviceClass", class("size(device.driver) > 0")), both], 3, "Placed"),
+    ] {
+        let east = with_nodes(worker("east", json!({})), &[node(8, json!({}))]);
+        for (uid, (kind, object)) in objects.iter().enumerate() {
+            let object = parse(merged(
+                json!({ "metadata": { "name": "gpu", "uid": uid.to_string() } }),
+                object.clone(),
+            ));
+            let record = super::DeviceRecord::trim(kind, &object).map(Into::into);
+            east.room.as_ref().unwrap().lock().change_devices(None, record.as_ref());
+        }
+        let containers =
+            json!([{ "image": "any", "resources": { "limits": { "example.com/gpu": gpus } } }]);
+        let mut world = World::job()
+            .origin(json!({ "spec": { "template": { "spec": { "containers": containers } } } }))
+            .workers([east]);
+        let outcome = if world.step(CreateCopy).is_some() {
+            json!("Placed")
+        } else {
+            world.next_record()["reason"].take()
+        };
+        assert_eq!(outcome, expected, "{gpus} of {objects:?}");
+    }
+}

@@ -107,7 +107,7 @@ impl<'a> Found<'a> {
 impl ReferenceKind {
     /// Whether a pool may send such objects. The others are each cluster's own.
     pub(crate) fn travels(self) -> bool {
-        matches!(self, ConfigMap | Secret | Service | ResourceClaimTemplate)
+        matches!(self, ConfigMap | Secret | Service | ResourceClaimTemplate | ServiceAccount)
     }
 
     pub(crate) fn target(self, namespace: &str, name: &str) -> Target {

@@ -46,6 +46,8 @@ pub(crate) struct PodTemplate {
     pub priority: Priority,
     pub priority_class: Option<Box<str>>,
     pub runtime_class: Option<Box<str>>,
+    /// The ResourceClaimTemplates from which each pod gets a claim.
+    pub claim_templates: Box<[Box<str>]>,
     pub grace_seconds: Option<i64>,
     pub mounts_claim: bool,
     pub has_ephemeral_volume: bool,
@@ -128,6 +130,7 @@ impl PodTemplate {
         let labels = metadata["labels"].as_object().into_iter().flatten();
         let labels: Vec<_> = labels.filter(|(_, value)| !is_own(value)).collect();
         let shape = Arc::new(PodShape::of(spec));
+        let claims = json::items(&spec["resourceClaims"]).iter();
         let admitted_by = (json::namespace(job), &shape, labels, &metadata["annotations"], names);
         Self {
             admission_key: json::fingerprint(&admitted_by),
@@ -138,6 +141,10 @@ impl PodTemplate {
             priority: Priority::parse(spec, "priority"),
             priority_class: priority_class.map(Into::into),
             runtime_class: runtime_class.map(Into::into),
+            claim_templates: claims
+                .filter_map(|it| it["resourceClaimTemplateName"].as_str())
+                .map(Into::into)
+                .collect(),
             grace_seconds: spec["terminationGracePeriodSeconds"].as_i64(),
             mounts_claim: any("volumes", "persistentVolumeClaim"),
             has_ephemeral_volume: any("volumes", "ephemeral"),

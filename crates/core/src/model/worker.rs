@@ -27,6 +27,8 @@ pub struct Worker {
     pub inventory: Option<Arc<dyn Inventory>>,
     /// Absent if the worker's capacity is not checked.
     pub room: Option<SharedCapacity>,
+    /// Whether `room` knows its devices of dynamic resource allocation.
+    pub counts_devices: bool,
     /// Why its capacity cannot be watched, though it should be checked.
     pub blindness: Option<String>,
     /// Those of `spec.namespaces` in which the account has lost its role.
@@ -59,6 +61,7 @@ impl Worker {
             is_leaving: cluster.metadata.deletion_timestamp.is_some(),
             inventory: None,
             room: None,
+            counts_devices: false,
             blindness: None,
             barred_from: Vec::new(),
             former_namespaces: Vec::new(),
@@ -131,7 +134,8 @@ impl PartialEq for Worker {
     fn eq(&self, other: &Self) -> bool {
         fn compared(it: &Worker) -> impl PartialEq {
             let declared = (&it.name, &it.labels, &it.spec, &it.cluster_uid, it.is_leaving);
-            (declared, &it.link, &it.kinds, &it.blindness, &it.barred_from, &it.former_namespaces)
+            let seen = (&it.link, &it.kinds, &it.blindness, it.counts_devices, &it.barred_from);
+            (declared, seen, &it.former_namespaces)
         }
         compared(self) == compared(other)
     }

@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::admission;
 use crate::action::Target;
-use crate::capacity::{Demand, PodBatch, PodShape};
+use crate::capacity::{Demand, PodBatch, PodShape, claimed_by};
 use crate::kind::PodSet;
 use crate::model::{
-    Charge, Copy, DryRun, Job, Manager, Origin, PodTemplate, Presence, Priority, Worker, progress,
+    Charge, Copy, DryRun, Job, Manager, Origin, PodTemplate, Presence, Priority, ReferenceKind,
+    Worker, progress,
 };
 use crate::scheduler::Rank;
 use crate::util::json;
@@ -31,6 +32,8 @@ pub(super) fn of(job: &Job, manager: &Manager, worker: &Worker, copy: Option<&Co
         if admitted.is_none() {
             adapt(&mut shape, origin, worker, template);
         }
+        // One dry run answers for many jobs, whose claims may differ.
+        add_devices(&mut shape, manager, origin, worker, &set.template);
         // Not knowing is no ground for "never". Assume what GKE and EKS do, and leave the rest to
         // the start timeout.
         if answer == Some(DryRun::Refused) {
@@ -52,7 +55,10 @@ pub(super) fn of(job: &Job, manager: &Manager, worker: &Worker, copy: Option<&Co
 pub(super) fn is_plain(origin: &Origin, worker: &Worker) -> bool {
     let is_unasked = |template| admission::answer(origin, worker, template) == DryRun::Unasked;
     !overrides_scheduling(worker)
-        && origin.spec.templates().all(|it| is_unasked(it) && it.runtime_class.is_none())
+        && origin
+            .spec
+            .templates()
+            .all(|it| is_unasked(it) && it.runtime_class.is_none() && it.claim_templates.is_empty())
 }
 
 /// The most that the job asks for at one time, as its origin has it or else its `copy`.
@@ -122,6 +128,26 @@ fn adapt(shape: &mut Arc<PodShape>, origin: &Origin, worker: &Worker, template: 
     let find = |name| worker.find(&Target::typed::<RuntimeClass>(None, name), origin);
     if let Some(Presence::Present(class)) = template.runtime_class.as_deref().map(find) {
         Arc::make_mut(shape).add_runtime_class(&class);
+    }
+}
+
+/// By the template that the pods will get: the worker's own, or else the manager's.
+fn add_devices(
+    shape: &mut Arc<PodShape>,
+    manager: &Manager,
+    origin: &Origin,
+    worker: &Worker,
+    template: &PodTemplate,
+) {
+    for name in template.claim_templates.iter().filter(|_| worker.counts_devices) {
+        let target = ReferenceKind::ResourceClaimTemplate.target(origin.namespace(), name);
+        let holder = match worker.find(&target, origin) {
+            Presence::Present(it) if !manager.installation.has_marked(&it) => worker.inventory(),
+            _ => manager.inventory,
+        };
+        if let Presence::Present(claim) = holder.read(&target, origin.uid()) {
+            Arc::make_mut(shape).requests.add(&claimed_by(&claim), 1);
+        }
     }
 }
 

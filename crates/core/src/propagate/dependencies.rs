@@ -90,7 +90,9 @@ impl<'a> Dependencies<'a> {
     /// Where the job would not get what the manager has under a name. `None` until that is known.
     pub(crate) fn caveats_on(&self, worker: &Worker) -> Option<Vec<Dependency>> {
         let mut caveats = Vec::new();
-        for need in self.needs.iter().filter(|need| need.reference.kind.travels()) {
+        // An account is what the worker makes of it, so the worker's own is no surprise.
+        let is_data = |kind: ReferenceKind| kind.travels() && kind != ReferenceKind::ServiceAccount;
+        for need in self.needs.iter().filter(|need| is_data(need.reference.kind)) {
             let is_service = need.reference.kind == ReferenceKind::Service;
             let (on_worker, not_sent) = match (worker.find(&need.target, self.origin), &need.source)
             {
@@ -128,6 +130,7 @@ fn source(kind: ReferenceKind, policy: &Propagate, read: impl Fn() -> Presence) 
     Source::NotSent(match kind {
         ReferenceKind::ConfigMap if !policy.config_maps => NotSent::PoolForbids,
         ReferenceKind::Secret if !policy.secrets => NotSent::PoolForbids,
+        ReferenceKind::ServiceAccount if !policy.service_accounts => NotSent::PoolForbids,
         _ if !kind.travels() => NotSent::NeverTravels,
         _ => match read() {
             Presence::Pending | Presence::Late => return Source::Pending,

@@ -43,7 +43,7 @@ impl Dependencies<'_> {
             };
             match replica {
                 Presence::Pending | Presence::Late => is_pending = true,
-                Presence::Absent => write(self.creation(need, source, copy), ""),
+                Presence::Absent => write(self.creation(need, source, Some(copy)), ""),
                 Presence::Present(it) if it.metadata.deletion_timestamp.is_some() => {
                     is_pending = true
                 }
@@ -58,12 +58,29 @@ impl Dependencies<'_> {
         (steps, is_complete)
     }
 
-    fn creation(&self, need: &Need, source: &Object, copy: &Copy) -> Request {
+    /// A worker refuses a pod whose ServiceAccount is missing, so a Pod's cannot wait for the copy that
+    /// is to own it.
+    pub(crate) fn before_copy(&self, worker: &Worker) -> Option<Step> {
+        let need =
+            self.needs.iter().find(|it| it.reference.kind == ReferenceKind::ServiceAccount)?;
+        let Source::Sent(source) = &need.source else { return None };
+        let is_due =
+            self.origin.kind.is_pod() && worker.find(&need.target, self.origin) == Presence::Absent;
+        is_due.then(|| {
+            worker.step(
+                Purpose::CreateServiceAccount,
+                need.target.clone(),
+                self.creation(need, source, None),
+            )
+        })
+    }
+
+    fn creation(&self, need: &Need, source: &Object, copy: Option<&Copy>) -> Request {
         let metadata = json!({
             "name": need.target.name,
             "labels": { keys::MANAGER_ID: self.installation.manager_id },
             "annotations": { keys::SOURCE: version(source) },
-            "ownerReferences": [owner_reference(copy)],
+            "ownerReferences": Vec::from_iter(copy.map(owner_reference)),
         });
         let ApiResource { api_version, kind, .. } = &need.target.resource;
         let mut object = Value::from(self.content(need, source));
@@ -108,6 +125,7 @@ impl Dependencies<'_> {
         let fields: &[_] = match need.reference.kind {
             ReferenceKind::ConfigMap => &["data", "binaryData"],
             ReferenceKind::Secret => &["data", "type"],
+            ReferenceKind::ServiceAccount => &["automountServiceAccountToken"],
             _ => &["spec"],
         };
         let value = |field| match need.reference.kind {

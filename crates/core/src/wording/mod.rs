@@ -76,6 +76,7 @@ impl Purpose {
     pub fn verb(self) -> &'static str {
         match self {
             Self::CreateNamespace => "create the namespace",
+            Self::CreateServiceAccount => "create the ServiceAccount",
             Self::CreateCopy => "create the copy",
             Self::Propagate => "send an object that the pods need",
             Self::SeedCopy => "give the copy its progress",

@@ -5,7 +5,8 @@ use http::{Method, Uri};
 /// Marks the cluster-scoped objects that belong to one test.
 pub const SCOPE_LABEL: &str = "testbed.jobferry.dev/scope";
 
-const NARROWED_BY_LABEL: &[&str] = &["clusterpools", "jobkinds", "nodes", "workerclusters"];
+const NARROWED_BY_LABEL: &[&str] =
+    &["clusterpools", "deviceclasses", "jobkinds", "nodes", "resourceslices", "workerclusters"];
 const NOT_NARROWED: &[&str] =
     &["clustertrainingruntimes", "namespaces", "priorityclasses", "runtimeclasses"];
 
@@ -14,6 +15,8 @@ pub struct Call {
     pub method: Method,
     pub uri: Uri,
     pub body: String,
+    /// Whether its token is a ServiceAccount's, and not a person's.
+    pub is_of_account: bool,
     /// The answer's status code, once there is one.
     pub code: Option<u16>,
 }

@@ -109,7 +109,17 @@ impl Relay {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
         let (mut head, body) = request.into_parts();
         let body = String::from_utf8(body.collect().await?.to_bytes().into())?;
-        let call = Call { method: head.method.clone(), uri: head.uri.clone(), body, code: None };
+        let is_of_account = head
+            .headers
+            .get(http::header::AUTHORIZATION)
+            .is_some_and(|it| it.as_bytes().contains(&b'.'));
+        let call = Call {
+            method: head.method.clone(),
+            uri: head.uri.clone(),
+            body,
+            is_of_account,
+            code: None,
+        };
         let number = {
             let mut calls = self.calls.lock();
             calls.push(call.clone());

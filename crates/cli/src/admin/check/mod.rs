@@ -11,6 +11,7 @@ use jobferry_api::{
 use k8s_openapi::{
     api::admissionregistration::v1::ValidatingAdmissionPolicyBinding,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
 use kube::{ResourceExt, api::ListParams};
 
@@ -139,8 +140,10 @@ async fn from_controller(manager: &Cluster) -> Result<Vec<Finding>> {
         Err(error)
             if Exit::of(&error) == Exit::Unavailable && failure::status(&error).is_none() =>
         {
-            let message = "Its API does not answer, so permissions, kinds and tokens are not checked. \
-                           Look at its pods, and at `kubectl get apiservice v1alpha1.view.jobferry.dev`.";
+            let message = format!(
+                "Its API does not answer, so permissions, kinds and tokens are not checked. {}",
+                why_silent(manager).await
+            );
             vec![Finding::new(None, "controller", Grade::Failed, message)]
         }
         Err(error) => return Err(error.context("cannot ask the controller")),
@@ -154,6 +157,19 @@ async fn from_controller(manager: &Cluster) -> Result<Vec<Finding>> {
             (Grade::Warning, format!("It is {}, and this program is {own}.", finding.message));
     }
     Ok(findings)
+}
+
+/// From the manager's own verdict on the aggregated API.
+async fn why_silent(manager: &Cluster) -> String {
+    let service = manager.all::<APIService>().get_opt(API_SERVICE).await.ok().flatten();
+    match service.and_then(|service| service.status?.conditions?.pop()) {
+        Some(condition) if condition.reason.as_deref() == Some("FailedDiscoveryCheck") => format!(
+            "The manager's API server cannot reach it, so no namespace can be deleted: {}. A firewall may be in the way, \
+             as on private GKE, which lets only the ports 443 and 10250 through. Allow the port, or set the chart's api.port.",
+            condition.message.unwrap_or_default()
+        ),
+        _ => format!("Look at its pods, and at `kubectl get apiservice {API_SERVICE}`."),
+    }
 }
 
 fn render(findings: &[Finding]) -> String {

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The namespace that Kueue is installed in, which has the workers' Secrets
+    /// The namespace that Kueue is installed in, which has the workers' Secrets and ClusterProfiles
     #[arg(long, value_name = "NAMESPACE", default_value = "kueue-system", value_parser = object_name)]
     kueue_namespace: String,
     /// Leave out the copies of those Secrets, so that the output can be committed
@@ -42,7 +42,8 @@ pub(crate) async fn run(access: &Access, args: Args) -> Result<()> {
         objects.extend(secret.map(|secret| json!(secret)));
     }
 
-    let mut translation = translate::all(&objects, &args.home.controller_namespace);
+    let mut translation =
+        translate::all(&objects, &args.home.controller_namespace, &args.kueue_namespace);
     translation.objects.retain(|object| !args.without_secrets || object["kind"] != "Secret");
     output::print_raw(
         translation.objects.iter().map(output::yaml).collect::<Result<String>>()?.as_bytes(),

@@ -16,7 +16,7 @@ const MEMBER_PREFIX: &str = "pool.jobferry.dev/";
 const ALWAYS: [&str; 3] = [
     "Quotas, flavors and admission checks are not translated. Kueue can keep the quotas, in queues without the MultiKueue check.",
     "Jobs go straight to a worker's nodes. To keep a worker's Kueue in charge, set the WorkerCluster's spec.kueue.queueName.",
-    "Jobs that MultiKueue runs stay with it. Plain Pods, Deployments and StatefulSets cannot move to jobferry.",
+    "Jobs that MultiKueue runs stay with it.",
 ];
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(super) fn secret_names(objects: &[Value]) -> BTreeSet<String> {
     of_kind(objects, "MultiKueueCluster").filter_map(|cluster| secret_name(cluster).ok()).collect()
 }
 
-pub(super) fn all(objects: &[Value], namespace: &str) -> Translation {
+pub(super) fn all(objects: &[Value], namespace: &str, kueue_namespace: &str) -> Translation {
     let mut out = Translation::default();
     let (configs, unnameable): (Vec<_>, Vec<_>) =
         of_kind(objects, "MultiKueueConfig").partition(|config| is_label_name(name(config)));
@@ -53,7 +53,18 @@ pub(super) fn all(objects: &[Value], namespace: &str) -> Translation {
         let labels = pools
             .map(|config| (format!("{MEMBER_PREFIX}{}", self::name(config)), "true".into()))
             .collect();
-        let worker = manifests::worker_cluster(name, &labels, &[]);
+        let mut worker = manifests::worker_cluster(name, &labels, &[]);
+        if let Some(profile) =
+            cluster["spec"]["clusterSource"]["clusterProfileRef"]["name"].as_str()
+        {
+            worker["spec"] =
+                json!({ "clusterProfile": { "name": profile, "namespace": kueue_namespace } });
+            out.objects.push(worker);
+            out.notes.push(format!(
+                "{name} uses a ClusterProfile. Give the chart's clusterProfileProviders the providers in Kueue's configuration, and their plugins."
+            ));
+            continue;
+        }
         match kubeconfig(objects, cluster) {
             Ok(kubeconfig) => {
                 out.objects.extend([manifests::secret(namespace, name, &kubeconfig.0), worker])
@@ -101,7 +112,6 @@ fn secret_name(cluster: &Value) -> Result<String, String> {
     let (kind, location) =
         (text(&source["kubeConfig"]["locationType"]), text(&source["kubeConfig"]["location"]));
     match kind {
-        _ if source["clusterProfileRef"].is_object() => Err("it uses a ClusterProfile".into()),
         "Path" => Err(format!("its kubeconfig is the file {location} in Kueue's pod")),
         _ => object_name(location).map_err(|_| format!("{location:?} is not the name of a Secret")),
     }
@@ -161,7 +171,7 @@ mod tests {
     fn the_translation_is_as_in_the_golden_file() {
         let objects =
             serde_saphyr::from_multiple(include_str!("../../../golden/multikueue.yaml")).unwrap();
-        let Translation { objects, notes } = all(&objects, "jobferry-system");
+        let Translation { objects, notes } = all(&objects, "jobferry-system", "kueue-system");
         let objects = objects.iter().map(|object| yaml(object).unwrap());
         assert_golden(
             "import.yaml",

@@ -1,21 +1,23 @@
 //! `join`.
 
+mod address;
+mod apply;
 mod credentials;
 mod identity;
 
 use std::path::PathBuf;
 
+use address::Address;
 use anyhow::{Context, Result, bail, ensure};
-use credentials::Address;
+use apply::apply;
 use jobferry_api::{ClusterPool, Duration, Readiness, WorkerCluster, keys, roles};
 use jobferry_core::{Object, is_label_key, is_label_name};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::ClusterRoleBinding};
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{Patch, PatchParams, PostParams},
-    core::{ApiResource, GroupVersionKind},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Home, manifests,
@@ -46,6 +48,12 @@ pub(crate) struct Args {
     only_namespace: Vec<String>,
     #[command(flatten)]
     address: Address,
+    /// Store a token that does not expire, for a worker that gives only short ones [default: as before]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    long_lived_token: Option<bool>,
+    /// Store the token without trying it, as when --server is another machine's address here
+    #[arg(long)]
+    skip_token_trial: bool,
     /// Print the manifests for one side or both, without a token, and change nothing
     #[arg(long, value_name = "SIDE", group = "source", num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     export: Option<Side>,
@@ -101,20 +109,28 @@ pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
             "{job} runs on {name} and would be out of reach; add its namespace, or drain the worker first"
         );
     }
-    let address = args
-        .address
-        .or_as_stored(&manager, &args.home.controller_namespace, name, known.is_some())
-        .await?;
+    let stored = credentials::stored(&manager, &args.home.controller_namespace, name)
+        .await?
+        .filter(|_| known.is_some());
+    let address = args.address.resolve(&worker.config, stored.as_ref())?;
 
     output::progress(format!("Creating the account {} on {name}.", roles::WORKER_ACCOUNT));
     create_account(&worker, namespaces).await.context("cannot create the account on the worker")?;
-    let kubeconfig = credentials::issue(&worker, name, &address).await?;
+    let token = issue_token(&worker, args.long_lived_token, stored.as_ref())
+        .await
+        .context("cannot get a token for the account")?;
+    let kubeconfig = credentials::kubeconfig(name, &address, &token);
+    if !args.skip_token_trial {
+        credentials::try_out(&kubeconfig).await?;
+    }
 
     output::progress("Storing its token in the manager.");
     let secret = manifests::secret(&args.home.controller_namespace, name, kubeconfig.as_bytes());
     let secret = apply(&manager, secret).await.context("cannot store the token")?;
     let handle = Handle::new(&manager, name);
-    let wanted = manifests::worker_cluster(name, &args.label.iter().cloned().collect(), namespaces);
+    let mut wanted =
+        manifests::worker_cluster(name, &args.label.iter().cloned().collect(), namespaces);
+    wanted["spec"]["clusterProfile"] = Value::Null;
     match known {
         Some(_) => handle.api.patch(name, &PatchParams::default(), &Patch::Merge(wanted)).await,
         None => handle.api.create(&PostParams::default(), &serde_json::from_value(wanted)?).await,
@@ -138,6 +154,21 @@ pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
         })
         .await?;
     output::result(format!("workercluster/{name} joined"))
+}
+
+async fn issue_token(
+    worker: &Cluster,
+    long_lived: Option<bool>,
+    stored: Option<&kube::Config>,
+) -> Result<String> {
+    let is_long_lived = match (long_lived, stored) {
+        (None, Some(stored)) => credentials::is_long_lived(worker, stored).await?,
+        (chosen, _) => chosen.unwrap_or(false),
+    };
+    match is_long_lived {
+        true => credentials::long_lived_token(worker).await,
+        false => credentials::expiring_token(worker).await,
+    }
 }
 
 fn export(args: &Args, side: Side) -> Result<String> {
@@ -175,24 +206,6 @@ async fn create_account(worker: &Cluster, namespaces: &[String]) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-async fn apply(cluster: &Cluster, object: Value) -> Result<Object> {
-    let object: Object = serde_json::from_value(object)?;
-    let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(
-        object.types.clone().unwrap_or_default(),
-    )?);
-    let api: Api<Object> = match object.namespace() {
-        Some(namespace) => Api::namespaced_with(cluster.client.clone(), &namespace, &resource),
-        None => Api::all_with(cluster.client.clone(), &resource),
-    };
-    Ok(api
-        .patch(
-            &object.name_any(),
-            &PatchParams::apply("jobferry-join").force(),
-            &Patch::Apply(json!(object)),
-        )
-        .await?)
 }
 
 /// A verdict on the kubeconfig that was stored before this one does not count.

@@ -1,0 +1,19 @@
+# Generated from deploy/chart/templates/rbac-serviceaccounts.yaml by `make generate`. Do not edit.
+# In the manager, for pools with propagate.serviceAccounts. To limit it to some namespaces, bind the
+# role with a RoleBinding in each instead.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobferry-serviceaccounts
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobferry-serviceaccounts
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobferry-serviceaccounts}
+subjects:
+  - {kind: ServiceAccount, name: jobferry, namespace: "jobferry-system"}
