@@ -28,7 +28,8 @@ impl Manager {
                     LogQuery { container: container.map(Into::into), ..LogQuery::default() };
                 let (mut follower, pods) =
                     (Follower::from_first_pod(slot.clone(), query), self.pods(job));
-                let mut sink = IntoBuffer { out, pod_uid: None };
+                let mut sink =
+                    IntoBuffer { out, pod_uid: None, progress: String::new(), is_troubled: false };
                 async move {
                     while let Err(error) = follower.run(&pods, &mut sink).await {
                         feeds::report(&sink.out, &error).await;
@@ -55,6 +56,9 @@ struct IntoBuffer {
     out: Sender<Latest<LogBuffer>>,
     /// Of the last line.
     pod_uid: Option<String>,
+    /// Each new try says it again, which must not hide why the last one failed.
+    progress: String,
+    is_troubled: bool,
 }
 
 impl IntoBuffer {
@@ -75,14 +79,21 @@ impl Sink for IntoBuffer {
             });
         }
         self.change(|log| log.push_output(line));
+        if std::mem::take(&mut self.is_troubled) {
+            self.change(|log| log.activity = Some(self.progress.clone()));
+        }
         Ok(())
     }
 
     fn progress(&mut self, sentence: String) {
-        self.change(|log| log.activity = Some(sentence));
+        if sentence != self.progress {
+            self.progress.clone_from(&sentence);
+            self.change(|log| log.activity = Some(sentence));
+        }
     }
 
     fn trouble(&mut self, cause: String) {
-        self.progress(format!("Trying again: {cause}"));
+        self.is_troubled = true;
+        self.change(|log| log.activity = Some(format!("Trying again: {cause}")));
     }
 }
