@@ -86,7 +86,11 @@ async fn a_wrong_field_is_refused_by_name() {
             json!({ "failover": { "mode": "Fenced", "after": "9s" } }),
             ["spec.failover", "at least 10s"],
         ),
-        ("WorkerCluster", json!({}), ["spec.kubeconfigSecret", "Required"]),
+        (
+            "WorkerCluster",
+            json!({}),
+            ["spec: Invalid", "either kubeconfigSecret or clusterProfile"],
+        ),
         (
             "WorkerCluster",
             json!({ "kubeconfigSecret": { "name": "ns/x" } }),
