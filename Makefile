@@ -92,7 +92,7 @@ lint:
 	test/chart.sh
 
 generate:
-	cargo run --locked --example generate
+	cargo build --locked --workspace --bins --example generate
+	$(TARGET_DIR)/debug/examples/generate
 	deploy/render.sh
-	cargo build --locked --workspace --bins --example demo
 	$(TARGET_DIR)/debug/jobferry manual >docs/cli.md
