@@ -125,12 +125,12 @@ pub(crate) async fn a_log_of_100_mb_is_paged_searched_and_downloaded_without_a_f
 }
 
 pub(crate) async fn a_plain_jobs_log_goes_on_into_its_next_pod(suite: &Suite) -> Result<()> {
-    suite.manager.create(&suite.job("plain", &format!("echo begun; {UNTIL_RELEASED}"))).await?;
-    let (_ui, b) = open_logs(suite, "", "plain").await?;
+    suite.manager.create(&suite.job("unindexed", &format!("echo begun; {UNTIL_RELEASED}"))).await?;
+    let (_ui, b) = open_logs(suite, "", "unindexed").await?;
     b.until_all(LINES, &["begun"]).await?;
     suite.manager.run("jobferry drain east --timeout 90s").await?;
     b.until_all(LINES, &["begun"; 2]).await?;
-    suite.west.release(&suite.west.running_pod("plain").await?).await?;
+    suite.west.release(&suite.west.running_pod("unindexed").await?).await?;
     b.until("#activity", "The log has ended").await?;
     suite.manager.run("jobferry uncordon east").await?;
     b.check_console().await
