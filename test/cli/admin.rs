@@ -5,7 +5,7 @@ use k8s_openapi::ByteString;
 
 use crate::harness::*;
 
-async fn stored_kubeconfig(t: &Turn, worker: &str) -> Option<Value> {
+pub(crate) async fn stored_kubeconfig(t: &Turn, worker: &str) -> Option<Value> {
     let mut secret = t
         .api
         .within("jobferry-system")

@@ -3,18 +3,8 @@
 use base64::prelude::*;
 use jobferry_testbed::{Fault, Proxy};
 
+use crate::admin::stored_kubeconfig;
 use crate::harness::*;
-
-async fn stored(t: &Turn, worker: &str) -> Option<Value> {
-    let secret = t
-        .api
-        .within("jobferry-system")
-        .get(SECRETS, &format!("{worker}-kubeconfig"))
-        .await
-        .unwrap()?;
-    serde_json::from_slice(&BASE64_STANDARD.decode(text(&secret["data"]["kubeconfig"])).unwrap())
-        .ok()
-}
 
 /// EKS does this, with the same flag.
 #[tokio::test]
@@ -49,7 +39,7 @@ async fn a_worker_that_caps_tokens_at_a_day_is_warned_of_and_can_have_one_that_n
 #[tokio::test]
 async fn a_token_is_tried_before_it_is_stored_and_join_says_what_to_pass() {
     let t = Turn::take("rancher").await;
-    let before = stored(&t, "east").await;
+    let before = stored_kubeconfig(&t, "east").await;
     // Rancher's proxy takes only Rancher's own tokens.
     let proxy = Proxy::start(t.east, "").await.unwrap();
     let _refusal = proxy.inject(Fault::Refuse(401), |call| call.is_of_account);
@@ -85,7 +75,8 @@ async fn a_token_is_tried_before_it_is_stored_and_join_says_what_to_pass() {
     join(&with_ca(&other)).await.fails(1, "Give its CA with --certificate-authority");
     join(&with_ca(&key.serialize_pem())).await.fails(1, "no certificate in PEM");
     assert!(
-        stored(&t, "east").await == before && t.api.list(WORKERS, "").await.unwrap().is_empty()
+        stored_kubeconfig(&t, "east").await == before
+            && t.api.list(WORKERS, "").await.unwrap().is_empty()
     );
 
     let real = std::fs::read_to_string(t.east.kubeconfig.with_file_name("../ca.crt")).unwrap();
@@ -93,7 +84,7 @@ async fn a_token_is_tried_before_it_is_stored_and_join_says_what_to_pass() {
         .await
         .ok();
     join("").await.ok();
-    let cluster = &stored(&t, "east").await.unwrap()["clusters"][0]["cluster"];
+    let cluster = &stored_kubeconfig(&t, "east").await.unwrap()["clusters"][0]["cluster"];
     let authorities = String::from_utf8(
         BASE64_STANDARD.decode(text(&cluster["certificate-authority-data"])).unwrap(),
     )

@@ -33,11 +33,9 @@ pub struct Browser {
 
 impl Browser {
     pub const ENTER: &str = "\u{e007}";
-    pub const ESCAPE: &str = "\u{e00c}";
     pub const TAB: &str = "\u{e004}";
     pub const PAGE_UP: &str = "\u{e00e}";
     pub const END: &str = "\u{e010}";
-    pub const HOME: &str = "\u{e011}";
     pub const RIGHT: &str = "\u{e014}";
 
     pub async fn start() -> Result<Self> {

@@ -38,8 +38,8 @@ pub(crate) async fn run(access: &Access, Args { listen, no_browser }: Args) -> R
     let manager = live::Manager::new(access.manager().await?);
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let (address, guard) =
-        (listener.local_addr()?, Arc::new(guard::Guard::new(listener.local_addr()?.port())?));
+    let address = listener.local_addr()?;
+    let guard = Arc::new(guard::Guard::new(address.port())?);
     let namespace =
         access.namespace.as_ref().map(|it| format!("&namespace={it}")).unwrap_or_default();
     let url = |token: &str| format!("http://{address}/?token={token}{namespace}");
