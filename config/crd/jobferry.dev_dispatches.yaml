@@ -90,6 +90,25 @@ spec:
                 items:
                   description: One stay of a copy on one worker.
                   properties:
+                    adoptedFrom:
+                      description: Whose the copy was before `jobferry adopt`. Its pods keep those labels.
+                      items:
+                        properties:
+                          managerID:
+                            description: The manager's id.
+                            type: string
+                          managerUID:
+                            description: The UID of that manager's `kube-system` namespace.
+                            type: string
+                          originUID:
+                            description: The UID that the origin had there.
+                            type: string
+                        required:
+                        - managerID
+                        - managerUID
+                        - originUID
+                        type: object
+                      type: array
                     cluster:
                       description: The WorkerCluster's name when the attempt began.
                       type: string

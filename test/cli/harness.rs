@@ -129,6 +129,13 @@ impl Turn {
         .await;
     }
 
+    /// The controller is stopped for `meanwhile`, and then has these flags.
+    pub(crate) async fn restart(&self, flags: &[&str], meanwhile: impl AsyncFnOnce()) {
+        stop_controller().await;
+        meanwhile().await;
+        self.start_controller(flags).await;
+    }
+
     async fn start_controller(&self, flags: &[&str]) {
         let listen = format!("--api-listen=127.0.0.1:{}", self.api_port);
         let started = STAGE.fleet.start_controller(JOBFERRY, &[&[&*listen], flags].concat()).await;

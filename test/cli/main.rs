@@ -6,6 +6,9 @@
 mod admin;
 mod clouds;
 mod harness;
+#[allow(dead_code, reason = "the integration tests use the rest")]
+#[path = "../integration/harness/kinds.rs"]
+mod kinds;
 mod kubeconfigs;
 mod liveness;
 mod neighbours;
@@ -13,5 +16,6 @@ mod node;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../integration/harness/objects.rs"]
 mod objects;
+mod restore;
 mod teams;
 mod tenant;

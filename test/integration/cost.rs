@@ -28,7 +28,7 @@ async fn a_plain_job_costs_two_writes_on_its_worker_one_event_one_write_a_state_
     assert_eq!(count(&calls, Call::is_read), 0);
     let writes =
         |resource| calls.iter().filter(move |call| call.is_write() && call.resource() == resource);
-    assert_eq!([writes("jobs").count(), writes("events").count()], [2, 1]);
+    assert_eq!(["jobs", "events", "leases"].map(|resource| writes(resource).count()), [2, 1, 1]);
     let statuses: Vec<_> =
         writes("jobs/status").map(|call| call.body.split_once("\"/status\"").unwrap().1).collect();
     assert!(
@@ -39,7 +39,7 @@ async fn a_plain_job_costs_two_writes_on_its_worker_one_event_one_write_a_state_
         .map(|call| serde_json::from_str::<Value>(&call.body).unwrap()["status"].take());
     let states: Vec<_> = states.collect();
     assert!(states.len() <= 6 && states.windows(2).all(|pair| pair[0] != pair[1]), "{states:#?}");
-    assert_eq!(count(&calls, Call::is_write), 3 + statuses.len() + states.len());
+    assert_eq!(count(&calls, Call::is_write), 4 + statuses.len() + states.len());
 }
 
 #[tokio::test]

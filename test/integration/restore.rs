@@ -1,4 +1,5 @@
-//! A manager restored from a backup has the same jobs under new UIDs, and no Dispatches.
+//! What a restored manager leaves alone, and what it still cleans up. `test/cli` has real snapshots,
+//! and `jobferry adopt`.
 
 use crate::harness::*;
 
@@ -21,7 +22,7 @@ async fn is_braked(s: &Scenario, origin: &Value, pod: &Value) {
     s.until_told(
         origin,
         "PredecessorFound",
-        &[&s.east.name, "restored", "jobferry.dev/ignore-predecessor"],
+        &[&s.east.name, "jobferry adopt", "jobferry.dev/ignore-predecessor"],
     )
     .await;
     s.until_event(origin, "PredecessorFound").await;
@@ -81,4 +82,71 @@ async fn a_job_deleted_and_created_again_during_an_outage_is_no_restore() {
     let origin = s.submit(job("train")).await;
     drop(outage);
     s.east.running_pod(&origin).await;
+}
+
+#[tokio::test]
+async fn in_the_same_cluster_a_copy_is_kept_before_its_origin_is_back_and_beside_a_restored_dispatch()
+ {
+    let mut s = Scenario::start().await;
+    let origin = s.submit(job("train")).await;
+    let mut dispatch = s.until_reason(&origin, "Running").await;
+    let pod = s.east.running_pod(&origin).await;
+    s.kill_controller();
+    s.manager
+        .edit(DISPATCHES, name(&dispatch), json!({ "metadata": { "finalizers": null } }))
+        .await;
+    s.manager.remove(JOBS, "train").await;
+    s.manager.until_none(DISPATCHES).await;
+    dispatch = dispatch.with(
+        json!({ "metadata": { "uid": null, "resourceVersion": null, "ownerReferences": null } }),
+    );
+    s.manager.add(dispatch).await;
+    s.start_controller().await;
+    s.manager.until_none(DISPATCHES).await;
+    s.east.two_probes().await;
+    is_braked(&s, &s.submit(job("train")).await, &pod).await;
+}
+
+#[tokio::test]
+async fn a_job_deleted_while_its_worker_was_away_is_cleaned_up_by_the_next_controller() {
+    let mut s = Scenario::start().await;
+    s.east.running_pod(&s.submit(job("train")).await).await;
+    s.east.two_probes().await;
+    let outage = s.east.proxy.inject(Fault::Refuse(503), |_| true);
+    s.until_worker(&s.east, "Unreachable").await;
+    s.manager.remove(JOBS, "train").await;
+    s.manager.until_none(DISPATCHES).await;
+    s.start_controller().await;
+    drop(outage);
+    s.east.until_none(JOBS).await;
+}
+
+#[tokio::test]
+async fn a_controller_that_outlives_a_restore_does_not_vouch_for_what_was_lost() {
+    const LEASES: &str = "coordination.k8s.io/v1/leases";
+    let mut s = Scenario::start().await;
+    let checkpoint_after = async |s: &Scenario, job: &str, earlier: &Value| {
+        s.until_reason(&s.submit(quick_job(job)).await, "Succeeded").await;
+        eventually("a checkpoint", async || {
+            let mut lease = s.system().get(LEASES, "jobferry-checkpoints").await.unwrap()?;
+            Some(lease["metadata"]["annotations"].take()).filter(|it| it != earlier)
+        })
+        .await
+    };
+    let snapshot = checkpoint_after(&s, "saved", &Value::Null).await;
+    checkpoint_after(&s, "lost", &snapshot).await;
+    let rollback = json!({ "metadata": { "annotations": snapshot } });
+    s.system().patch(LEASES, "jobferry-checkpoints", rollback).await.unwrap();
+    checkpoint_after(&s, "later", &snapshot).await;
+
+    s.kill_controller();
+    s.manager.remove(JOBS, "lost").await;
+    s.manager.remove(JOBS, "saved").await;
+    eventually("their Dispatches to go", async || {
+        (s.manager.all(DISPATCHES).await.len() == 1).then_some(())
+    })
+    .await;
+    s.start_controller().await;
+    s.east.two_probes().await;
+    assert_eq!(Vec::from_iter(s.east.all(JOBS).await.iter().map(name)), ["later", "lost"]);
 }

@@ -140,12 +140,28 @@ pub struct Attempt {
     /// Why the attempt is or was preempted: `Priority` or `Share`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preempted_for: Option<String>,
+    /// Whose the copy was before `jobferry adopt`. Its pods keep those labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adopted_from: Vec<FormerOwner>,
     /// When the attempt ended. Absent while it is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,
     /// How the attempt ended, in one CamelCase word. The list of outcomes may grow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FormerOwner {
+    /// The manager's id.
+    #[serde(rename = "managerID")]
+    pub manager_id: String,
+    /// The UID of that manager's `kube-system` namespace.
+    #[serde(rename = "managerUID")]
+    pub manager_uid: String,
+    /// The UID that the origin had there.
+    #[serde(rename = "originUID")]
+    pub origin_uid: String,
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -49,6 +49,15 @@ pub const APPLIED_SPEC: &str = "jobferry.dev/applied-spec";
 /// Annotation on a copy: the `namespace/name` that it was made under, which a clone does not have.
 pub const ORIGIN: &str = "jobferry.dev/origin";
 
+/// Annotation on a copy: the origin's generation when the copy was released.
+pub const GENERATION: &str = "jobferry.dev/generation";
+/// Annotation on a copy: which controller process made it, and when.
+pub const STAMP: &str = "jobferry.dev/stamp";
+/// Annotation on a copy: whose it was before each `jobferry adopt`.
+pub const ADOPTED_FROM: &str = "jobferry.dev/adopted-from";
+/// Annotation on a Dispatch: its own UID, which one that is restored from a backup does not have.
+pub const OWN_UID: &str = "jobferry.dev/uid";
+
 /// Annotation on a propagated object: the UID and version of its source in the manager.
 pub const SOURCE: &str = "jobferry.dev/source";
 
@@ -80,6 +89,10 @@ pub const BOUND: &str = "jobferry.dev/Bound";
 
 /// The leader's Lease, in the controller's namespace.
 pub const LEASE: &str = "jobferry";
+/// The Lease beside it that holds [`CHECKPOINTS`].
+pub const CHECKPOINTS_LEASE: &str = "jobferry-checkpoints";
+/// Annotation on that Lease: the latest [`STAMP`] of each controller process.
+pub const CHECKPOINTS: &str = "jobferry.dev/checkpoints";
 
 /// Finalizer on a Dispatch whose attempt may be running, or that knows where the job's data is.
 pub const ATTEMPT_FINALIZER: &str = "jobferry.dev/attempt";

@@ -93,8 +93,10 @@ vocabulary! {
         AwaitingMove,
         /// The job has started with a PersistentVolumeClaim, so it stays with that worker.
         PinnedByData,
-        /// A worker has the same job for an origin with another UID, as after a restore.
+        /// A worker has the same job from before a restore. `jobferry adopt` gives it to this origin.
         PredecessorFound,
+        /// Another manager has adopted the job's copy. This one leaves it alone, and starts no other.
+        AdoptedElsewhere,
         /// The origin is past one of jobferry's limits. The message names it.
         TooLarge,
         /// The annotation `jobferry.dev/failover` or `jobferry.dev/group-size` is not valid. Correct it.
@@ -140,7 +142,8 @@ vocabulary! {
         LeaseLapsed,
         /// Someone else deleted the copy.
         CopyDeleted,
-        /// The origin got its result from elsewhere, or is a Pod that was bound for another copy.
+        /// The origin got its result from elsewhere, or is a Pod that was bound for another copy. Or a
+        /// restore has lost how the attempt ended.
         Superseded,
         /// The copy was withdrawn, or the Pod evicted, to make room for another job.
         Preempted,

@@ -167,6 +167,52 @@ pub struct Usage {
     pub allocatable: i64,
 }
 
+/// `adoptions`: the released copies on Ready workers that no origin of this manager has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AdoptionList {
+    pub items: Vec<Adoption>,
+    /// The workers that are not Ready, whose copies are missing from the list.
+    pub unseen_workers: Vec<String>,
+}
+
+/// What is posted to `adoptions`. The answer lists these copies, with what has become of each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AdoptionRequest {
+    #[serde(rename = "copyUIDs")]
+    pub copy_uids: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Adoption {
+    pub worker: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    #[serde(rename = "copyUID")]
+    pub copy_uid: String,
+    /// The manager that the copy is marked with.
+    #[serde(rename = "managerID")]
+    pub manager_id: String,
+    /// Whether the copy has its result.
+    pub finished: bool,
+    pub state: AdoptionState,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AdoptionState {
+    Adoptable,
+    Adopted,
+    /// It is left as it is. The message says why.
+    Kept,
+    /// It is of a manager that nothing links to this one, as when two share a worker.
+    Foreign,
+    /// The worker did not take the write.
+    Failed,
+}
+
 /// An item of `findings`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {

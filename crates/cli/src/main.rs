@@ -13,7 +13,7 @@ mod ui;
 
 use std::{path::Path, process::ExitCode};
 
-use admin::{check, drain, import, join, leave, remove_node, switch};
+use admin::{adopt, check, drain, import, join, leave, remove_node, switch};
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tenant::{clusters, exec, explain, jobs, logs, teams};
@@ -53,6 +53,8 @@ enum Command {
     Drain(drain::Args),
     /// Vouch that nothing runs on a lost worker, so that its jobs start elsewhere
     Abandon(switch::Args),
+    /// After a restore, give the workers' copies to the restored jobs, in every namespace or one
+    Adopt(adopt::Args),
     /// Test the installation and each worker
     Check(check::Args),
     /// Remove the virtual Node and its mirror pods, once no controller serves it
@@ -116,6 +118,7 @@ fn run(Cli { access, command }: Cli) -> Result<()> {
             Command::Uncordon(args) => switch::uncordon(&access, args).await,
             Command::Drain(args) => drain::run(&access, args).await,
             Command::Abandon(args) => switch::abandon(&access, args).await,
+            Command::Adopt(args) => adopt::run(&access, args).await,
             Command::Check(args) => check::run(&access, args).await,
             Command::RemoveNode => remove_node::run(&access).await,
             Command::Import(Source::Multikueue(args)) => import::run(&access, args).await,

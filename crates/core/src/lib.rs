@@ -6,8 +6,8 @@
 //!
 //! The modules are layers. Each uses only those before it, and `make lint` checks that:
 //!
-//! Layers: util, kind, capacity, action, model, rules, copy, propagate, scheduler, pods, placement,
-//! status, attempt, workers, wording, mirror, reconcile.
+//! Layers: util, kind, capacity, action, model, rules, copy, restore, propagate, scheduler, pods,
+//! placement, status, attempt, workers, wording, mirror, reconcile.
 
 mod action;
 mod attempt;
@@ -22,6 +22,7 @@ mod pods;
 mod promises;
 mod propagate;
 mod reconcile;
+mod restore;
 mod rules;
 mod scheduler;
 mod status;
@@ -41,8 +42,8 @@ pub use kind::{Kind, check::check_kind};
 pub use mirror::{MirrorState, VirtualNode};
 pub use model::kueue::{QUEUE_LABEL, workload_owner, workload_resources};
 pub use model::{
-    Admission, Copy, DryRun, Installation, Inventory, Link, Mirror, Origin, Owner, Pod, PodEvent,
-    PodWarning, Presence, Quota, Serving, UNREADABLE, Worker, Workloads,
+    Admission, Checkpoints, Copy, DryRun, Installation, Inventory, Link, Mirror, Origin, Owner,
+    Pod, PodEvent, PodWarning, Presence, Quota, Serving, Stamp, UNREADABLE, Worker, Workloads,
 };
 pub use pods::PodRefusal;
 pub use propagate::namespace::{ManagerNamespace, follow_pod_security};
@@ -51,6 +52,7 @@ pub use reconcile::{
     dispatch::name as dispatch_name,
 };
 pub use reconcile::{job_run::job_run, mirrors::decide_mirrors, review::review};
+pub use restore::adoption::{NotAdopted, Unclaimed};
 pub use rules::{access::offers, teams::team_name};
 pub use scheduler::{ResourceSeconds, Scheduler};
 pub use util::quantity::spell as spell_quantity;

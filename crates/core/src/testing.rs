@@ -183,7 +183,7 @@ impl World {
         self.next_record()
     }
 
-    fn take(&mut self, step: &Step) {
+    pub(crate) fn take(&mut self, step: &Step) {
         self.state.backoff = Default::default();
         let snapshot = &mut self.snapshot;
         let written = |old: Value| match &step.request {

@@ -17,11 +17,11 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Api, eventually,
+    Api, etcd, eventually,
     fleet::Ground,
     operators,
     pki::{AGGREGATOR, KUBELET_CLIENT},
-    processes::tail,
+    processes::{free_ports, tail},
 };
 
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,csrsigning,deployment,disruption,\
@@ -41,6 +41,9 @@ pub struct Cluster {
     directory: PathBuf,
     admin_token: String,
     api_server: Mutex<Option<Child>>,
+    etcd_url: Mutex<String>,
+    /// The scheduler and the controller manager.
+    controllers: Mutex<Vec<Child>>,
 }
 
 impl Cluster {
@@ -72,6 +75,8 @@ impl Cluster {
             directory,
             admin_token,
             api_server: Mutex::default(),
+            etcd_url: ground.etcd_url.clone().into(),
+            controllers: Mutex::default(),
         };
         fs::write(&cluster.kubeconfig, cluster.kubeconfig_for(port, &cluster.admin_token))?;
         cluster.restart_api_server().await?;
@@ -88,7 +93,7 @@ impl Cluster {
             running.kill()?;
             running.wait()?;
         }
-        let Self { name, host, port, ground, .. } = self;
+        let (Self { name, host, port, .. }, etcd_url) = (self, self.etcd_url.lock().clone());
         let for_nodes: &[&str] = if self.has_real_nodes() {
             &[
                 // With no kube-proxy, a Service is reached only by its endpoints, or if it is the
@@ -103,7 +108,7 @@ impl Cluster {
         };
         let common: &[&str] = &[
             &format!("--secure-port={port}"),
-            &format!("--etcd-servers={}", ground.etcd_url),
+            &format!("--etcd-servers={etcd_url}"),
             &format!("--etcd-prefix=/{name}"),
             &format!("--bind-address={host}"),
             &format!("--advertise-address={host}"),
@@ -138,6 +143,25 @@ impl Cluster {
         Ok(())
     }
 
+    /// Gives the file of an etcd snapshot.
+    pub fn snapshot(&self, name: &str) -> Result<PathBuf> {
+        let file = self.directory.join(name);
+        etcd::save(&self.ground.assets, &self.etcd_url.lock(), &file).map(|()| file)
+    }
+
+    /// Restarts the control plane on an etcd of its own, so that no other cluster goes back with it.
+    pub async fn restore(&self, snapshot: &Path) -> Result<()> {
+        for mut controller in std::mem::take(&mut *self.controllers.lock()) {
+            controller.kill()?;
+            controller.wait()?;
+        }
+        let (Ground { assets, processes, .. }, ports) = (&*self.ground, free_ports(2)?);
+        *self.etcd_url.lock() =
+            etcd::start(assets, processes, [ports[0], ports[1]], Some(snapshot))?;
+        self.restart_api_server().await?;
+        self.start_controllers().await
+    }
+
     async fn await_api_server(&self, server: &mut Child) -> Result<()> {
         let api = self.admin()?;
         let is_up = eventually("an API server", async || {
@@ -165,7 +189,7 @@ impl Cluster {
             "--kube-api-qps=1000",
             "--kube-api-burst=1000",
         ];
-        self.spawn("kube-scheduler", &common)?;
+        let scheduler = self.spawn("kube-scheduler", &common)?;
         let mut controllers = format!("--controllers={CONTROLLERS}");
         controllers.extend(self.has_real_nodes().then(|| format!(",{SERVING_CONTROLLERS}")));
         let own = [
@@ -175,7 +199,8 @@ impl Cluster {
             "--cluster-signing-cert-file=../ca.crt",
             "--cluster-signing-key-file=../ca.key",
         ];
-        self.spawn("kube-controller-manager", &[&common[..], &own].concat())?;
+        let manager = self.spawn("kube-controller-manager", &[&common[..], &own].concat())?;
+        *self.controllers.lock() = vec![scheduler, manager];
 
         let api = self.admin()?;
         let first_sign = async || api.get("v1/serviceaccounts", "default").await.ok()?.map(drop);

@@ -3,7 +3,6 @@
 use std::{
     net::{Ipv4Addr, SocketAddrV4},
     path::{Path, PathBuf},
-    process::Command,
     sync::Arc,
 };
 
@@ -13,7 +12,7 @@ use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::{
-    Cluster, Controller, assets, kubelet, operators,
+    Cluster, Controller, assets, etcd, kubelet, operators,
     pki::Pki,
     processes::{Processes, free_ports},
 };
@@ -34,7 +33,7 @@ impl Ground {
     pub(crate) fn lay(hosts: &[String], [port, peer_port]: [u16; 2]) -> Result<Arc<Self>> {
         let (assets, processes) = (assets::find()?, Processes::new()?);
         let pki = Pki::create(&processes.directory, hosts)?;
-        let etcd_url = start_etcd(&assets, &processes, port, peer_port)?;
+        let etcd_url = etcd::start(&assets, &processes, [port, peer_port], None)?;
         Ok(Arc::new(Self { assets, processes, pki, etcd_url }))
     }
 }
@@ -136,19 +135,6 @@ impl Fleet {
         crate::eventually("the aggregated API", serves).await.with_context(|| controller.log())?;
         Ok((controller, port))
     }
-}
-
-fn start_etcd(assets: &Path, processes: &Processes, port: u16, peer_port: u16) -> Result<String> {
-    let (url, peer_url) =
-        (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{peer_port}"));
-    let mut etcd = Command::new(assets.join("etcd"));
-    etcd.current_dir(&processes.directory)
-        .args(["--data-dir=etcd", "--unsafe-no-fsync"])
-        .args(["--listen-client-urls", &url, "--advertise-client-urls", &url])
-        .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
-        .arg(format!("--initial-cluster=default={peer_url}"));
-    processes.spawn(&mut etcd, &processes.directory.join("etcd.log"))?;
-    Ok(url)
 }
 
 async fn equip_manager(manager: &Cluster) -> Result<()> {

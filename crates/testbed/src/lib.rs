@@ -9,6 +9,7 @@ mod assets;
 mod browser;
 mod cluster;
 mod controller;
+mod etcd;
 mod fleet;
 mod footprint;
 mod json;

@@ -22,8 +22,10 @@ spec:
       message: jobferry may write only pods that are bound to the Node jobferry, or wait for it
     - expression: request.kind.kind != 'Binding' || dyn(object).target.name == 'jobferry'
       message: jobferry may bind pods only to the Node jobferry
-    - expression: "!(request.resource.resource in ['nodes', 'leases']) || object.metadata.name == 'jobferry'"
-      message: jobferry may create only the Node and the Leases that are named jobferry
+    - expression: >-
+        !(request.resource.resource in ['nodes', 'leases']) || object.metadata.name == 'jobferry' ||
+        (request.resource.resource == 'leases' && object.metadata.name == 'jobferry-checkpoints')
+      message: jobferry may create only the Node and the Leases that are named jobferry, and its checkpoints
     - expression: >-
         request.resource.resource != 'certificatesigningrequests' ||
         dyn(oldObject).spec.username == request.userInfo.username

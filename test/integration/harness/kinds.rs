@@ -1,6 +1,8 @@
 //! Small jobs of the other kinds. Their pods run until a test ends them.
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::objects::*;
 
 pub(crate) const JOBSETS: &str = "jobset.x-k8s.io/v1alpha2/jobsets";
 pub(crate) const LEADER_WORKER_SETS: &str = "leaderworkerset.x-k8s.io/v1/leaderworkersets";

@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use jobferry_api::{ClusterPool, Readiness, WorkerCluster};
+use jobferry_api::{Readiness, WorkerCluster};
 use jobferry_core::*;
 use serde_json::{Value, json};
 
@@ -12,15 +12,12 @@ use crate::{
     clock::timestamp,
     job::{Job, KINDS},
     sharing::PriorityClasses,
+    world::World,
 };
 
 /// The origin, the Dispatch, and each worker's copy and pods.
 pub(crate) const STREAMS: usize = 6;
 
-static INSTALLATION: LazyLock<Arc<Installation>> = LazyLock::new(|| {
-    let [manager_id, cluster_uid, namespace] = ["manager", "manager", "ferry"].map(Into::into);
-    Arc::new(Installation { manager_id, cluster_uid, namespace })
-});
 /// Room for one job and a half.
 static NODE: LazyLock<Arc<Node>> = LazyLock::new(|| {
     let status = json!({ "allocatable": { "cpu": 3, "pods": 110 }, "conditions": [{ "type": "Ready", "status": "True" }] });
@@ -32,14 +29,6 @@ static CLUSTERS: LazyLock<[WorkerCluster; 2]> = LazyLock::new(|| {
     })
 });
 
-/// All that a controller can see, or be cut off from.
-pub(crate) struct World {
-    pub now: i64,
-    pub pool: Arc<ClusterPool>,
-    pub is_draining: [bool; 2],
-    pub jobs: Vec<Job>,
-}
-
 pub(crate) struct Controller {
     pub is_cut: [bool; 2],
     /// When it noticed.
@@ -47,7 +36,7 @@ pub(crate) struct Controller {
     dispatches_deleted_until: i64,
     tasks: Vec<Task>,
     scheduler: Scheduler,
-    workers: Arc<[Worker]>,
+    pub workers: Arc<[Worker]>,
     rooms: [SharedCapacity; 2],
 }
 
@@ -144,6 +133,7 @@ impl Controller {
         for pair in dispatches.unwrap_or_default().windows(2).filter(|pair| pair[1].is_none()) {
             self.dispatches_deleted_until = world.now;
             self.tasks[origin].state.dispatch_departed(pair[0].as_ref().unwrap());
+            self.tasks[origin].state.dispatch_deleted(pair[0].as_ref().unwrap());
         }
         if let Some(worker) = stream.checked_sub(2).and_then(|n| job.workers.get(n)) {
             for pair in worker.copy.history[from..=to].windows(2) {
@@ -223,8 +213,9 @@ impl Controller {
             }
             (seen[2 + n], seen[4 + n]) = (latest[2 + n], latest[4 + n]);
         }
-        if seen != self.tasks[origin].seen {
-            let live = self.snapshot(world, job, seen);
+        if seen != self.tasks[origin].seen || job.origin.current.is_null() {
+            let checkpoints = Some(world.checkpoints.clone());
+            let live = Snapshot { checkpoints, ..self.snapshot(world, job, seen) };
             steps = decide(&live, &mut self.tasks[origin].state, &mut self.scheduler).steps;
             steps.retain(|step| step.confirm <= confirm);
         }
@@ -252,6 +243,12 @@ impl Controller {
         let origin =
             job.origin.history[seen[0]].clone().map(|object| Origin::parse(&job.kind, object));
         let pods = ready().flat_map(|(n, worker)| &worker.pod_history[seen[4 + n]]);
+        // Only clean-up asks since when a worker is Ready.
+        let dated = |(worker, ready_since): (&Worker, _)| Worker { ready_since, ..worker.clone() };
+        let workers = match origin {
+            Some(_) => self.workers.clone(),
+            None => self.workers.iter().zip(world.ready_since).map(dated).collect(),
+        };
         let mut snapshot = Snapshot {
             origin,
             dispatch: job.dispatch.history[seen[1]].clone(),
@@ -263,13 +260,13 @@ impl Controller {
                 .filter_map(|(n, w)| Some(copy(job, n, w.copy.history[seen[2 + n]].clone()?)))
                 .collect(),
             pods: pods.map(|pod| pod.0.clone()).collect(),
-            ..Snapshot::new(
-                timestamp(world.now),
-                INSTALLATION.clone(),
-                &job.uid,
-                self.workers.clone(),
-            )
+            ..Snapshot::new(timestamp(world.now), world.installation.clone(), &job.uid, workers)
         };
+        let is_others = |copy: &mut Copy| !copy.is_of(&world.installation);
+        snapshot.namesakes = snapshot.copies.extract_if(.., is_others).collect();
+        let mut uids = Vec::from_iter(snapshot.former_owners().into_iter().map(|it| it.origin_uid));
+        uids.push(job.uid.clone());
+        snapshot.pods.retain(|pod| uids.iter().any(|uid| uid == pod.origin_uid()));
         snapshot.drop_lookalikes();
         snapshot
     }
@@ -281,6 +278,6 @@ impl Task {
     }
 }
 
-fn copy(job: &Job, worker: usize, object: Arc<Object>) -> Copy {
+pub(crate) fn copy(job: &Job, worker: usize, object: Arc<Object>) -> Copy {
     Copy::parse(job.workers[worker].traits.name, &job.kind, object)
 }

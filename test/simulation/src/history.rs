@@ -8,23 +8,24 @@ use jobferry_core::{FailureClass, Purpose, Site, Step};
 use serde_json::{Value, json};
 
 use crate::{
-    controller::{Controller, STREAMS, World, parse},
+    controller::{Controller, STREAMS, parse},
     job::{Job, KINDS},
     sharing,
     worker::{Phase, WorkerTraits},
+    world::World,
 };
 
 const MOST_EVENTS: usize = 360;
 const TURNS_TO_SETTLE: usize = 300;
 
-struct History {
+pub(crate) struct History {
     seed: u64,
     mode: &'static str,
-    random: Rng,
-    world: World,
-    controllers: Vec<Controller>,
+    pub random: Rng,
+    pub world: World,
+    pub controllers: Vec<Controller>,
     /// Requests whose senders have given up on them, and that will still arrive.
-    late: Vec<(usize, Step)>,
+    pub late: Vec<(usize, Step)>,
     log: Vec<(i64, usize, Entry)>,
 }
 
@@ -37,6 +38,8 @@ enum Entry {
 pub fn run(seed: u64) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
     let mode = random.choice(["Never", "Fenced", "Fenced", "Timeout", "Timeout"]).unwrap();
+    // A restore takes longer than a lease lasts.
+    let has_restore = seed % 5 == 2 && mode != "Fenced";
     let workers = ["east", "west"].map(|name| WorkerTraits {
         name,
         skew: random.choice([0, -3600, 3600]).unwrap(),
@@ -57,7 +60,7 @@ pub fn run(seed: u64) -> Vec<String> {
         json!({ "failover": Some(failover).filter(|_| !is_calm).unwrap_or(json!({})), "sharing": sharing }),
     );
     let pool = Arc::new(ClusterPool::new("default", pool));
-    let world = World { now: 0, pool, is_draining: [false; 2], jobs: jobs.collect() };
+    let world = World::new(pool, jobs.collect());
     let leaders = random.choice([1, 1, 2]).unwrap();
     let controllers = (0..leaders).map(|_| Controller::start(&world, [false; 2])).collect();
 
@@ -66,6 +69,8 @@ pub fn run(seed: u64) -> Vec<String> {
         History { seed, mode, random, world, controllers, late: Vec::new(), log: Vec::new() };
     if is_calm {
         history.compete();
+    } else if has_restore {
+        history.restore(events);
     } else {
         (0..events).for_each(|_| history.happen());
     }
@@ -74,7 +79,7 @@ pub fn run(seed: u64) -> Vec<String> {
 }
 
 impl History {
-    fn happen(&mut self) {
+    pub(crate) fn happen(&mut self) {
         let Self { random, world, controllers, .. } = self;
         let (c, w, o) = (
             random.usize(..controllers.len()),
@@ -143,14 +148,14 @@ impl History {
         panic!("promise 13: the preemptions do not stop");
     }
 
-    fn sync(&mut self, w: usize) {
+    pub(crate) fn sync(&mut self, w: usize) {
         for job in &mut self.world.jobs {
             job.workers[w].sync(self.world.now);
             job.check_pods(self.mode);
         }
     }
 
-    fn tick(&mut self) {
+    pub(crate) fn tick(&mut self) {
         self.world.now += 1;
         let workers = self.world.jobs.iter_mut().flat_map(|job| &mut job.workers);
         workers.for_each(|worker| worker.tick(self.world.now));
@@ -181,7 +186,12 @@ impl History {
     }
 
     fn round(&mut self, c: usize, o: usize, with_faults: bool) {
-        for step in self.controllers[c].plan(&self.world, o) {
+        self.world.report(&self.controllers[c].workers);
+        for planned in self.controllers[c].plan(&self.world, o) {
+            let mut step = planned.clone();
+            if step.purpose.needs_stamp() {
+                self.world.stamp(&mut step);
+            }
             let worker = self.world.jobs[o].worker_at(&step.site);
             let fate = match worker {
                 Some(w) if self.controllers[c].is_cut[w] => self.random.u32(..2),
@@ -203,8 +213,12 @@ impl History {
                     worker.map_or(usize::from(step.target.resource.kind == "Dispatch"), |w| 2 + w);
                 self.controllers[c].hear(&self.world, o, stream, usize::MAX);
             }
-            self.controllers[c].note(self.world.now, o, &step, result);
+            self.controllers[c].note(self.world.now, o, &planned, result);
         }
+    }
+
+    pub(crate) fn remark(&mut self, o: usize, what: impl Into<Value>) {
+        self.log.push((self.world.now, o, Entry::Edit(what.into())));
     }
 
     fn deliver_late(&mut self) {
@@ -214,7 +228,12 @@ impl History {
         }
     }
 
-    fn apply(&mut self, o: usize, step: &Step, how: &'static str) -> Result<(), FailureClass> {
+    pub(crate) fn apply(
+        &mut self,
+        o: usize,
+        step: &Step,
+        how: &'static str,
+    ) -> Result<(), FailureClass> {
         let result = self.world.jobs[o].apply(step, self.world.now);
         self.world.check_preemptions();
         self.log.push((
@@ -259,7 +278,7 @@ impl History {
         panic!("{}", business.unwrap_or("promise 9: the writes do not stop"));
     }
 
-    fn take_rounds(&mut self, with_faults: bool) {
+    pub(crate) fn take_rounds(&mut self, with_faults: bool) {
         self.deliver_late();
         for c in 0..self.controllers.len() {
             self.controllers[c].hear_all(&self.world);

@@ -40,6 +40,9 @@ pub(crate) struct Job {
     pub ended: BTreeMap<u64, EndedAttempt>,
     /// Someone has deleted the Pod origin or its copy.
     pub is_disturbed: bool,
+    /// Since a restore: the worker whose copy must neither be stopped nor be joined by another.
+    pub held_on: Option<usize>,
+    pub was_restored: bool,
     /// What has happened to it that few histories reach.
     pub sights: BTreeSet<String>,
 }
@@ -94,6 +97,8 @@ impl Job {
             succeeded: BTreeSet::new(),
             ended: BTreeMap::new(),
             is_disturbed: false,
+            held_on: None,
+            was_restored: false,
             sights: BTreeSet::new(),
         }
     }
@@ -106,6 +111,7 @@ impl Job {
     /// A request reaches its API server.
     pub(crate) fn apply(&mut self, step: &Step, now: i64) -> Result<(), FailureClass> {
         if let Some(position) = self.worker_at(&step.site) {
+            self.check_held(position, step.purpose);
             let worker = &mut self.workers[position];
             let new = worker.copy.outcome(&step.request, now + worker.traits.skew)?;
             worker.copy.put(new);

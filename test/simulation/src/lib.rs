@@ -1,6 +1,6 @@
 //! Drives the real `core` through seeded histories of crashes, stale caches, lost and late requests,
-//! partitions, two leaders, pod failures and user edits. The promises are checked at each step, and
-//! everything must settle once the faults stop. `HISTORIES` and `FIRST_SEED` choose the seeds.
+//! partitions, two leaders, pod failures, user edits and restores. The promises are checked at each
+//! step, and everything must settle once the faults stop. `HISTORIES` and `FIRST_SEED` choose the seeds.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "this is a test")]
 
@@ -11,10 +11,12 @@ mod job;
 mod operators;
 mod pod;
 mod promises;
+mod restore;
 mod sharing;
 mod store;
 mod validation;
 mod worker;
+mod world;
 
 pub use history::run;
 pub use validation::validate_status;
@@ -57,6 +59,11 @@ fn every_history_keeps_the_promises_and_settles() {
         "Priority",
         "Share",
         "fair at rest",
+        "a lost origin's copy kept",
+        "a later attempt found",
+        "a lost edit",
+        "adopted running",
+        "adopted finished",
     ];
     for sight in
         outcomes.into_iter().chain(["NoCapacity", "paused in place", "overlap"]).chain(others)

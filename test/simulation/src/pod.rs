@@ -120,7 +120,7 @@ impl Job {
                 .as_array()
                 .is_some_and(|all| all.iter().all(|it| it["tolerationSeconds"].is_null()));
         assert!(
-            self.times_run() == 0 || spec.is_null() || is_safe,
+            self.times_run() == 0 || spec.is_null() || is_safe || self.was_restored,
             "promise 11: its origin could be evicted"
         );
     }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use jobferry_core::{Inventory, Presence, Target};
 use serde_json::{Value, json};
 
-use crate::controller::{World, parse};
+use crate::controller::parse;
 use crate::job::Job;
 use crate::validation::is_finished;
+use crate::world::World;
 
 /// The CPUs that the team `b` may have.
 const LIMIT: u64 = 3;

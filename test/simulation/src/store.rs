@@ -42,6 +42,15 @@ impl<T: DeserializeOwned> Store<T> {
         self.current = object;
     }
 
+    /// Unlike an edit, it brings back the object's generation too.
+    pub(crate) fn restore(&mut self, mut object: Value) {
+        if !object.is_null() {
+            object["metadata"]["resourceVersion"] = self.history.len().to_string().into();
+        }
+        self.history.push(serde::Deserialize::deserialize(&object).unwrap());
+        self.current = object;
+    }
+
     /// Does nothing if there is no object.
     pub(crate) fn merge(&mut self, patch: &Value) {
         if !self.current.is_null() {

@@ -1,5 +1,6 @@
 //! The commands that change or test the fleet.
 
+pub(crate) mod adopt;
 pub(crate) mod check;
 pub(crate) mod drain;
 pub(crate) mod import;

@@ -3,14 +3,14 @@
 use axum::{Json, extract::State};
 use futures::future::join_all;
 use jiff::Timestamp;
-use jobferry_api::view::{Finding, Grade, List};
+use jobferry_api::view::{Adoption, AdoptionState, Finding, Grade, List};
 use jobferry_api::{Propagate, roles};
 use jobferry_core::{Serving, Worker, offers};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{permissions, permissions::Reach, views, views::Views};
+use super::{adoptions, permissions, permissions::Reach, views, views::Views};
 use crate::client::CallResult;
 use crate::informer::Health;
 use crate::metrics::Lifetime;
@@ -36,6 +36,12 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         items.extend(unsent(&views, guarded).await);
     }
     items.extend(virtual_node(&views, reach).await);
+    items.extend(unclaimed(&views).await);
+    items.extend(views.manager.checkpoints.failure.lock().as_ref().map(|error| {
+        let message =
+            format!("None can be stored, so copies of deleted jobs may be left behind: {error}");
+        Finding::new(None, "checkpoints", Grade::Warning, message)
+    }));
     let of_workers =
         fleet.workers.iter().map(async |worker| match fleet.remotes.get(&worker.name) {
             Some(remote) => {
@@ -51,6 +57,24 @@ pub(super) async fn list(State(views): State<Views>) -> Json<Value> {
         });
     items.extend(join_all(of_workers).await.into_iter().flatten());
     views::answer("FindingList", List { items })
+}
+
+/// The copies that a restore has left without an origin.
+async fn unclaimed(views: &Views) -> Option<Finding> {
+    let message = match adoptions::find(&views.manager, &views.fleet()).await {
+        Ok(found) => {
+            let mut ours =
+                found.iter().map(|it| &it.0).filter(|it| it.state != AdoptionState::Foreign);
+            let Adoption { kind, namespace, name, worker, .. } = ours.next()?;
+            format!(
+                "Copies that no job here has, as after a restore: {}, such as {kind} {namespace}/{name} \
+                 on {worker}. They are kept. `jobferry adopt --dry-run` lists them.",
+                ours.count() + 1
+            )
+        }
+        Err(error) => format!("The checkpoints cannot be read: {error}"),
+    };
+    Some(Finding::new(None, "copies", Grade::Warning, message))
 }
 
 /// Whether the API server can call the Node is for `jobferry check` to find out.

@@ -1,5 +1,6 @@
 //! What the controller serves: probes and metrics, the aggregated API, and the virtual Node's port.
 
+mod adoptions;
 mod exec;
 mod findings;
 mod job_runs;

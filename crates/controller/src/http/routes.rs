@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
 use super::views::{Refusal, Views};
-use super::{exec, findings, job_runs, logs, reviews, serve, teams, trust, worker_views};
+use super::{
+    adoptions, exec, findings, job_runs, logs, reviews, serve, teams, trust, worker_views,
+};
 
 pub(crate) async fn serve(listener: TcpListener, views: Views) {
     let (publish, trust) = watch::channel(None);
@@ -25,6 +27,7 @@ pub(crate) async fn serve(listener: TcpListener, views: Views) {
 fn router(views: Views) -> Router {
     let root = format!("/apis/{GROUP_VERSION}");
     let routes = Router::new()
+        .route("/adoptions", get(adoptions::list).post(adoptions::create))
         .route("/findings", get(findings::list))
         .route("/standings", get(teams::standings))
         .route("/namespaces/{namespace}/standings", get(teams::standings))
@@ -48,6 +51,7 @@ fn router(views: Views) -> Router {
 
 async fn discovery() -> Json<Value> {
     let resources = [
+        ("adoptions", "Adoption", "create,list"),
         ("findings", "Finding", "list"),
         ("jobreviews", "JobReview", "create"),
         ("jobruns", "JobRun", "get"),
@@ -58,8 +62,9 @@ async fn discovery() -> Json<Value> {
         ("teamviews", "TeamView", "list"),
         ("workerviews", "WorkerView", "list"),
     ];
-    let resources = resources.map(|(name, kind, verb)| {
-        json!({ "name": name, "singularName": "", "kind": kind, "namespaced": name != "findings", "verbs": [verb] })
+    let resources = resources.map(|(name, kind, verbs)| {
+        let (namespaced, verbs) = (!["adoptions", "findings"].contains(&name), Vec::from_iter(verbs.split(',')));
+        json!({ "name": name, "singularName": "", "kind": kind, "namespaced": namespaced, "verbs": verbs })
     });
     Json(
         json!({ "apiVersion": "v1", "kind": "APIResourceList", "groupVersion": GROUP_VERSION, "resources": resources }),

@@ -19,6 +19,8 @@ pub(crate) struct Cache<T> {
     trim: Trim<T>,
     /// Told the key, the old value and the new, after each change.
     listener: Listener<T>,
+    /// Also told, of what the watch reports as deleted. A list only shows what is missing.
+    on_delete: Option<Listener<T>>,
 }
 
 struct State<T> {
@@ -76,7 +78,12 @@ impl<T: Clone + 'static> Cache<T> {
         trim: impl Fn(Object) -> Option<(String, T)> + Send + Sync + 'static,
         listener: impl Fn(&str, Option<&T>, Option<&T>) + Send + Sync + 'static,
     ) -> Self {
-        Self { state: State::empty(), trim: Arc::new(trim), listener: Arc::new(listener) }
+        Self {
+            state: State::empty(),
+            trim: Arc::new(trim),
+            listener: Arc::new(listener),
+            on_delete: None,
+        }
     }
 
     /// For a listener that need not hear of a change to what is not kept.
@@ -95,9 +102,17 @@ impl<T: Clone + 'static> Cache<T> {
         Self::new(trim, move |_, _, _| told.notify_one())
     }
 
+    pub(crate) fn on_delete(self, tell: impl Fn(&str, &T) + Send + Sync + 'static) -> Self {
+        let listener = move |key: &str, old: Option<&T>, _: Option<&T>| {
+            old.iter().for_each(|it| tell(key, it))
+        };
+        Self { on_delete: Some(Arc::new(listener)), ..self }
+    }
+
     /// An empty cache that trims alike and tells the same listener.
     pub(crate) fn sibling(&self) -> Self {
-        Self { state: State::empty(), trim: self.trim.clone(), listener: self.listener.clone() }
+        let (listener, on_delete) = (self.listener.clone(), self.on_delete.clone());
+        Self { state: State::empty(), trim: self.trim.clone(), listener, on_delete }
     }
 
     /// The newest object under `key`.
@@ -132,8 +147,11 @@ impl<T: Clone + 'static> Cache<T> {
     /// The listener hears of the object's last state, and then that it is gone.
     pub(crate) fn delete(&self, object: Object) {
         let (uid, version, entry) = self.prepare(object);
-        self.change(uid.clone(), entry, |state, uid| state.advance(uid, version));
+        self.change(uid.clone(), entry.clone(), |state, uid| state.advance(uid, version));
         self.change(uid, None, |state, uid| state.version_of(uid) <= version);
+        if let Some((tell, last)) = self.on_delete.as_ref().zip(entry) {
+            tell(&last.key, Some(&last.value), None);
+        }
     }
 
     pub(crate) fn begin_list(&self) -> Listing<T> {

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use super::{handlers, node::NodeWatches};
+use super::{checkpoints::Checkpointer, handlers, node::NodeWatches};
 use crate::client::{Served, Server};
 use crate::dependencies::{Dependencies, Side};
 use crate::informer::{
@@ -28,6 +28,7 @@ use crate::workqueue::{SchedulerLock, WorkQueue};
 pub(crate) struct Manager {
     pub installation: Arc<Installation>,
     pub watcher: Watcher,
+    pub checkpoints: Checkpointer,
     /// The kinds whose origins are watched.
     pub kinds: watch::Sender<Vec<Arc<Kind>>>,
     pub origins: WatchSet<Arc<Kind>, StoredOrigin>,
@@ -77,6 +78,7 @@ impl Manager {
         let workers = Cache::notifying(handlers::by_name, &workers_changed);
         let secrets = Cache::notifying(handlers::secret, &workers_changed);
         Self {
+            checkpoints: Checkpointer::new(watcher.server.clone(), &installation.namespace),
             installation: installation.into(),
             kinds: watch::Sender::default(),
             origins: WatchSet::default(),

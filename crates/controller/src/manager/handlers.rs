@@ -38,14 +38,16 @@ pub(super) fn dispatches(
             dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
         is_lock.then(|| Some((origin.uid.clone(), stored::dispatch(&dispatch)?)))?
     };
-    Cache::new(trim, move |uid, old, new| {
+    let told = queue.clone();
+    let cache = Cache::new(trim, move |uid, old, new| {
         let departed = old.filter(|_| new.is_none()).and_then(|old| old.load());
         if let Some(dispatch) = &departed {
             let mut youngest = youngest_deleted.lock();
             *youngest = youngest.take().max(dispatch.creation_timestamp());
         }
         queue.post(uid, departed.map(Notification::DispatchDeparted));
-    })
+    });
+    cache.on_delete(move |uid, last| told.post(uid, last.load().map(Notification::DispatchDeleted)))
 }
 
 pub(super) fn pools(

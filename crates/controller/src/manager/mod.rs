@@ -1,6 +1,7 @@
 //! The manager cluster: its caches, the kinds that it serves, who leads, and the virtual Node.
 
 mod caches;
+mod checkpoints;
 mod election;
 pub(crate) mod handlers;
 pub(crate) mod kinds;

@@ -1,5 +1,6 @@
 //! One round for one origin: decide, wait for a turn, confirm by live reads, write.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -190,7 +191,11 @@ impl Round<'_> {
             },
         };
         let cache = cache.filter(|_| !step.awaits_watch());
-        let result = cache::write_through(&server.unqueued(), cache, target, &step.request).await;
+        let mut request = Cow::Borrowed(&step.request);
+        if purpose.needs_stamp() {
+            manager.checkpoints.stamp(request.to_mut());
+        }
+        let result = cache::write_through(&server.unqueued(), cache, target, &request).await;
         let result = result.map_err(|error| error.about(target).into_failure(*purpose));
         log(step, &self.snapshot.origin_uid, &result);
         if let (Ok(()), Some(notice), Some(origin)) = (&result, &step.notice, &self.snapshot.origin)

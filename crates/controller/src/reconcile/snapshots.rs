@@ -1,10 +1,10 @@
 //! Builds the snapshot of one origin: from the caches, and on demand from the servers.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use jobferry_api::{Dispatch, keys};
-use jobferry_core::{Confirm, Copy, Object, Origin, Pod, Serving, Snapshot, Target};
+use jobferry_core::{Confirm, Copy, Kind, Object, Origin, Pod, Serving, Snapshot, Target};
 use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, api::ListParams, core::ApiResource};
 
@@ -36,14 +36,24 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
     if let Some(Health::Failing { message, .. }) = node.map(|node| node.health()) {
         snapshot.node_fault = Some(message);
     }
-    let is_new = snapshot.dispatch.as_ref().is_none_or(|dispatch| dispatch.attempts().is_empty());
-    if let Some(origin) = snapshot.origin.as_ref().filter(|_| is_new) {
+    for key in former_pod_keys(&snapshot) {
+        queue.subscriptions.add(uid, &key);
+        snapshot.pods.extend(remotes().flat_map(|remote| remote.pods.get_all(&key)));
+    }
+    if let Some(origin) = snapshot.origin.as_ref().filter(|_| snapshot.needs_namesakes()) {
         let address = remote::address(&origin.target());
         queue.subscriptions.add(uid, &address);
         snapshot.namesakes = remotes().filter_map(|remote| remote.copy_at(&address)).collect();
     }
     examine_pods(&mut snapshot, fleet);
     snapshot
+}
+
+fn former_pod_keys(snapshot: &Snapshot) -> BTreeSet<String> {
+    let former_owners = snapshot.former_owners().into_iter();
+    let keys =
+        former_owners.map(|it| snapshot.installation.pod_key(&it.manager_id, &it.origin_uid));
+    keys.filter(|key| *key != snapshot.origin_uid).collect()
 }
 
 /// Keeps the origin's own, with what their kubelets have said of them.
@@ -96,8 +106,9 @@ pub(crate) async fn refresh(
         has_uid(object, &uid) && object.finalizers().iter().any(|name| name == "foregroundDeletion")
     });
     let mut kinds = manager.origins.healths().into_iter().map(|(kind, _)| kind);
-    let origin = match (object, kinds.find(|kind| kind.resource == target.resource)) {
-        (Some(object), Some(kind)) => Origin::new(&kind, object),
+    let kind = kinds.find(|kind| kind.resource == target.resource);
+    let origin = match (object, &kind) {
+        (Some(object), Some(kind)) => Origin::new(kind, object),
         (Some(object), None) if has_uid(&object, &uid) => return Ok(Reading::Premature),
         _ => None,
     };
@@ -107,8 +118,14 @@ pub(crate) async fn refresh(
     snapshot.opted_out = origin.clone().filter(|origin| !origin.opts_in());
     set_origin(snapshot, manager, origin.filter(Origin::opts_in));
 
-    let reading = match confirm {
-        Confirm::ManagerAndWorker => refresh_worker(snapshot, fleet, &target).await?,
+    if snapshot.origin.is_none() && !snapshot.copies.is_empty() && !snapshot.shows_deletion() {
+        snapshot.checkpoints = Some(manager.checkpoints.read().await?);
+    }
+
+    let reading = match (confirm, &kind) {
+        (Confirm::ManagerAndWorker, Some(kind)) => {
+            refresh_worker(snapshot, fleet, kind, &target).await?
+        }
         _ => Reading::Whole,
     };
     examine_pods(snapshot, fleet);
@@ -119,9 +136,10 @@ pub(crate) async fn refresh(
 async fn refresh_worker(
     snapshot: &mut Snapshot,
     fleet: &Fleet,
+    kind: &Arc<Kind>,
     at: &Target,
 ) -> CallResult<Reading> {
-    let (Some(attempt), Some(origin)) = (snapshot.open_attempt().cloned(), &snapshot.origin) else {
+    let Some(attempt) = snapshot.open_attempt().cloned() else {
         return Ok(Reading::Whole);
     };
     let worker = snapshot.worker_of(&attempt);
@@ -144,15 +162,16 @@ async fn refresh_worker(
         // The copy's last state, which may be its result, is on its way.
         return Ok(Reading::Premature);
     }
-    let copy = object.map(|object| Copy::parse(worker, &origin.kind, object.into()));
+    let copy = object.map(|object| Copy::parse(worker, kind, object.into()));
     snapshot.copies.retain(|copy| !is_recorded(copy));
     snapshot.copies.extend(copy);
-    if origin.kind.is_pod() {
+    if kind.is_pod() || snapshot.origin.is_none() {
         return Ok(Reading::Whole);
     }
 
-    let ours =
-        ListParams::default().labels(&format!("{}={}", keys::ORIGIN_UID, snapshot.origin_uid));
+    let former = attempt.adopted_from.iter().map(|it| &*it.origin_uid);
+    let uids = Vec::from_iter(former.chain([&*snapshot.origin_uid])).join(",");
+    let ours = ListParams::default().labels(&format!("{} in ({uids})", keys::ORIGIN_UID));
     let resource = ApiResource::erase::<core::Pod>(&());
     let pods = server.list(&resource, at.namespace.as_deref(), &ours).await?;
     snapshot.pods.retain(|pod| pod.worker() != worker);

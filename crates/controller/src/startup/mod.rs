@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join3};
+use futures::future::{OptionFuture, join4};
 use jobferry_core::{Installation, Kind};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -133,9 +133,16 @@ async fn start(
         Arc::new(Reconciler { manager, fleet, leadership, queue, scheduler, metrics, tasks, stop });
     let origins =
         reconcile_origins(&reconciler, election, api_listener.map(|it| it.0), items, node);
+    let Reconciler { scheduler, manager, .. } = &*reconciler;
     // A panic in any of these ends the process.
+    let parts = join4(
+        scheduler.offer_room(),
+        manager.checkpoints.run(),
+        fleet::run(connector, view),
+        origins,
+    );
     tokio::select! {
-        _ = join3(reconciler.scheduler.offer_room(), fleet::run(connector, view), origins) => Ok(()),
+        _ = parts => Ok(()),
         _ = kinds => Err(Error::FollowKinds),
     }
 }

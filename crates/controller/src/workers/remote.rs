@@ -1,6 +1,7 @@
 //! What is watched on a worker.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::collections::{BTreeSet, HashMap};
+use std::{sync::Arc, time::Instant};
 
 use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Step, Target};
 use k8s_openapi::api::core::v1 as core;
@@ -42,9 +43,10 @@ impl Remote {
         let confined_to = [&settings.namespaces[..], &settings.former_namespaces].concat();
         let watcher = Watcher { confined_to, ..Watcher::new(server) };
         let manager_id = &manager.installation.manager_id;
-        let labels = Some(Kind::made_pod_labels(manager_id));
+        let labels = Some(Kind::made_pod_labels());
         let trim = if manager.node.is_some() { Pod::trim_for_mirror } else { Pod::trim };
-        let pods = pods(watcher.server.name.clone(), trim, queue.clone());
+        let pods =
+            pods(watcher.server.name.clone(), trim, manager.installation.clone(), queue.clone());
         let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
         dependencies.prepare(&ApiResource::erase::<core::Namespace>(&()));
         let capacity = || CapacityWatches::start(&watcher, manager_id.clone(), scheduler);
@@ -105,13 +107,22 @@ impl Remote {
     /// The origins that have a copy there, or pods that are kept for their logs.
     pub(crate) fn origin_uids(&self) -> Vec<Arc<str>> {
         let with_copies = self.copies.keys().into_iter().filter(|uid| !uid.is_empty());
-        let has_kept = |uid: &Arc<str>| self.pods.get_all(uid).iter().any(|pod| pod.is_kept());
+        let is_ours = |pod: &Pod| pod.manager_id() == self.installation.manager_id;
+        let has_kept =
+            |uid: &Arc<str>| self.pods.get_all(uid).iter().any(|pod| pod.is_kept() && is_ours(pod));
         with_copies.chain(self.pods.keys().into_iter().filter(has_kept)).collect()
     }
 
     pub(crate) fn copy_at(&self, address: &str) -> Option<Copy> {
         let copy = self.by_name.lock().get(address).cloned();
         copy?.load()
+    }
+
+    /// Each with its origin's UID, which is empty for another manager's.
+    pub(crate) fn all_copies(&self) -> impl Iterator<Item = (Arc<str>, StoredCopy)> {
+        let under =
+            |uid: Arc<str>| self.copies.get_all(&uid).into_iter().map(move |it| (uid.clone(), it));
+        BTreeSet::from_iter(self.copies.keys()).into_iter().flat_map(under)
     }
 
     pub(crate) fn copies_of(&self, origin_uid: &str) -> Vec<Copy> {
@@ -192,13 +203,23 @@ pub(crate) fn address(Target { resource, namespace, name }: &Target) -> String {
     format!("copies/{}/{}/{name}", resource.plural, namespace.as_deref().unwrap_or_default())
 }
 
+/// Other managers' pods are kept too, since an adopted copy's keep their labels.
 fn pods(
     worker: Arc<str>,
     trim: fn(&str, &Object) -> Option<Pod>,
+    installation: Arc<Installation>,
     queue: Arc<WorkQueue>,
 ) -> Cache<Arc<Pod>> {
-    let trim = move |it| trim(&worker, &it).map(|pod| (pod.origin_uid().into(), Arc::new(pod)));
-    Cache::on_change(trim, move |uid, old, new| {
-        queue.post(uid, old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted));
+    let trim = move |object| {
+        let pod = trim(&worker, &object)?;
+        Some((installation.pod_key(pod.manager_id(), pod.origin_uid()), Arc::new(pod)))
+    };
+    Cache::on_change(trim, move |key, old, new| {
+        let departed = || old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted);
+        let is_ours = new.or(old).is_some_and(|pod| pod.origin_uid() == key);
+        let adopters = queue.subscriptions.origins(key);
+        for uid in adopters.iter().map(|uid| &**uid).chain(is_ours.then_some(key)) {
+            queue.post(uid, departed());
+        }
     })
 }

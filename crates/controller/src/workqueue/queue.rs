@@ -43,6 +43,7 @@ pub(crate) enum Notification {
     /// A Pod's has ended by itself, which its deletion would hide.
     CopyFinished(Box<Copy>),
     DispatchDeparted(Arc<Dispatch>),
+    DispatchDeleted(Arc<Dispatch>),
     PodDeparted(Arc<Pod>),
     PodRefused(PodRefusal),
 }
@@ -127,6 +128,7 @@ impl WorkItem {
                     state.copy_departed(*copy)
                 }
                 Notification::DispatchDeparted(dispatch) => state.dispatch_departed(&dispatch),
+                Notification::DispatchDeleted(dispatch) => state.dispatch_deleted(&dispatch),
                 Notification::PodDeparted(pod) => state.pod_departed(pod),
                 Notification::PodRefused(refusal) => state.pod_refused(refusal),
             }

@@ -108,12 +108,18 @@ pub enum Purpose {
     ResizeCopy,
     AddEphemeralContainer,
     CreateServiceAccount,
+    AdoptCopy,
 }
 
 impl Purpose {
     /// Whether it comes before an attempt is on record.
     pub(crate) fn is_launch(self) -> bool {
         matches!(self, Self::CreateNamespace | Self::CreateServiceAccount | Self::CreateCopy)
+    }
+
+    /// Whether the write makes a copy this manager's, and so needs a stamp.
+    pub fn needs_stamp(self) -> bool {
+        matches!(self, Self::CreateCopy | Self::AdoptCopy)
     }
 
     /// Whether only a log depends on it.

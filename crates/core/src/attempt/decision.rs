@@ -88,6 +88,7 @@ pub(super) fn new_attempt(job: &Job, worker: &Worker, copy: &Copy) -> Attempt {
         started_at: None,
         used_claims: false,
         preempted_for: None,
+        adopted_from: Vec::new(),
         ended_at: None,
         outcome: None,
     }

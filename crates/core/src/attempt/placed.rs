@@ -4,7 +4,7 @@ use jobferry_api::Attempt;
 
 use super::{Context, decision::Decision, gate::Gate, lease};
 use crate::action::{Confirm, Purpose, Request, Step};
-use crate::copy::{Edits, pod};
+use crate::copy::{Edits, edits, pod};
 use crate::model::{Cause, Copy, CopyState, Job, Worker, deadline};
 use crate::propagate::Dependencies;
 use crate::rules::{access, limits, ownership};
@@ -83,6 +83,7 @@ impl<'a> Placed<'a> {
             _ => {
                 let confirm =
                     if self.may_be_deleted() { Confirm::Manager } else { self.edits.confirm };
+                changes.push(edits::noting_generation(job.origin));
                 Decision::doing([self.gate.release(changes).confirmed(confirm)])
             }
         };

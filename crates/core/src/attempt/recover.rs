@@ -1,11 +1,11 @@
-//! Writes a deleted Dispatch again, from its last state or from the copy, before any new attempt.
+//! Writes again what a Dispatch has lost, from its last state or from the copy.
 
 use jobferry_api::{Attempt, FailoverMode, FailoverTerms, Lease};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Context, decision, decision::Change, decision::Decision};
 use crate::action::Confirm;
-use crate::copy::predecessor;
+
 use crate::model::{Copy, Worker};
 use crate::rules::LostRecord;
 
@@ -20,18 +20,15 @@ pub(super) fn record_again(context: &Context, lost: LostRecord) -> Decision {
         LostRecord::FoundOn(worker, copy) => {
             Change::Reopen(attempt_of(context, worker, copy).into())
         }
-        // A restored origin may have its status too, and its predecessor says more.
-        LostRecord::Unknown(cause) => {
-            let predecessor = predecessor::find(&context.job, context.manager.installation);
-            return Decision::saying(predecessor.unwrap_or(cause));
-        }
+        LostRecord::Unknown(cause) => return Decision::saying(cause),
     };
     Decision::recording(change).confirmed(Confirm::Manager)
 }
 
 fn attempt_of(Context { job, manager, .. }: &Context, worker: &Worker, copy: &Copy) -> Attempt {
     let number = copy.attempt_number.unwrap_or(1);
-    let attempt = Attempt { number, ..decision::new_attempt(job, worker, copy) };
+    let adopted_from = copy.former_owners();
+    let attempt = Attempt { number, adopted_from, ..decision::new_attempt(job, worker, copy) };
     let pool = manager.pool_spec().map(|pool| pool.failover.clone()).unwrap_or_default();
     let is_leased = copy.kind.is_job()
         && (pool.mode != FailoverMode::Never || job.origin.spec.active_deadline_seconds.is_none());

@@ -7,12 +7,21 @@ use super::decision::Decision;
 use super::event::Event;
 use super::phase::Phase;
 use super::placed::Placed;
-use super::{Context, conclude, failover, launch, pod, preempted, withdraw};
+use super::{Context, conclude, failover, launch, pod, preempted, recover, withdraw};
 use crate::action::Confirm;
+use crate::restore::predecessor;
+use crate::rules::lost_record;
 use crate::scheduler::Scheduler;
 
 pub(crate) fn next(context: &Context, scheduler: &mut Scheduler) -> Decision {
-    let (job, phase) = (&context.job, Phase::of(context));
+    let job = &context.job;
+    if let Some(cause) = predecessor::find(job, context.manager.installation) {
+        return Decision::saying(cause);
+    }
+    if let Some(later) = lost_record::later_than_open(job) {
+        return recover::record_again(context, later);
+    }
+    let phase = Phase::of(context);
     let stops_in_place = !job.origin.kind.is_job();
     let mut decision = match (&phase, phase.placed().and_then(Placed::event)) {
         (Pending, _) => launch::next(context, scheduler),

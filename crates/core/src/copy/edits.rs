@@ -155,6 +155,9 @@ impl<'a> Edits<'a> {
             patch
                 .push(json::add(&json::annotation_path(keys::ORIGIN), json::address(&copy.object)));
         }
+        if copy.is_ahead_of(origin) {
+            patch.push(noting_generation(origin));
+        }
         if self.is_recorded {
             return patch;
         }
@@ -198,8 +201,19 @@ impl<'a> Edits<'a> {
     }
 }
 
+pub(crate) fn noting_generation(origin: &Origin) -> PatchOperation {
+    let generation = origin.object.metadata.generation.unwrap_or_default();
+    json::add(&json::annotation_path(keys::GENERATION), generation.to_string())
+}
+
+/// For a copy that passes to another origin, whose generations count from the start again.
+pub(crate) fn forgetting_generations(origin: &Origin, copy: &Copy) -> Patch {
+    let spec = AppliedSpec::on(copy).map(|spec| AppliedSpec { generation: Some(0), ..spec });
+    recording(None, spec).into_iter().chain([noting_generation(origin)]).collect()
+}
+
 /// Whether `copy`, which may be another origin's, was made from the same pod templates.
-pub(super) fn has_same_templates(origin: &Origin, copy: &Copy) -> bool {
+pub(crate) fn has_same_templates(origin: &Origin, copy: &Copy) -> bool {
     let current = Applied::of(&origin.kind, &build::portable(origin));
     Applied::on(copy).is_some_and(|sent| !sent.differences(&current).contains(TEMPLATES))
 }

@@ -8,7 +8,7 @@ pub(crate) mod edits;
 mod field_patch;
 mod overrides;
 pub(crate) mod pod;
-pub(crate) mod predecessor;
+
 pub(crate) mod rerun;
 pub(crate) mod trainjob;
 

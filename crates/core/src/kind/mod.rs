@@ -81,9 +81,9 @@ impl Kind {
         if self.is_pod() { of_pods } else { keys::MANAGER_ID.into() }
     }
 
-    /// The label selector that finds the pods that a manager's copies have made.
-    pub fn made_pod_labels(manager_id: &str) -> String {
-        format!("{}={manager_id},{}!={}", keys::MANAGER_ID, keys::POD_SET, pod_sets::pod_set_id(""))
+    /// The label selector that finds the pods that every manager's copies have made.
+    pub fn made_pod_labels() -> String {
+        format!("{},{}!={}", keys::MANAGER_ID, keys::POD_SET, pod_sets::pod_set_id(""))
     }
 
     pub(crate) fn wraps_other_kinds(&self) -> bool {

@@ -38,6 +38,8 @@ pub(crate) enum Cause {
     AwaitingWorkload { kind: String },
     AwaitingAdmission { of_all_groups: bool },
     PredecessorFound { worker: String },
+    EditsLost { worker: String },
+    AdoptedElsewhere { worker: String },
 
     NamespaceReserved { namespace: String },
     PoolNotFound { pool: String },
@@ -134,7 +136,8 @@ impl Cause {
             StartedLocally { .. } => Reason::StartedLocally,
             ClaimedByMultiKueue => Reason::ClaimedByMultiKueue,
             AwaitingWorkload { .. } | AwaitingAdmission { .. } => Reason::AwaitingKueue,
-            PredecessorFound { .. } => Reason::PredecessorFound,
+            PredecessorFound { .. } | EditsLost { .. } => Reason::PredecessorFound,
+            AdoptedElsewhere { .. } => Reason::AdoptedElsewhere,
             PoolNotFound { .. } => Reason::PoolNotFound,
             InvalidPool { .. } => Reason::InvalidPool,
             NamespaceReserved { .. } | NamespaceNotInPool { .. } => Reason::NamespaceForbidden,

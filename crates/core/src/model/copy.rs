@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobferry_api::{Outcome, keys};
+use jobferry_api::{FormerOwner, Outcome, keys};
 use serde_json::Map;
 
+use super::checkpoints::Stamp;
 use super::{manager::Installation, origin::Origin, pod::Owner, spec::JobSpec, status::JobStatus};
 use crate::action::{Purpose, Request, Site, Step, Target};
 use crate::kind::{Ending, Kind};
@@ -94,6 +95,45 @@ impl Copy {
                 .is_none_or(|uid| uid == installation.cluster_uid)
     }
 
+    /// Whether its marks name another manager or origin. One that has only lost them is still ours.
+    pub(crate) fn is_marked_for_other(
+        &self,
+        installation: &Installation,
+        origin_uid: &str,
+    ) -> bool {
+        let FormerOwner { manager_id, manager_uid, origin_uid: marked } = self.owner();
+        let differs = |theirs: &str, ours: &str| !theirs.is_empty() && theirs != ours;
+        differs(&manager_id, &installation.manager_id)
+            || differs(&manager_uid, &installation.cluster_uid)
+            || differs(&marked, origin_uid) && !self.former_owners().is_empty()
+    }
+
+    /// As its marks have it.
+    pub fn owner(&self) -> FormerOwner {
+        let text = |mark: Option<&str>| mark.unwrap_or_default().into();
+        FormerOwner {
+            manager_id: text(json::label(&self.object, keys::MANAGER_ID)),
+            manager_uid: text(json::annotation(&self.object, keys::MANAGER_UID)),
+            origin_uid: text(self.origin_uid()),
+        }
+    }
+
+    pub(crate) fn former_owners(&self) -> Vec<FormerOwner> {
+        let text = json::annotation(&self.object, keys::ADOPTED_FROM);
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    /// `None` on a copy that an earlier release made.
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        Stamp::on(&self.object)
+    }
+
+    /// Whether it was released for edits that the origin does not have, as after a restore.
+    pub(crate) fn is_ahead_of(&self, origin: &Origin) -> bool {
+        let released_for = json::annotation(&self.object, keys::GENERATION);
+        released_for.and_then(|text| text.parse().ok()) > origin.object.metadata.generation
+    }
+
     /// False for a job that only has a copy's labels, and for a clone of a copy.
     pub fn is_genuine(&self) -> bool {
         match json::annotation(&self.object, keys::ORIGIN) {
@@ -117,6 +157,15 @@ impl Copy {
 
     pub(crate) fn is_deleting(&self) -> bool {
         self.deleted_at().is_some()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending().is_some()
+    }
+
+    /// Whether it has been released, and has neither ended nor been stopped for good.
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self.state, CopyState::Released | CopyState::Paused) && self.ending().is_none()
     }
 
     pub(crate) fn ending(&self) -> Option<Ending> {
@@ -152,7 +201,8 @@ impl Copy {
         Step { basis: json::version(&self.object).into(), ..step }
     }
 
-    /// Prefixes `changes` with the test that this is still the same copy, in the same state.
+    /// Prefixes `changes` with the test that this is still the same copy, in the same state, and
+    /// that no one has adopted it.
     pub(crate) fn guarded(&self, changes: Patch) -> Patch {
         let mut patch = vec![json::test("/metadata/uid", self.uid())];
         match json::annotation(&self.object, keys::STATE) {
@@ -162,6 +212,11 @@ impl Copy {
             }
             None => {}
         }
+        let marks = [
+            (json::label_path(keys::MANAGER_ID), json::label(&self.object, keys::MANAGER_ID)),
+            (json::label_path(keys::ORIGIN_UID), self.origin_uid()),
+        ];
+        patch.extend(marks.iter().filter_map(|(path, mark)| Some(json::test(path, (*mark)?))));
         patch.extend(changes);
         patch
     }

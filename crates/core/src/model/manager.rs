@@ -19,6 +19,14 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// What the pods with these labels are found by: the origin's UID, if they are this manager's.
+    pub fn pod_key(&self, manager_id: &str, origin_uid: &str) -> String {
+        match manager_id == self.manager_id {
+            true => origin_uid.into(),
+            false => format!("pods/{manager_id}/{origin_uid}"),
+        }
+    }
+
     pub(crate) fn has_marked(&self, object: &Object) -> bool {
         json::label(object, keys::MANAGER_ID) == Some(&self.manager_id)
     }

@@ -5,6 +5,7 @@
 
 mod cause;
 mod charge;
+mod checkpoints;
 mod copy;
 pub(crate) mod deadline;
 mod fleet;
@@ -29,6 +30,7 @@ mod worker;
 
 pub(crate) use self::cause::{Cause, Failover, Headcount, Limit};
 pub(crate) use self::charge::{Ceiling, Charge, Excess};
+pub use self::checkpoints::{Checkpoints, Stamp};
 pub use self::copy::Copy;
 pub(crate) use self::copy::CopyState;
 pub(crate) use self::fleet::Fleet;

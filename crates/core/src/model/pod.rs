@@ -156,6 +156,10 @@ impl Pod {
         self.label(keys::ORIGIN_UID).unwrap_or_default()
     }
 
+    pub fn manager_id(&self) -> &str {
+        self.label(keys::MANAGER_ID).unwrap_or_default()
+    }
+
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
     }

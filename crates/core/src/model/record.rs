@@ -63,6 +63,19 @@ impl<'a> Record<'a> {
         copy.was_released() && copy.attempt_number >= Some(self.next_number())
     }
 
+    /// Whether it has attempts, and has not come from a backup. Without its origin, it then shows
+    /// that the origin was deleted.
+    pub(crate) fn is_original(self) -> bool {
+        self.0.filter(|_| self.last().is_some()).is_some_and(|dispatch| {
+            let written_as = dispatch.annotations().get(keys::OWN_UID);
+            written_as.is_none() || written_as == dispatch.metadata.uid.as_ref()
+        })
+    }
+
+    pub(crate) fn has(self, copy: &Copy) -> bool {
+        self.attempts().iter().any(|attempt| attempt.copy_uid == copy.uid())
+    }
+
     /// A Dispatch that is being deleted cannot gain the finalizer that an attempt needs.
     pub(crate) fn can_hold_attempt(self) -> bool {
         self.0.is_none_or(|dispatch| {

@@ -20,6 +20,8 @@ pub struct Worker {
     pub link: Link,
     /// Since when this controller has found it unreachable. Its own downtime does not count.
     pub unreachable_since: Option<Timestamp>,
+    /// Since when its WorkerCluster has said that it is Ready, if it does.
+    pub ready_since: Option<Timestamp>,
     /// Its WorkerCluster is being deleted.
     pub is_leaving: bool,
     /// By the kind's resource. A kind that is missing has not been looked for yet.
@@ -50,6 +52,8 @@ impl Worker {
     /// A worker is not used until its cluster's identity is on record.
     pub fn new(cluster: &WorkerCluster, link: Link) -> Self {
         let cluster_uid = cluster.cluster_uid().map(String::from);
+        let mut conditions = cluster.status.iter().flat_map(|status| &status.conditions);
+        let ready = conditions.find(|it| it.type_ == "Ready" && it.status == "True");
         Self {
             name: cluster.name_any(),
             labels: cluster.labels().clone(),
@@ -58,6 +62,7 @@ impl Worker {
             cluster_uid,
             kinds: HashMap::new(),
             unreachable_since: None,
+            ready_since: ready.map(|it| it.last_transition_time.0),
             is_leaving: cluster.metadata.deletion_timestamp.is_some(),
             inventory: None,
             room: None,

@@ -14,8 +14,8 @@ use jiff::Timestamp;
 
 pub(crate) use self::choose::Placement;
 use crate::action::Backoff;
-use crate::copy::predecessor;
 use crate::model::{Cause, DroppedFields, Job, Manager};
+use crate::restore::predecessor;
 use crate::rules::{failover_mode, group as group_rules, limits, ownership};
 
 /// What one origin's choice of a worker rests on.

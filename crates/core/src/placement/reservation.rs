@@ -6,7 +6,7 @@ use jobferry_api::{Attempt, Reason};
 
 use super::demand;
 use crate::capacity::{OriginPods, PodBatch};
-use crate::model::{Charge, CopyState, Excess, Job, Manager, Worker};
+use crate::model::{Charge, CopyState, Excess, Job, Manager, Pod, Worker};
 use crate::pods::Refusals;
 use crate::rules::volumes;
 use crate::scheduler::{Loss, OpenAttempt, Rank, Scheduler};
@@ -140,6 +140,10 @@ fn batches(
         let up_to_all = |pods: usize| u32::try_from(pods).unwrap_or(u32::MAX).min(batch.count);
         let own = pods.clone().filter(|pod| pod.is_of(&batch.pod_set));
         let count = if makes_no_pods { up_to_all(own.clone().count()) } else { batch.count };
+        // The worker's capacity does not know an adopted copy's bound pods by their labels.
+        let is_counted = |pod: &&Pod| !attempt.adopted_from.is_empty() && pod.entry.node.is_some();
+        let count = count.saturating_sub(up_to_all(own.clone().filter(is_counted).count()));
+        let own = own.filter(|pod| !is_counted(pod));
         // Pods that are yet to be made would fare no better than those that have been.
         let schedulable = up_to_all(own.filter(|pod| !pod.is_unschedulable).count());
         let unschedulable = if is_unschedulable { count.saturating_sub(schedulable) } else { 0 };

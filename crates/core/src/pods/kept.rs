@@ -6,7 +6,7 @@ use jobferry_api::{SlotLabels, keys};
 use serde_json::{Map, Value, json};
 
 use crate::action::{Confirm, Purpose, Request, Step};
-use crate::model::{Copy, Job, Pod};
+use crate::model::{Copy, Installation, Job, Pod};
 use crate::util::{json, time};
 
 /// As many as a round writes at once, so a worker that hangs on them costs one deadline.
@@ -14,7 +14,7 @@ const AT_ONCE: usize = 8;
 
 /// The next writes that take `copy`'s ended pods from it, the failed ones first. A Job can have
 /// thousands and its next attempt waits, so they get ten seconds, or one if the copy may still run.
-pub(crate) fn detach(job: &Job, copy: &Copy, since: Timestamp) -> Vec<Step> {
+pub(crate) fn detach(job: &Job, ours: &Installation, copy: &Copy, since: Timestamp) -> Vec<Step> {
     let has_time = job.now < time::plus(since, if job.fleet.has_stopped(copy) { 10 } else { 1 });
     let pods =
         job.fleet.pods.iter().filter(|pod| has_time && pod.belongs_to(copy) && can_stay(pod, copy));
@@ -22,7 +22,9 @@ pub(crate) fn detach(job: &Job, copy: &Copy, since: Timestamp) -> Vec<Step> {
         .clone()
         .filter(|pod| !pod.has_succeeded())
         .chain(pods.filter(|pod| pod.has_succeeded()));
-    pods.take(AT_ONCE).map(|pod| without_owner(pod, &copy.kind.spec.slot_labels)).collect()
+    // An adopted copy's pods have had others.
+    let marks = [(keys::MANAGER_ID, &*ours.manager_id), (keys::ORIGIN_UID, job.origin.uid())];
+    pods.take(AT_ONCE).map(|pod| without_owner(pod, &copy.kind.spec.slot_labels, marks)).collect()
 }
 
 /// The next writes that delete these kept pods.
@@ -42,11 +44,11 @@ fn can_stay(pod: &Pod, copy: &Copy) -> bool {
 }
 
 /// It loses its other labels too, or a later copy that selects by them would adopt and count it.
-fn without_owner(pod: &Pod, slot: &SlotLabels) -> Step {
+fn without_owner(pod: &Pod, slot: &SlotLabels, marks: [(&str, &str); 2]) -> Step {
     let names_slot =
         |key| [&slot.role, &slot.group, &slot.index].iter().any(|it| it.as_deref() == Some(key));
     let labels = pod.labels().filter(|(key, _)| key.starts_with(keys::PREFIX) || names_slot(key));
-    let labels = labels.chain([(keys::KEPT, pod.uid())]);
+    let labels = labels.chain(marks).chain([(keys::KEPT, pod.uid())]);
     let labels: Map<_, _> = labels.map(|(key, value)| (key.into(), Value::from(value))).collect();
     let patch = vec![
         json::test("/metadata/uid", pod.uid()),

@@ -51,6 +51,14 @@ impl Dependencies<'_> {
                     let update = self.update(need, source, copy, &replica);
                     update.into_iter().for_each(|request| write(request, json::version(&replica)));
                 }
+                Presence::Present(replica) if came_with_adopted(&replica, copy) => {
+                    let mark = json::add(
+                        &json::label_path(keys::MANAGER_ID),
+                        &*self.installation.manager_id,
+                    );
+                    let patch = vec![json::test("/metadata/uid", json::uid(&replica)), mark];
+                    write(Request::Patch(patch), json::version(&replica));
+                }
                 Presence::Present(_) | Presence::Unserved | Presence::Unknown => {}
             }
         }
@@ -134,6 +142,12 @@ impl Dependencies<'_> {
         };
         fields.iter().map(|field| ((*field).into(), value(field))).collect()
     }
+}
+
+fn came_with_adopted(replica: &Object, copy: &Copy) -> bool {
+    let sender = json::label(replica, keys::MANAGER_ID);
+    replica.owner_references().iter().any(|owner| owner.uid == copy.uid())
+        && copy.former_owners().iter().any(|former| sender == Some(&former.manager_id))
 }
 
 /// Why this object is not sent, though others of its kind are.

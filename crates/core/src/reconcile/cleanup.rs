@@ -1,4 +1,5 @@
-//! The one rule: a copy that is not the recorded attempt of a living origin is deleted.
+//! The one rule: a copy that is not the recorded attempt of a living origin is deleted, unless a
+//! restore may have lost that origin.
 
 use std::collections::HashSet;
 
@@ -7,9 +8,10 @@ use jobferry_api::{Attempt, Outcome};
 
 use super::{snapshot::Snapshot, state::OriginState};
 use crate::action::{Confirm, Purpose, Request, Step};
-use crate::copy::{edits, predecessor};
+use crate::copy::edits;
 use crate::model::{Copy, Job, Manager, Pod, Record};
 use crate::pods::kept;
+use crate::restore::lost_origin::Evidence;
 use crate::rules::volumes;
 use crate::util::time;
 
@@ -24,14 +26,16 @@ pub(super) struct Cleanup {
     pub keeping_since: Option<Timestamp>,
 }
 
-/// A deleted origin leaves its Dispatch behind until we have seen it. A restored one does not, and
-/// its copy is spared.
-pub(super) fn without_origin(snapshot: &Snapshot, has_seen_dispatch: bool) -> Vec<Step> {
-    let is_spared = |copy: &Copy| {
-        snapshot.successor.iter().filter(|_| !has_seen_dispatch).any(|(origin, dispatch)| {
-            predecessor::precedes(copy, origin, Record(dispatch.as_deref()), &snapshot.installation)
-        })
+/// The caches cannot tell what a restore has lost, so only the decision on a live read spares a copy.
+pub(super) fn without_origin(snapshot: &Snapshot, state: &OriginState) -> Vec<Step> {
+    let evidence = Evidence {
+        installation: &snapshot.installation,
+        is_deletion_seen: state.was_dispatch_deleted || snapshot.shows_deletion(),
+        successor: snapshot.successor.as_ref().map(|(origin, it)| (origin, Record(it.as_deref()))),
+        checkpoints: snapshot.checkpoints.as_ref(),
     };
+    let is_spared =
+        |copy: &Copy| evidence.spares(copy, snapshot.fleet().worker_named(&copy.worker));
     let copies = snapshot.copies.iter().filter(|it| !it.is_deleting() && !is_spared(it));
     copies.map(delete).chain(kept::delete(snapshot.kept_pods.iter().map(|pod| &**pod))).collect()
 }
@@ -79,13 +83,13 @@ fn keep_pods(job: &Job, manager: &Manager, copy: &Copy, since: Timestamp) -> Vec
     let attempt = job.record.attempts().iter().find(|attempt| attempt.copy_uid == copy.uid());
     let is_wanted = manager.mirror_pods() > 0
         && attempt.and_then(|it| logs_last_until(job, manager, it)).is_some();
-    if is_wanted { kept::detach(job, copy, since) } else { Vec::new() }
+    if is_wanted { kept::detach(job, manager.installation, copy, since) } else { Vec::new() }
 }
 
 fn is_needed(job: &Job, copy: &Copy, chosen: Option<&str>) -> bool {
     let is_recorded = match job.record.open() {
+        _ if !job.origin.has_ended() && job.record.lacks(copy) => true,
         Some(attempt) => attempt.copy_uid == copy.uid(),
-        None if !job.origin.has_ended() && job.record.lacks(copy) => true,
         None => chosen == Some(&copy.worker) && edits::is_usable(job.origin, job.record, copy),
     };
     is_recorded || job.awaits_success_of(copy)

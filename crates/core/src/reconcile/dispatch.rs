@@ -92,6 +92,9 @@ pub(super) fn write(
     if old == Some(&new) {
         return None;
     }
+    if let Some(uid) = new.uid() {
+        new.annotations_mut().insert(keys::OWN_UID.into(), uid);
+    }
     // With the finalizer, this keeps an origin that is deleted in the foreground until its pods go.
     new.owner_references_mut().iter_mut().for_each(|it| it.block_owner_deletion = Some(true));
     if old.is_none() && state.has_seen_dispatch {
@@ -137,7 +140,11 @@ pub(super) fn discard(dispatch: &Dispatch) -> Option<Step> {
 
 fn apply(status: &mut DispatchStatus, change: &Change, job: &Job) {
     match (change, status.attempts.last_mut()) {
-        (Change::Open(attempt, _) | Change::Reopen(attempt), _) => {
+        (Change::Open(attempt, _) | Change::Reopen(attempt), last) => {
+            if let Some(open) = last.filter(|last| last.ended_at.is_none()) {
+                open.ended_at = Some(Time(job.now));
+                open.outcome = Some(Outcome::Superseded.to_string());
+            }
             status.cluster = Some(attempt.cluster.clone());
             status.attempts.push(Attempt::clone(attempt));
             trim(&mut status.attempts, job.origin);

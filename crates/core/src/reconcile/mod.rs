@@ -49,7 +49,7 @@ pub fn decide(snapshot: &Snapshot, state: &mut OriginState, scheduler: &mut Sche
                 scheduler.set_member(&snapshot.origin_uid, None);
             }
             scheduler.set_unplaced(&snapshot.origin_uid, state.awaits_worker());
-            let mut steps = cleanup::without_origin(snapshot, state.has_seen_dispatch);
+            let mut steps = cleanup::without_origin(snapshot, state);
             steps.extend(retire::let_go(snapshot, state.is_terminating));
             Plan { steps, wake_at: held_until, ..Plan::default() }
         }

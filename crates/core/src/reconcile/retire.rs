@@ -59,6 +59,18 @@ pub(super) fn let_go(snapshot: &Snapshot, is_terminating: bool) -> Option<Step> 
         let cause = Cause::AwaitingCleanup { worker: worker.name.clone(), is_brief: true };
         return dispatch::say(dispatch, &cause);
     }
+    // The Dispatch is what shows the next controller that the origin was deleted.
+    let open = record.open().filter(|_| record.is_original());
+    let worker = open.and_then(|attempt| fleet.worker_of(attempt));
+    let copy = open.and_then(|attempt| fleet.copy_of(attempt));
+    if let Some(worker) = worker
+        && copy.map_or(worker.link.is_connecting(), |copy| !copy.is_deleting())
+    {
+        let cause = Cause::AwaitingCleanup { worker: worker.name.clone(), is_brief: true };
+        return dispatch::say(dispatch, &cause).filter(|_| copy.is_some());
+    }
+    let may_miss_copy = copy.is_none() && open.is_some_and(|attempt| !is_unseen(attempt));
+    let confirm = if may_miss_copy { Confirm::ManagerAndWorker } else { Confirm::Manager };
     match &snapshot.opted_out {
         // It could opt in again, so the record stays for as long as the copy may run.
         Some(_) if may_run => None,
@@ -67,7 +79,11 @@ pub(super) fn let_go(snapshot: &Snapshot, is_terminating: bool) -> Option<Step> 
             Some(origin.step(Purpose::WriteStatus, request))
         }
         // The caches cannot tell an opted-out origin from a deleted one: ask again as leftovers go.
-        _ => dispatch::discard(dispatch).map(|step| Step { basis: leftovers.to_string(), ..step }),
+        _ => dispatch::discard(dispatch).map(|step| Step {
+            basis: leftovers.to_string(),
+            confirm,
+            ..step
+        }),
     }
 }
 

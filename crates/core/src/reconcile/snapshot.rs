@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobferry_api::{Attempt, ClusterPool, Dispatch};
+use jobferry_api::{Attempt, ClusterPool, Dispatch, FormerOwner};
 
 use crate::action::Target;
 use crate::model::{
-    Admission, Always, Copy, Fleet, Installation, Inventory, Job, Manager, Origin, Pod, Presence,
-    Record, Worker, Workloads,
+    Admission, Always, Checkpoints, Copy, Fleet, Installation, Inventory, Job, Manager, Origin,
+    Pod, Presence, Record, Worker, Workloads,
 };
 use crate::pods::Owners;
 use crate::scheduler::Scheduler;
@@ -26,6 +26,8 @@ pub struct Snapshot {
     pub successor: Option<(Origin, Option<Arc<Dispatch>>)>,
     /// Likewise, whether the origin is being deleted in the foreground, and waits for its pods.
     pub is_terminating: bool,
+    /// Likewise, for an origin that is gone and has left a copy and no sign of its deletion.
+    pub checkpoints: Option<Checkpoints>,
     pub admission: Admission,
     pub workloads: Workloads,
     pub dispatch: Option<Arc<Dispatch>>,
@@ -50,7 +52,7 @@ pub struct Snapshot {
     pub kept_pods: Vec<Arc<Pod>>,
     /// Whether the owners of some of `pods` are still being looked up.
     pub has_unproved_pods: bool,
-    /// For an origin that has never been placed: any manager's copies that have its name.
+    /// For an origin that has no attempt, or misses its copy: any manager's copies of its name.
     pub namesakes: Vec<Copy>,
 }
 
@@ -70,6 +72,7 @@ impl Snapshot {
             opted_out: None,
             successor: None,
             is_terminating: false,
+            checkpoints: None,
             admission: Admission::NoKueue,
             workloads: Workloads::default(),
             dispatch: None,
@@ -109,6 +112,23 @@ impl Snapshot {
         self.origin_target().map_or_else(of_kept_pod, |target| target.namespace)
     }
 
+    /// For an origin that is gone: whether what is left shows that no restore has lost it.
+    pub fn shows_deletion(&self) -> bool {
+        self.record().is_original() || self.opted_out.is_some() || self.is_terminating
+    }
+
+    /// Whether `namesakes` could bear on a decision.
+    pub fn needs_namesakes(&self) -> bool {
+        let misses_copy = |attempt| self.fleet().copy_of(attempt).is_none();
+        self.record().last().is_none() || self.open_attempt().is_some_and(misses_copy)
+    }
+
+    /// Those whose labels the pods of the origin's adopted copies have.
+    pub fn former_owners(&self) -> Vec<FormerOwner> {
+        let recorded = self.record().attempts().iter().flat_map(|it| it.adopted_from.clone());
+        recorded.chain(self.copies.iter().flat_map(Copy::former_owners)).collect()
+    }
+
     /// Leaves out the copies and pods that only have the origin's labels, and sets the kept pods apart.
     pub fn drop_lookalikes(&mut self) {
         self.kept_pods.extend(self.pods.extract_if(.., |pod| pod.is_kept()));
@@ -118,6 +138,10 @@ impl Snapshot {
         let address = |target: Target| (target.resource.kind, target.namespace, target.name);
         let (own, pods) = (self.origin_target().map(address), std::mem::take(&mut self.pods));
         self.copies.retain(|copy| Some(address(copy.target())) == own);
+        // A live read finds a copy by its UID, whoever has adopted it.
+        let is_others =
+            |it: &mut Copy| it.is_marked_for_other(&self.installation, &self.origin_uid);
+        self.namesakes.extend(self.copies.extract_if(.., is_others));
         (self.pods, self.has_unproved_pods) = match self.owners() {
             Some(owners) if owners.target.resource.group.is_empty() => {
                 (self.copies_as_pods(), false)

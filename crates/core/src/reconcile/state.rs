@@ -7,7 +7,7 @@ use jobferry_api::{Dispatch, DispatchStatus};
 
 use super::snapshot::Snapshot;
 use crate::action::{Backoff, Failure, FailureClass, Purpose, Step};
-use crate::model::{Copy, DroppedFields, Pod};
+use crate::model::{Copy, DroppedFields, Pod, Record};
 use crate::pods::{Owners, PodHistory, PodRefusal};
 use crate::rules::failover_mode;
 use crate::scheduler::Scheduler;
@@ -29,6 +29,8 @@ pub struct OriginState {
     pub(crate) dropped: Vec<(String, DroppedFields)>,
     pub(crate) pods: PodHistory,
     pub(crate) has_seen_dispatch: bool,
+    /// A watch has told of the deletion. A Dispatch that is only missing from a list may be lost.
+    pub(crate) was_dispatch_deleted: bool,
     /// The cluster that may hold a copy, until that has been seen to be gone.
     cluster_with_copy: Option<String>,
     is_in_mass_outage: bool,
@@ -47,6 +49,14 @@ impl OriginState {
     pub fn dispatch_departed(&mut self, dispatch: &Dispatch) {
         let record = dispatch.status.clone().filter(|status| !status.attempts.is_empty());
         self.deleted_record = record.map(Box::new).or(self.deleted_record.take());
+    }
+
+    /// Follows [`Self::dispatch_departed`], if a watch has told of the deletion.
+    pub fn dispatch_deleted(&mut self, dispatch: &Dispatch) {
+        let record = Record(Some(dispatch));
+        self.was_dispatch_deleted |= record.is_original();
+        let cluster = record.last().map(|attempt| attempt.cluster_uid.clone());
+        self.cluster_with_copy = cluster.or(self.cluster_with_copy.take());
     }
 
     /// Also for a Pod's copy that has finished, since its deletion would hide that it did so by itself.
@@ -102,6 +112,7 @@ impl OriginState {
     pub(super) fn observe(&mut self, snapshot: &Snapshot, owners: Option<&Owners>) {
         let (origin, record) = (snapshot.origin.as_ref(), snapshot.record());
         self.has_seen_dispatch |= snapshot.dispatch.is_some();
+        self.was_dispatch_deleted &= origin.is_none() || snapshot.dispatch.is_none();
         self.is_terminating |= snapshot.is_terminating;
         self.dropped.retain(|(_, dropped)| dropped.retry_at > snapshot.now);
         self.pods.refusals.observe(owners);

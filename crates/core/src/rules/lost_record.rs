@@ -1,4 +1,4 @@
-//! How it shows that someone has deleted the Dispatch of a job that is not over.
+//! How it shows that the Dispatch of a job that is not over was deleted, or has lost writes.
 
 use jobferry_api::{DispatchStatus, Reason};
 
@@ -17,17 +17,24 @@ pub(crate) enum LostRecord<'a> {
 /// For an unfinished origin with no open attempt. `None` if the record is whole.
 pub(crate) fn find<'a>(job: &Job<'a>) -> Option<LostRecord<'a>> {
     let is_blank = job.record.last().is_none();
-    let unrecorded = job.fleet.copies.iter().filter(|copy| job.record.lacks(copy));
-    let latest = unrecorded.max_by_key(|copy| copy.attempt_number);
-    let found =
-        |copy: &'a Copy| Some(LostRecord::FoundOn(job.fleet.worker_named(&copy.worker)?, copy));
     // A Pod has no use for the record of an attempt that is over.
     let is_of_use = |it: &&DispatchStatus| {
         !job.origin.is_bound() || it.attempts.iter().any(|it| it.ended_at.is_none())
     };
     (job.deleted_record.filter(|_| is_blank).filter(is_of_use).map(LostRecord::Remembered))
-        .or_else(|| found(latest?))
+        .or_else(|| found_on_worker(job))
         .or_else(|| is_blank.then(|| unexplained_status(job))?.map(LostRecord::Unknown))
+}
+
+/// For an open attempt that a restore has brought back, though another has followed it.
+pub(crate) fn later_than_open<'a>(job: &Job<'a>) -> Option<LostRecord<'a>> {
+    job.record.open().filter(|_| !job.origin.has_ended()).and_then(|_| found_on_worker(job))
+}
+
+fn found_on_worker<'a>(job: &Job<'a>) -> Option<LostRecord<'a>> {
+    let unrecorded = job.fleet.copies.iter().filter(|copy| job.record.lacks(copy));
+    let latest = unrecorded.max_by_key(|copy| copy.attempt_number)?;
+    Some(LostRecord::FoundOn(job.fleet.worker_named(&latest.worker)?, latest))
 }
 
 fn unexplained_status(&Job { origin, record, fleet, .. }: &Job) -> Option<Cause> {
@@ -44,7 +51,9 @@ fn unexplained_status(&Job { origin, record, fleet, .. }: &Job) -> Option<Cause>
         return None;
     }
     let is_unseen = |worker: &&Worker| {
-        let may_have_it = worker.cluster_uid.is_some() && !worker.spec.abandoned;
+        // A restored WorkerCluster has no status until it is reached.
+        let is_known = worker.cluster_uid.is_some() || worker.link.is_connecting();
+        let may_have_it = is_known && !worker.spec.abandoned;
         may_have_it && !(worker.link.is_ready() && worker.kinds.contains_key(&origin.kind.resource))
     };
     match fleet.workers.iter().find(is_unseen).filter(|_| may_run) {

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use crate::action::{Confirm, Purpose, Request, Step};
 use crate::kind::Ending;
 use crate::model::{Copy, CopyState, Job, Manager};
+use crate::restore::predecessor;
 use crate::rules::{lost_record, ownership};
 use crate::util::Object;
 
@@ -39,7 +40,9 @@ impl<'a> Source<'a> {
             return Self::Unknown;
         }
         // The status may be all that is left to show that the job runs.
-        if !is_open && late.is_none() && lost_record::find(job).is_some() {
+        let lost =
+            || if is_open { lost_record::later_than_open(job) } else { lost_record::find(job) };
+        if late.is_none() && lost().is_some() {
             return Self::Unknown;
         }
         let finished = |copy| Some(Self::Finished(copy, job.result_of(copy)?));
@@ -63,7 +66,10 @@ impl<'a> Source<'a> {
 /// The write that makes the origin's status true, if it is not.
 pub(crate) fn sync(job: &Job, manager: &Manager) -> Option<Step> {
     let origin = job.origin;
-    if origin.has_ended() || ownership::other_owner(manager, origin, job.record).is_some() {
+    if origin.has_ended()
+        || ownership::other_owner(manager, origin, job.record).is_some()
+        || predecessor::find(job, manager.installation).is_some()
+    {
         return None;
     }
     let source = Source::find(job);

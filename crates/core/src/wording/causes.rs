@@ -116,10 +116,19 @@ pub(super) fn sentence(cause: &Cause) -> String {
             "Waiting for Kueue to admit all of its Workloads.".into()
         }
         AwaitingAdmission { .. } => "Waiting for Kueue to admit the job's Workload.".into(),
+        EditsLost { worker } => format!(
+            "{worker} runs this job as it was resumed or edited later, so the manager may have \
+             been restored. Make those changes again, let it finish, or stop it by annotating the \
+             job {IGNORE_PREDECESSOR}=true."
+        ),
+        AdoptedElsewhere { worker } => format!(
+            "Another manager has adopted this job's copy on {worker}, and has its status now. \
+             Deleting the job here does not stop it."
+        ),
         PredecessorFound { worker } => format!(
-            "{worker} has this job already, for an origin with another UID, so the manager may \
-             have been restored. Delete that copy to run the job again, or annotate the job \
-             {IGNORE_PREDECESSOR}=true."
+            "{worker} has this job already, for another origin or manager, so the manager may \
+             have been restored. An administrator takes it over with `jobferry adopt`. To run the \
+             job again, delete that copy, or annotate the job {IGNORE_PREDECESSOR}=true."
         ),
 
         NamespaceReserved { namespace } => format!(

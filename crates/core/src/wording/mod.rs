@@ -8,6 +8,7 @@ use jobferry_api::{Attempt, Outcome};
 use crate::action::{FailedWrite, Notice, Purpose};
 use crate::attempt::Change;
 use crate::model::Cause;
+use crate::restore::adoption::NotAdopted;
 use crate::util::json;
 
 const LONGEST_MESSAGE: usize = 2048;
@@ -34,6 +35,7 @@ pub(crate) fn notice(change: &Change, attempt: &Attempt) -> Option<Notice> {
     let Attempt { number, cluster, .. } = attempt;
     let remark = match change {
         Change::Open(_, caveats) => verdicts::caveats(cluster, caveats),
+        Change::Reopen(it) if !it.adopted_from.is_empty() => " Its copy was adopted.".into(),
         Change::Reopen(_) => " Its copy was there already, and its record was lost.".into(),
         Change::Restore(_) | Change::Lease(_) => return None,
         Change::Preempt(ground) => {
@@ -71,6 +73,24 @@ pub(crate) fn awaiting_pod(worker: &str) -> String {
     format!("Waiting for {worker} to create the pod.")
 }
 
+impl NotAdopted {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::NoOrigin => "No job here has its name. Create that, or delete the copy.",
+            Self::OtherTemplates => "The job of its name has other pod templates.",
+            Self::OriginHasStarted => "The job of its name has started a copy of its own.",
+            Self::OriginHasEnded => "The job of its name has ended.",
+            Self::OriginIsSuspended => {
+                "The job is suspended, which would stop it. Resume it first."
+            }
+            Self::Ambiguous => {
+                "Another worker has a different run of it. Delete one of the copies."
+            }
+            Self::TakenFromOrigin => "Another manager has adopted it from this one.",
+        }
+    }
+}
+
 impl Purpose {
     /// Completes "could not …".
     pub fn verb(self) -> &'static str {
@@ -85,6 +105,7 @@ impl Purpose {
             Self::RenewLease => "renew the copy's lease",
             Self::StopCopy => "stop the copy",
             Self::DeleteCopy => "delete the copy",
+            Self::AdoptCopy => "adopt the copy",
             Self::WriteStatus => "write the origin's status",
             Self::WriteDispatch => "write the Dispatch",
             Self::DeleteDispatch => "delete the Dispatch",

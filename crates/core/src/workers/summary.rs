@@ -10,6 +10,8 @@ pub struct Summary {
     pub(crate) open_on: Option<Box<str>>,
     pub copy_kept: bool,
     pub(crate) namespace: Box<str>,
+    /// The ids of the managers that its copies were adopted from.
+    pub former_managers: Vec<String>,
     /// The clusters that have had a copy, and may still have one.
     clusters: Vec<Box<str>>,
 }
@@ -25,12 +27,14 @@ impl Summary {
         let mut clusters: Vec<Box<str>> =
             dispatch.attempts().iter().map(|attempt| attempt.cluster_uid.as_str().into()).collect();
         clusters.dedup();
+        let former_owners = dispatch.attempts().iter().flat_map(|attempt| &attempt.adopted_from);
         Self {
             reason: status.and_then(|status| Reason::parse(&status.reason)),
             worker: status.and_then(|status| status.cluster.as_deref()).unwrap_or_default().into(),
             open_on: dispatch.open_attempt().map(|attempt| attempt.cluster_uid.as_str().into()),
             copy_kept: status.is_some_and(|status| status.copy_kept),
             namespace: dispatch.metadata.namespace.as_deref().unwrap_or_default().into(),
+            former_managers: former_owners.map(|it| it.manager_id.clone()).collect(),
             clusters,
         }
     }

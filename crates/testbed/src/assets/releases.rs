@@ -41,8 +41,9 @@ pub(super) fn install(sources: &Sources, version: &str, bin: &Path) -> Result<()
     let archive = verified(&format!("{release}/{name}"), sum)?;
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(&*archive)).entries()? {
         let mut entry = entry?;
-        if entry.path()?.ends_with("etcd") {
-            entry.unpack(bin.join("etcd"))?;
+        let path = entry.path()?.into_owned();
+        if let Some(program) = ["etcd", "etcdctl", "etcdutl"].iter().find(|it| path.ends_with(it)) {
+            entry.unpack(bin.join(program))?;
         }
     }
     Ok(())

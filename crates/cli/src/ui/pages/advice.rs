@@ -74,8 +74,9 @@ pub(super) fn about(reason: Reason) -> Option<&'static str> {
             "Look at its worker on the page Fleet. If that cluster is gone for good, an administrator can abandon it."
         }
         PredecessorFound => {
-            "Ask an administrator. As after a restore, a worker has the same job already, and this one would run it twice."
+            "Ask an administrator to run `jobferry adopt`. As after a restore, a worker has the same job already."
         }
+        AdoptedElsewhere => "Look for the job in the manager that has replaced this one.",
         StatusRefused => {
             "Ask an administrator to exempt the controller from the admission policy that is quoted above."
         }
