@@ -260,9 +260,11 @@ pub(crate) async fn it_can_be_removed_without_a_trace(suite: &Suite) -> Result<(
             .await?;
         cluster.run(&format!("kubectl delete --wait=false namespace {TEAM}")).await?;
         cluster.run("jobferry remove-node").await?;
-        let left = cluster
-            .run("kubectl get -o name crd,apiservices,clusterroles,clusterrolebindings,nodes")
-            .await?;
+        // Real nodes may be named after their cluster, as kind's are.
+        let node = cluster.run("kubectl get -o name --ignore-not-found node/jobferry").await?;
+        let others =
+            cluster.run("kubectl get -o name crd,apiservices,clusterroles,clusterrolebindings");
+        let left = node + &others.await?;
         ensure!(!left.contains("jobferry"), "{left}");
         Ok(())
     }))
