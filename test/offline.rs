@@ -31,7 +31,10 @@ impl Offline {
             worker.room = Some(room.clone());
             worker
         });
-        let (workers, mut scheduler): (Arc<[_]>, _) = (workers.collect(), Scheduler::default());
+        // In the order of their names, as the controller has them.
+        let mut workers = Vec::from_iter(workers);
+        workers.sort_by(|a, b| a.name.cmp(&b.name));
+        let (workers, mut scheduler) = (Arc::<[_]>::from(workers), Scheduler::default());
         scheduler.set_fleet(&workers);
         scheduler.open();
         Self { rooms, scheduler, workers, job_kind }

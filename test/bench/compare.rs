@@ -8,16 +8,17 @@ use serde_json::{Value, json};
 
 use crate::{
     ARGS, chart,
-    driver::NAMESPACES,
+    load::Load,
     median, millis,
-    rig::{JOBFERRY, Rig, Setup, System},
+    rig::{JOBFERRY, Rig, Setup, System, released_binary},
 };
 
 pub(crate) const BURST: usize = 200;
 pub(crate) const BURSTS: usize = 3;
 const PROBES: usize = 21;
+const STEADY_JOBS: usize = 200;
 
-pub(crate) const MEASURES: [&str; 7] = [
+pub(crate) const MEASURES: [&str; 9] = [
     "Submit to runnable on a worker (ms)",
     "Finish on the worker to Complete (ms)",
     "Whole lives per second, in a burst",
@@ -25,6 +26,8 @@ pub(crate) const MEASURES: [&str; 7] = [
     "Reads by the controllers, per Job",
     "Controller CPU per Job (ms)",
     "Peak memory in the manager (MiB)",
+    "Submit to runnable at half that rate: median (ms)",
+    "The same: 99th percentile (ms)",
 ];
 
 pub(crate) struct Figures {
@@ -32,15 +35,42 @@ pub(crate) struct Figures {
     pub values: [f64; MEASURES.len()],
 }
 
-pub(crate) fn run() -> Result<()> {
-    let mut systems = vec![("floor", System::Floor), ("jobferry", System::Jobferry)];
-    if real_kueue::binary().is_some() {
-        systems.push(("MultiKueue", System::MultiKueue));
-    } else {
-        println!("MultiKueue is SKIPPED: KUEUE_BINARY is not set.");
+pub(crate) fn mixed() -> Result<()> {
+    compare(Load::Mixed).map(drop)
+}
+
+pub(crate) fn small() -> Result<()> {
+    let mut all = compare(Load::Small)?;
+    all.retain(|figures| ["floor", "jobferry", "MultiKueue"].contains(&figures.name));
+    Ok(std::fs::write(&ARGS[1], chart::draw(&all))?)
+}
+
+fn systems(load: Load) -> Vec<(&'static str, System)> {
+    let mut systems = vec![
+        ("floor", System::Floor),
+        ("bare writes", System::BareWrites),
+        ("jobferry", System::Jobferry),
+    ];
+    let mut add_if = |is_there: bool, name, system, variable| match is_there {
+        true => systems.push((name, system)),
+        false => println!("{name} is SKIPPED: {variable} is not set."),
+    };
+    add_if(released_binary().is_some(), "released", System::Released, "RELEASED_BINARY");
+    match load {
+        Load::Small => {
+            add_if(real_kueue::binary().is_some(), "MultiKueue", System::MultiKueue, "KUEUE_BINARY")
+        }
+        Load::Mixed => systems.push(("everything on", System::Everything)),
     }
-    let measured = systems.into_iter().map(|(name, system)| {
-        Ok(Figures { name, values: Setup { system, ..JOBFERRY }.measure(measure)? })
+    let wanted = std::env::var("SYSTEMS").ok();
+    systems
+        .retain(|(name, _)| wanted.as_ref().is_none_or(|it| it.split(',').any(|it| it == *name)));
+    systems
+}
+
+fn compare(load: Load) -> Result<Vec<Figures>> {
+    let measured = systems(load).into_iter().map(|(name, system)| {
+        Ok(Figures { name, values: Setup { system, load, ..JOBFERRY }.measure(measure)? })
     });
     let all = measured.collect::<Result<Vec<_>>>()?;
 
@@ -52,7 +82,7 @@ pub(crate) fn run() -> Result<()> {
     for (row, measure) in MEASURES.iter().enumerate() {
         line(measure, &|figures| format!("{:.1}", figures.values[row]));
     }
-    Ok(std::fs::write(&ARGS[1], chart::draw(&all))?)
+    Ok(all)
 }
 
 async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
@@ -60,6 +90,8 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
     let (before, cpu_before) = (rig.settle().await?, rig.footprint()?.cpu);
     let rate = throughput(rig).await?;
     let (after, footprint, jobs) = (rig.settle().await?, rig.footprint()?, (BURST * BURSTS) as f64);
+    let mut steady = rig.driver.steadily(STEADY_JOBS, rate / 2.0).await?;
+    steady.sort();
     Ok([
         to_runnable,
         to_complete,
@@ -68,6 +100,8 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
         (after.reads - before.reads) as f64 / jobs,
         millis(footprint.cpu - cpu_before) / jobs,
         footprint.peak_kib as f64 / 1024.0,
+        millis(steady[STEADY_JOBS / 2]),
+        millis(steady[STEADY_JOBS * 99 / 100 - 1]),
     ])
 }
 
@@ -75,9 +109,9 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
 pub(crate) async fn idle_latency(rig: &Rig<'_>, patch: &Value) -> Result<(f64, f64)> {
     let mut times = Vec::new();
     for _ in 0..PROBES {
-        times.push(rig.driver.probe(NAMESPACES[0], patch).await?);
+        times.push(rig.driver.probe(patch).await?);
         // The last Job's clean-up must not be part of the next one's time.
-        tokio::time::sleep(Duration::from_millis(200)).await;
+        tokio::time::sleep(Duration::from_millis(400)).await;
     }
     Ok((
         millis(median(times.iter().map(|time| time.0))),

@@ -1,4 +1,4 @@
-//! Submits Jobs, and plays the workers' Job controller: one write to start a Job, one to finish it.
+//! Submits Jobs, and plays the workers' Job controller, scheduler and kubelet.
 
 use std::{
     cell::Cell,
@@ -11,13 +11,15 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, future::try_join_all};
 use jobferry_testbed::{Api, Fleet};
 use k8s_openapi::api::batch::v1::Job;
+
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 
+use crate::load::{self, Load, Work};
 use crate::{PATIENCE, multikueue, rig::System};
 
-pub(crate) const NAMESPACES: [&str; 2] = ["tenant", "neighbour"];
+const PODS: &str = "v1/pods";
 const JOBS: &str = "batch/v1/jobs";
 /// How many submissions, and how many status writes, a burst has in flight.
 const AT_ONCE: usize = 8;
@@ -36,6 +38,7 @@ type Board = Mutex<HashMap<String, watch::Sender<Marks>>>;
 
 pub(crate) struct Driver {
     system: System,
+    load: Load,
     manager: Api,
     pub workers: Vec<Api>,
     board: Arc<Board>,
@@ -45,7 +48,7 @@ pub(crate) struct Driver {
 
 pub(crate) struct Submission {
     pub name: String,
-    namespace: &'static str,
+    pub namespace: String,
     pub at: Instant,
     marks: watch::Receiver<Marks>,
 }
@@ -70,7 +73,7 @@ impl Submission {
 }
 
 impl Driver {
-    pub(crate) fn start(fleet: &Fleet, system: System) -> Result<Self> {
+    pub(crate) fn start(fleet: &Fleet, system: System, load: Load) -> Result<Self> {
         let board = Arc::<Board>::default();
         let (manager, workers) = (
             fleet.manager.admin()?,
@@ -81,79 +84,109 @@ impl Driver {
             .enumerate()
             .map(|(number, api)| (Some(number), api))
             .chain([(None, &manager)]);
-        for ((worker, api), namespace) in
-            sites.flat_map(|site| NAMESPACES.map(|namespace| (site, namespace)))
-        {
+        for (worker, api) in sites {
             let (board, is_origin) = (board.clone(), worker.is_none() || system == System::Floor);
-            tokio::spawn(api.within(namespace).watch::<Job>().for_each(move |job| {
+            tokio::spawn(api.watch_everywhere::<Job>().for_each(move |job| {
                 note(&board, job, worker, is_origin);
                 async {}
             }));
         }
-        Ok(Self { system, manager, workers, board, submitted: 0.into(), writes: 0.into() })
+        Ok(Self { system, load, manager, workers, board, submitted: 0.into(), writes: 0.into() })
     }
 
     pub(crate) fn writes(&self) -> i64 {
         self.writes.get()
     }
 
-    /// `patch` is merged into the Job.
-    pub(crate) async fn submit(
-        &self,
-        namespace: &'static str,
-        patch: &Value,
-    ) -> Result<Submission> {
+    /// `patch` is merged into the Job, and may name its namespace.
+    pub(crate) async fn submit(&self, patch: &Value) -> Result<Submission> {
         let number = self.submitted.replace(self.submitted.get() + 1);
         let (name, (sender, marks)) = (format!("job-{number}"), watch::channel(Marks::default()));
         self.board.lock().insert(name.clone(), sender);
-        let mut job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": name }, "spec": { "template": { "spec": pod_spec() } } });
+        let Work { namespace, mut job, config_map } = self.load.work(number);
+        let namespace = patch["metadata"]["namespace"].as_str().map_or(namespace, Into::into);
         let (api, opt_in) = match self.system {
             System::Floor => (&self.workers[number % self.workers.len()], json!({})),
-            System::Jobferry => {
+            System::Jobferry | System::Released | System::Everything | System::BareWrites => {
                 (&self.manager, json!({ "spec": { "managedBy": "jobferry.dev/controller" } }))
             }
             System::MultiKueue => (&self.manager, multikueue::opt_in()),
         };
         json_patch::merge(&mut job, &opt_in);
         json_patch::merge(&mut job, patch);
+        let api = api.within(&namespace);
+        if let Some(config_map) = config_map {
+            self.counting(api.create(config_map)).await?;
+        }
         let at = Instant::now();
-        self.writes.update(|writes| writes + 1);
-        api.within(namespace).create(job).await?;
+        self.counting(api.create(job)).await?;
         Ok(Submission { name, namespace, at, marks })
     }
 
     pub(crate) async fn submit_many(&self, jobs: usize, patch: &Value) -> Result<Vec<Submission>> {
-        let submissions = futures::stream::iter(0..jobs).map(|_| self.submit(NAMESPACES[0], patch));
+        let submissions = futures::stream::iter(0..jobs).map(|_| self.submit(patch));
         submissions.buffer_unordered(AT_ONCE).try_collect().await
     }
 
+    /// The pod comes between the Job's start, whose answer has its template, and its being ready.
     pub(crate) async fn begin(&self, job: &Submission) -> Result<Value> {
-        self.set_status(job, json!({ "startTime": now(), "active": 1, "ready": 1 })).await
+        if self.load == Load::Small {
+            return self.set_status(JOBS, job, load::started()).await;
+        }
+        let copy =
+            self.set_status(JOBS, job, json!({ "startTime": load::now(), "active": 1 })).await?;
+        let worker = self.worker_of(job).await?;
+        self.counting(worker.create(load::pod_of(&copy))).await?;
+        let binding = json!({ "metadata": { "name": job.name }, "target": { "name": "node" } });
+        self.counting(worker.post(PODS, &format!("{}/binding", job.name), &binding)).await?;
+        self.set_status(PODS, job, load::pod_status("Running")).await?;
+        self.set_status(JOBS, job, json!({ "ready": 1 })).await
+    }
+
+    /// Tells when the Job's result was sent to the worker.
+    async fn end(&self, job: &Submission) -> Result<Instant> {
+        if self.load == Load::Mixed {
+            self.set_status(PODS, job, load::pod_status("Succeeded")).await?;
+        }
+        let sent = Instant::now();
+        self.set_status(JOBS, job, load::finished()).await.map(|_| sent)
     }
 
     /// How long the result takes from being sent to the worker to being seen where it was submitted.
     pub(crate) async fn finish(&self, job: &Submission) -> Result<Duration> {
-        let sent = Instant::now();
-        self.set_status(job, finished()).await?;
+        let sent = self.end(job).await?;
         Ok(job.until(|marks| marks.complete).await? - sent)
     }
 
-    async fn set_status(&self, job: &Submission, status: Value) -> Result<Value> {
-        let worker = self.workers[job.runnable().await?.1].within(job.namespace);
+    pub(crate) async fn worker_of(&self, job: &Submission) -> Result<Api> {
+        Ok(self.workers[job.runnable().await?.1].within(&job.namespace))
+    }
+
+    async fn set_status(&self, resource: &str, job: &Submission, status: Value) -> Result<Value> {
+        let (worker, name) = (self.worker_of(job).await?, format!("{}/status", job.name));
+        self.counting(worker.patch(resource, &name, json!({ "status": status }))).await
+    }
+
+    async fn counting(&self, write: impl Future<Output = kube::Result<Value>>) -> Result<Value> {
         self.writes.update(|writes| writes + 1);
-        Ok(worker.patch(JOBS, &format!("{}/status", job.name), json!({ "status": status })).await?)
+        Ok(write.await?)
     }
 
     /// One Job on its own: the time until it can run, and the time that its result takes.
-    pub(crate) async fn probe(
-        &self,
-        namespace: &'static str,
-        patch: &Value,
-    ) -> Result<(Duration, Duration)> {
-        let job = self.submit(namespace, patch).await?;
+    pub(crate) async fn probe(&self, patch: &Value) -> Result<(Duration, Duration)> {
+        let job = self.submit(patch).await?;
         self.begin(&job).await?;
         job.active().await?;
         Ok((job.runnable().await?.0 - job.at, self.finish(&job).await?))
+    }
+
+    /// Each Job's time until it can run, while they come evenly at this rate.
+    pub(crate) async fn steadily(&self, jobs: usize, per_second: f64) -> Result<Vec<Duration>> {
+        let lives = (0..jobs).map(async |number| {
+            tokio::time::sleep(Duration::from_secs_f64(number as f64 / per_second)).await;
+            Ok(self.probe(&json!({})).await?.0)
+        });
+        try_join_all(lives).await
     }
 
     /// The time for the whole lives of `jobs`, which are submitted as fast as the server takes them.
@@ -163,13 +196,13 @@ impl Driver {
         let lives = (0..jobs).map(async |_| {
             let job = {
                 let _turn = submitters.acquire().await?;
-                self.submit(NAMESPACES[0], &json!({})).await?
+                self.submit(&json!({})).await?
             };
             job.runnable().await?;
             {
                 let _turn = controllers.acquire().await?;
                 self.begin(&job).await?;
-                self.set_status(&job, finished()).await?;
+                self.end(&job).await?;
             }
             job.until(|marks| marks.complete).await
         });
@@ -184,26 +217,10 @@ fn note(board: &Board, job: Job, worker: Option<usize>, is_origin: bool) {
         marks.send_modify(|marks| {
             marks.runnable =
                 marks.runnable.or(worker.filter(|_| may_run).map(|worker| (now, worker)));
-            marks.is_active |= is_origin && status.active == Some(1);
+            marks.is_active |= is_origin && status.ready == Some(1);
             let is_complete =
                 is_origin && status.conditions.iter().flatten().any(|c| c.type_ == "Complete");
             marks.complete = marks.complete.or(is_complete.then_some(now));
         });
     }
-}
-
-pub(crate) fn pod_spec() -> Value {
-    let resources = json!({ "requests": { "cpu": "100m", "memory": "64Mi" } });
-    let container = json!({ "name": "main", "image": "busybox:1.37", "command": ["true"], "resources": resources });
-    json!({ "restartPolicy": "Never", "containers": [container] })
-}
-
-pub(crate) fn finished() -> Value {
-    let conditions = ["SuccessCriteriaMet", "Complete"]
-        .map(|kind| json!({ "type": kind, "status": "True", "reason": "CompletionsReached", "lastTransitionTime": now() }));
-    json!({ "active": null, "ready": 0, "succeeded": 1, "completionTime": now(), "conditions": conditions })
-}
-
-pub(crate) fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
 }

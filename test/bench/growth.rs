@@ -8,11 +8,14 @@ use serde_json::json;
 
 use crate::{
     compare::{BURST, BURSTS, idle_latency, throughput},
-    driver::NAMESPACES,
+    load::{self, Load},
     median, millis,
     rig::{JOBFERRY, Setup},
     size,
 };
+
+/// A worker's distance does not change at once, and the controller learns it from its last probes.
+const FOR_PROBES: Duration = Duration::from_secs(21);
 
 pub(crate) fn tenfold() -> Result<()> {
     JOBFERRY.measure(async |rig| {
@@ -28,16 +31,16 @@ pub(crate) fn tenfold() -> Result<()> {
 }
 
 pub(crate) fn distance() -> Result<()> {
-    Setup { has_links: true, ..JOBFERRY }.measure(async |rig| {
-        let mut rates = [const { Vec::new() }; 2];
-        // In turns, so that a drift of the machine is no effect of the delay.
-        for (each_way, case) in [(25, 0), (0, 1)].repeat(BURSTS) {
+    // From one namespace, since each has turns of its own.
+    Setup { has_links: true, load: Load::Small, ..JOBFERRY }.measure(async |rig| {
+        let mut rates = Vec::new();
+        // Near comes before and after, so that a drift of the machine is no effect of the delay.
+        for each_way in [0, 50, 0] {
             rig.links.iter().for_each(|link| _ = link.delay.send(Some(Duration::from_millis(each_way))));
-            rates[case].push(BURST as f64 / rig.driver.burst(BURST).await?.as_secs_f64());
-            rig.settle().await?;
+            tokio::time::sleep(FOR_PROBES).await;
+            rates.push(throughput(rig).await?);
         }
-        let [far, near] = rates.map(median);
-        println!("lives per second: {far:.1} with round trips of 50 ms to the workers, {near:.1} without");
+        println!("lives per second near, with round trips of 100 ms to the workers, and near again: {rates:.1?}");
 
         let on = |worker| json!({ "metadata": { "annotations": { "jobferry.dev/cluster-selector": format!("region=worker-{worker}") } } });
         let before = idle_latency(rig, &on(0)).await?;
@@ -53,7 +56,8 @@ pub(crate) fn distance() -> Result<()> {
 pub(crate) fn fairness() -> Result<()> {
     let jobs = size("BURST_JOBS", 5000)?;
     JOBFERRY.measure(async |rig| {
-        let (driver, plain) = (&rig.driver, json!({}));
+        let [plain, neighbour] = [0, 1].map(|it| json!({ "metadata": { "namespace": load::namespace(it) } }));
+        let driver = &rig.driver;
         let running = driver.submit_many(200, &plain).await?;
         for job in &running {
             driver.begin(job).await?;
@@ -67,7 +71,7 @@ pub(crate) fn fairness() -> Result<()> {
         };
         let probe = async {
             for own in &running {
-                let (to_runnable, to_complete) = driver.probe(NAMESPACES[1], &plain).await?;
+                let (to_runnable, to_complete) = driver.probe(&neighbour).await?;
                 let measured = [to_runnable, to_complete, driver.finish(own).await?];
                 times.iter_mut().zip(measured).for_each(|(times, time)| times.push(millis(time)));
                 tokio::time::sleep(Duration::from_millis(500)).await;

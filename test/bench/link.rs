@@ -1,5 +1,6 @@
 //! A stretch of network in front of an API server. It passes bytes on, and knows nothing of TLS.
 
+use std::sync::{Arc, atomic::AtomicUsize, atomic::Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +18,7 @@ pub(crate) struct Link {
     pub port: u16,
     /// Each way. With `None`, nothing gets through and nothing is closed.
     pub delay: watch::Sender<Option<Duration>>,
+    bytes: Arc<AtomicUsize>,
 }
 
 impl Link {
@@ -24,18 +26,25 @@ impl Link {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let (port, (sender, delay)) =
             (listener.local_addr()?.port(), watch::channel(Some(Duration::ZERO)));
+        let bytes = Arc::<AtomicUsize>::default();
+        let counted = bytes.clone();
         tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
                 let far = TcpStream::connect(("127.0.0.1", server_port)).await?;
                 near.set_nodelay(true)?;
                 far.set_nodelay(true)?;
                 let (near, far) = (near.into_split(), far.into_split());
-                tokio::spawn(carry(near.0, far.1, delay.clone()));
-                tokio::spawn(carry(far.0, near.1, delay.clone()));
+                tokio::spawn(carry(near.0, far.1, delay.clone(), counted.clone()));
+                tokio::spawn(carry(far.0, near.1, delay.clone(), counted.clone()));
             }
             anyhow::Ok(())
         });
-        Ok(Self { port, delay: sender })
+        Ok(Self { port, delay: sender, bytes })
+    }
+
+    /// Both ways, with TLS and without the headers of TCP and IP.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
     }
 }
 
@@ -43,6 +52,7 @@ async fn carry(
     mut from: OwnedReadHalf,
     mut to: OwnedWriteHalf,
     mut delay: watch::Receiver<Option<Duration>>,
+    counted: Arc<AtomicUsize>,
 ) -> Result<()> {
     let (send, mut in_flight) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -57,6 +67,7 @@ async fn carry(
         if !delay.is_zero() {
             tokio::time::sleep_until(sent + delay).await;
         }
+        counted.fetch_add(bytes.len(), Ordering::Relaxed);
         to.write_all(&bytes).await?;
     }
     Ok(())

@@ -4,11 +4,14 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark")]
 
+mod bare;
+mod ceiling;
 mod chart;
 mod compare;
 mod driver;
 mod growth;
 mod link;
+mod load;
 mod multikueue;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../offline.rs"]
@@ -19,6 +22,7 @@ mod rig;
 mod scale;
 mod sharing;
 mod simulated;
+mod sweep;
 mod trace;
 
 use std::{sync::LazyLock, time::Duration};
@@ -27,8 +31,11 @@ use anyhow::{Context, Result};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 13] = [
-    ("compare", compare::run),
+const PARTS: [(&str, Part); 16] = [
+    ("mixed", compare::mixed),
+    ("compare", compare::small),
+    ("ceiling", ceiling::run),
+    ("sweep", sweep::run),
     ("origins", origins::run),
     ("tenfold", growth::tenfold),
     ("distance", growth::distance),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jobferry_testbed::{Fleet, Queue, eventually, real_kueue};
 use serde_json::{Value, json};
 
-use crate::driver::NAMESPACES;
+use crate::load;
 
 const CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
 
@@ -32,7 +32,7 @@ pub(crate) async fn install(fleet: &Fleet) -> Result<Vec<u32>> {
         let groups = json!([{ "coveredResources": ["cpu", "memory"], "flavors": [{ "name": "any", "resources": quotas }] }]);
         let checks = (cluster.name == fleet.manager.name)
             .then(|| json!({ "admissionChecks": [{ "name": "remote" }] }));
-        let api = cluster.admin()?.within(NAMESPACES[0]);
+        let api = cluster.admin()?.within(&load::namespace(0));
         api.create(object("ResourceFlavor", "any", json!({}))).await?;
         api.create(object("ClusterQueue", "all", json!({ "namespaceSelector": {}, "resourceGroups": groups, "admissionChecksStrategy": checks }))).await?;
         api.create(object("LocalQueue", Queue::NAME, json!({ "clusterQueue": "all" }))).await?;

@@ -8,7 +8,7 @@ use jobferry_testbed::{Api, WITH_NODE};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use crate::driver::{NAMESPACES, now, pod_spec};
+use crate::load::{self, now, small_pod};
 use crate::rig::{JOBFERRY, Rig, Setup};
 use crate::{ARGS, PATIENCE, median, millis};
 
@@ -35,8 +35,8 @@ async fn measure(rig: &mut Rig<'_>) -> Result<([f64; 2], f64)> {
     rig.controller = None;
     let flags = [&WITH_NODE[..], &["--log-level=info", "--leader-elect=false"]].concat();
     rig.controller = Some(rig.fleet.start_controller(&ARGS[0], &flags).await?);
-    let manager = rig.fleet.manager.admin()?.within(NAMESPACES[0]);
-    let worker = rig.driver.workers[0].within(NAMESPACES[0]);
+    let manager = rig.fleet.manager.admin()?.within(&load::namespace(0));
+    let worker = rig.driver.workers[0].within(&load::namespace(0));
 
     let before = rig.settle().await?.writes;
     try_join_all((0..LIVES).map(|number| live(&manager, &worker, format!("life-{number}"))))
@@ -88,7 +88,7 @@ async fn live(manager: &Api, worker: &Api, name: String) -> Result<()> {
 }
 
 fn pod(name: &str, scheduler: &str) -> Value {
-    let mut pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": pod_spec() });
+    let mut pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": small_pod() });
     pod["spec"]["schedulerName"] = scheduler.into();
     pod
 }

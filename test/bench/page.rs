@@ -7,14 +7,20 @@ use anyhow::Result;
 use jobferry_testbed::{Browser, Ui};
 use serde_json::json;
 
-use crate::{ARGS, driver::NAMESPACES, median, rig::JOBFERRY, size};
+use crate::{
+    ARGS,
+    load::{self, Load},
+    median,
+    rig::{JOBFERRY, Setup},
+    size,
+};
 
 const SAMPLES: usize = 15;
 
 /// Most of the jobs wait, since each then has a position to be worked out.
 pub(crate) fn many_jobs() -> Result<()> {
     let jobs = size("LISTED_JOBS", 20_000)?;
-    JOBFERRY.measure(async |rig| {
+    Setup { load: Load::Small, ..JOBFERRY }.measure(async |rig| {
         let manager = &rig.fleet.manager;
         for worker in &rig.fleet.workers {
             let limit = json!({ "spec": { "maxJobs": 250 } });
@@ -50,7 +56,7 @@ pub(crate) fn many_jobs() -> Result<()> {
             report(&format!("/{query} is shown"), times);
         }
 
-        let (api, mut times) = (manager.admin()?.within(NAMESPACES[0]), Vec::new());
+        let (api, mut times) = (manager.admin()?.within(&load::namespace(0)), Vec::new());
         browser.open(&format!("{}/?state=Suspended", ui.origin)).await?;
         for job in submitted.iter().rev().take(SAMPLES) {
             let began = Instant::now();

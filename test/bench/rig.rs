@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jobferry_testbed::{Controller, Fleet, Footprint, node};
+use jobferry_testbed::{Cluster, Controller, Fleet, Footprint, WITH_NODE, node};
 use serde_json::json;
 
 use crate::{
-    ARGS, PATIENCE,
-    driver::{Driver, NAMESPACES},
+    ARGS, PATIENCE, bare,
+    driver::Driver,
     link::Link,
+    load::{self, Load},
     multikueue,
 };
 
@@ -17,21 +18,30 @@ use crate::{
 pub(crate) enum System {
     /// The Job is created directly on a worker.
     Floor,
+    /// A script makes jobferry's writes, and decides nothing.
+    BareWrites,
     Jobferry,
+    /// jobferry with mirror pods and a shared pool.
+    Everything,
+    /// The jobferry that `RELEASED_BINARY` names.
+    Released,
     MultiKueue,
 }
 
 pub(crate) struct Setup {
     pub system: System,
+    pub load: Load,
     pub workers: usize,
     /// Whether the controller reaches the workers through links that can delay and hang.
     pub has_links: bool,
 }
 
-pub(crate) const JOBFERRY: Setup = Setup { system: System::Jobferry, workers: 2, has_links: false };
+pub(crate) const JOBFERRY: Setup =
+    Setup { system: System::Jobferry, load: Load::Mixed, workers: 2, has_links: false };
 
 pub(crate) struct Rig<'a> {
     pub fleet: &'a Fleet,
+    system: System,
     pub driver: Driver,
     pub links: Vec<Link>,
     pub controller: Option<Controller>,
@@ -45,25 +55,31 @@ pub(crate) struct Requests {
     pub reads: i64,
 }
 
+pub(crate) fn released_binary() -> Option<String> {
+    std::env::var("RELEASED_BINARY").ok()
+}
+
 impl Setup {
     pub(crate) fn measure<T>(self, measure: impl AsyncFnOnce(&mut Rig) -> Result<T>) -> Result<T> {
         let names: Vec<_> = (0..self.workers).map(|number| format!("worker-{number}")).collect();
         let fleet = Fleet::start_api_servers(&names)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            for (cluster, namespace) in fleet.clusters().flat_map(|cluster| NAMESPACES.map(|name| (cluster, name))) {
-                let api = cluster.admin()?.within(namespace);
+            let namespaces = |cluster| (0..load::NAMESPACES).map(move |it| (cluster, load::namespace(it)));
+            for (cluster, namespace) in fleet.clusters().flat_map(namespaces) {
+                let api = Cluster::admin(cluster)?.within(&namespace);
                 api.create(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": namespace } })).await?;
                 api.create(json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } })).await?;
             }
-            let driver = Driver::start(&fleet, self.system)?;
-            let mut rig = Rig { fleet: &fleet, driver, links: Vec::new(), controller: None, kueues: Vec::new() };
+            let driver = Driver::start(&fleet, self.system, self.load)?;
+            let mut rig = Rig { fleet: &fleet, system: self.system, driver, links: Vec::new(), controller: None, kueues: Vec::new() };
             match self.system {
                 System::Floor => {}
-                System::Jobferry => rig.install_jobferry(self.has_links).await?,
+                System::BareWrites => bare::start(&fleet).await?,
+                System::Jobferry | System::Everything | System::Released => rig.install_jobferry(self.has_links).await?,
                 System::MultiKueue => rig.kueues = multikueue::install(&fleet).await?,
             }
             // Opens the connections, and fills the servers' caches.
-            rig.driver.burst(20).await.context("the warm-up failed")?;
+            rig.driver.burst(60).await.context("the warm-up failed")?;
             rig.settle().await?;
             measure(&mut rig).await
         })
@@ -90,7 +106,13 @@ impl Rig<'_> {
                 .join(worker, self.links.last().map_or(worker.port, |link| link.port))
                 .await?;
         }
-        let pool = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "ClusterPool", "metadata": { "name": "default" }, "spec": {} });
+        let mut pool = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "ClusterPool", "metadata": { "name": "default" }, "spec": {} });
+        if self.system == System::Everything {
+            manager
+                .kubectl(&["create", "-f", "config/node/rbac.yaml,config/node/policy.yaml"])
+                .await?;
+            pool["spec"]["sharing"] = json!({});
+        }
         manager.admin()?.create(pool).await?;
         self.controller = Some(self.start_controller().await?);
         manager
@@ -100,7 +122,10 @@ impl Rig<'_> {
     }
 
     pub(crate) async fn start_controller(&self) -> Result<Controller> {
-        self.fleet.start_controller(&ARGS[0], &["--log-level=info", "--leader-elect=false"]).await
+        let mut flags = vec!["--log-level=info", "--leader-elect=false"];
+        flags.extend(WITH_NODE.iter().filter(|_| self.system == System::Everything));
+        let binary = released_binary().filter(|_| self.system == System::Released);
+        self.fleet.start_controller(binary.as_ref().unwrap_or(&ARGS[0]), &flags).await
     }
 
     /// The processor time of all controllers, and the memory of the one in the manager.
@@ -118,8 +143,8 @@ impl Rig<'_> {
         })
     }
 
-    /// What the API servers have counted for Jobs, pods, Events and the systems' own kinds, less the
-    /// driver's writes. Watches are not counted.
+    /// What the API servers have counted for Jobs, pods, ConfigMaps, Events and the systems' own kinds,
+    /// less the driver's writes. Watches are not counted.
     pub(crate) async fn requests(&self) -> Result<Requests> {
         let subjects = [
             r#"group="batch""#,
@@ -127,6 +152,7 @@ impl Rig<'_> {
             r#"group="kueue.x-k8s.io""#,
             r#"resource="events""#,
             r#"resource="pods""#,
+            r#"resource="configmaps""#,
         ];
         let mut requests = Requests { writes: -self.driver.writes(), reads: 0 };
         for cluster in self.fleet.clusters() {

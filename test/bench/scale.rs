@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt};
-use jobferry_testbed::{Api, eventually, text};
+use jobferry_testbed::{Api, eventually};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    driver::{NAMESPACES, pod_spec},
+    load::{self, small_pod},
     millis,
-    rig::{JOBFERRY, Rig},
+    rig::{JOBFERRY, Rig, Setup},
     size,
 };
 
@@ -35,12 +35,14 @@ pub(crate) fn other_peoples_objects() -> Result<()> {
             );
             anyhow::Ok(())
         };
-        let (unmanaged, worker) =
-            (json!({ "spec": { "managedBy": null } }), rig.driver.workers[0].within(NAMESPACES[0]));
+        let (unmanaged, worker) = (
+            json!({ "spec": { "managedBy": null } }),
+            rig.driver.workers[0].within(&load::namespace(0)),
+        );
         let jobs = async { rig.driver.submit_many(OTHERS, &unmanaged).await.map(drop) };
         report("Jobs that are not ours", &mut Box::pin(jobs)).await?;
         let pods = each(0..OTHERS, async |number| {
-            Ok(worker.create(pod(&format!("other-{number}"), &json!({}))).await.map(drop)?)
+            Ok(worker.create(pod(&format!("other-{number}"))).await.map(drop)?)
         });
         report("other pods on a worker", &mut Box::pin(pods)).await
     })
@@ -48,8 +50,15 @@ pub(crate) fn other_peoples_objects() -> Result<()> {
 
 pub(crate) fn live_jobs() -> Result<()> {
     let jobs = size("LIVE_JOBS", 20_000)?;
-    JOBFERRY.measure(async |rig| {
-        fill(rig, jobs).await?;
+    Setup { workers: 3, has_links: true, ..JOBFERRY }.measure(async |rig| {
+        let cordon = json!({ "spec": { "cordoned": true } });
+        rig.fleet
+            .manager
+            .admin()?
+            .patch("jobferry.dev/v1alpha1/workerclusters", "worker-2", cordon)
+            .await?;
+        rig.settle().await?;
+        futures::try_join!(fill(rig, jobs), idle_traffic(rig))?;
         let before = rig.settle().await?;
         println!(
             "{jobs} running Jobs, each with a pod: at most {} MiB",
@@ -63,7 +72,7 @@ pub(crate) fn live_jobs() -> Result<()> {
 
         rig.controller = None;
         let listing = time_to_list(rig).await?;
-        let (job, began) = (rig.driver.submit(NAMESPACES[0], &json!({})).await?, Instant::now());
+        let (job, began) = (rig.driver.submit(&json!({})).await?, Instant::now());
         let (_controller, (runnable, _)) =
             futures::try_join!(rig.start_controller(), job.runnable())?;
         println!(
@@ -74,16 +83,22 @@ pub(crate) fn live_jobs() -> Result<()> {
     })
 }
 
+/// The third worker gets no more jobs. It is measured over one round of its watches.
+async fn idle_traffic(rig: &Rig<'_>) -> Result<()> {
+    tokio::time::sleep(Duration::from_secs(150)).await;
+    let (before, span) = (rig.links[2].bytes(), Duration::from_mins(10));
+    tokio::time::sleep(span).await;
+    let per_day = (rig.links[2].bytes() - before) as f64 / span.as_secs_f64() * 86_400.0;
+    println!("to and from an idle worker: {:.1} MB a day", per_day / 1e6);
+    Ok(())
+}
+
 /// Ends when every Dispatch lists its pod, which is the last write that a running Job needs.
 async fn fill(rig: &Rig<'_>, jobs: usize) -> Result<()> {
     let (driver, plain) = (&rig.driver, json!({}));
     let submitted = futures::stream::iter(0..jobs).map(async |_| {
-        let job = driver.submit(NAMESPACES[0], &plain).await?;
-        let copy = driver.begin(&job).await?;
-        let worker = driver.workers[job.runnable().await?.1].within(NAMESPACES[0]);
-        worker.create(pod_of(&copy)).await?;
-        let running = json!({ "status": { "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] } });
-        worker.patch("v1/pods", &format!("{}/status", job.name), running).await?;
+        let job = driver.submit(&plain).await?;
+        driver.begin(&job).await?;
         job.active().await.map(|()| job.name)
     });
     let names: Vec<_> = submitted.buffer_unordered(32).try_collect().await?;
@@ -130,21 +145,13 @@ async fn list(api: &Api, path: &str) -> Result<()> {
     Ok(())
 }
 
-fn pod(name: &str, labels: &Value) -> Value {
-    let mut pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "labels": labels }, "spec": pod_spec() });
+fn pod(name: &str) -> Value {
+    let mut pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": small_pod() });
     pod["spec"]["nodeName"] = "node".into();
     pod
 }
 
-/// Without its owner, a pod would be taken for a lookalike and left out.
-pub(crate) fn pod_of(job: &Value) -> Value {
-    let (name, uid) = (&job["metadata"]["name"], &job["metadata"]["uid"]);
-    let mut pod = pod(text(name), &job["spec"]["template"]["metadata"]["labels"]);
-    pod["metadata"]["ownerReferences"] = json!([{ "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true }]);
-    pod
-}
-
-async fn each(
+pub(crate) async fn each(
     numbers: std::ops::Range<usize>,
     action: impl AsyncFn(usize) -> Result<()>,
 ) -> Result<()> {

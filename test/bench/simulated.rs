@@ -7,7 +7,7 @@ use jobferry_core::{Copy, OriginState};
 use serde_json::json;
 
 use crate::{
-    driver::{finished, now, pod_spec},
+    load::{Load, finished, started},
     median, millis,
     offline::Offline,
 };
@@ -26,9 +26,7 @@ pub(crate) fn run() -> Result<()> {
                 jobferry_testbed::node(&node.to_string(), json!({}), "64", "256Gi"),
             );
         }
-        let times = (0..JOBS)
-            .map(|number| live(&mut fleet, &number.to_string()))
-            .collect::<Result<Vec<_>>>()?;
+        let times = (0..JOBS).map(|number| live(&mut fleet, number)).collect::<Result<Vec<_>>>()?;
         println!(
             "{workers} workers of {NODES} nodes: a Job's decisions take {:.2} ms",
             millis(median(times))
@@ -37,12 +35,14 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-fn live(fleet: &mut Offline, uid: &str) -> Result<Duration> {
-    let (mut snapshot, mut memory, mut spent) =
-        (fleet.snapshot(uid, Some(&pod_spec())), OriginState::default(), Duration::ZERO);
-    for status in
-        [None, Some(json!({ "startTime": now(), "active": 1, "ready": 1 })), Some(finished())]
-    {
+fn live(fleet: &mut Offline, number: usize) -> Result<Duration> {
+    let (uid, job) = (number.to_string(), Load::Mixed.work(number).job);
+    let (mut snapshot, mut memory, mut spent) = (
+        fleet.snapshot(&uid, Some(&job["spec"]["template"]["spec"])),
+        OriginState::default(),
+        Duration::ZERO,
+    );
+    for status in [None, Some(started()), Some(finished())] {
         if let (Some(status), [copy]) = (status, &mut snapshot.copies[..]) {
             json_patch::merge(
                 &mut Arc::make_mut(&mut copy.object).data,

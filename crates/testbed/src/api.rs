@@ -98,9 +98,15 @@ impl Api {
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let all = kube::Api::namespaced(self.client.clone(), &self.namespace);
-        let states = watcher(all, watcher::Config::default()).default_backoff().applied_objects();
-        states.filter_map(async |object| object.ok())
+        states(kube::Api::namespaced(self.client.clone(), &self.namespace))
+    }
+
+    /// Likewise, in every namespace.
+    pub fn watch_everywhere<K>(&self) -> impl Stream<Item = K> + use<K>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        states(kube::Api::all(self.client.clone()))
     }
 
     pub async fn text(&self, path: &str) -> kube::Result<String> {
@@ -172,4 +178,12 @@ pub fn resource_of(object: &Value) -> String {
     let plural =
         ApiResource::from_gvk(&GroupVersionKind::gvk("", "", text(&object["kind"]))).plural;
     format!("{}/{plural}", text(&object["apiVersion"]))
+}
+
+fn states<K>(api: kube::Api<K>) -> impl Stream<Item = K> + use<K>
+where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    let states = watcher(api, watcher::Config::default()).default_backoff().applied_objects();
+    states.filter_map(async |object| object.ok())
 }

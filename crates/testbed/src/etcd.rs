@@ -28,12 +28,14 @@ pub(crate) fn start(
             .args(&member))?;
     }
     let mut etcd = Command::new(assets.join("etcd"));
-    etcd.args(&member).args(["--unsafe-no-fsync", "--listen-peer-urls", &peer_url]).args([
-        "--listen-client-urls",
-        &url,
-        "--advertise-client-urls",
-        &url,
-    ]);
+    etcd.args(&member)
+        .args([
+            "--unsafe-no-fsync",
+            "--quota-backend-bytes=8000000000",
+            "--listen-peer-urls",
+            &peer_url,
+        ])
+        .args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
     processes.spawn(&mut etcd, &processes.directory.join("etcd.log"))?;
     Ok(url)
 }

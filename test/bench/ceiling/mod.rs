@@ -1,0 +1,147 @@
+//! The controller's own limit: whole lives against stand-ins for the API servers, which cost little.
+//! They share the controller's cores, so on one core and on two alike.
+
+mod lives;
+mod server;
+mod store;
+
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use base64::prelude::*;
+use jobferry_testbed::{Footprint, node};
+use parking_lot::Mutex;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
+
+use self::{lives::Lives, store::Store};
+use crate::load::{self, Load};
+use crate::{ARGS, PATIENCE, millis, size};
+
+const WARM_UP: usize = 500;
+const AT_ONCE: usize = 100;
+
+pub(crate) fn run() -> Result<()> {
+    let (jobs, workers) = (size("CEILING_JOBS", 3000)?, size("CEILING_WORKERS", 2)?);
+    for (load, cores) in [Load::Small, Load::Mixed].into_iter().flat_map(|it| [(it, 1), (it, 2)]) {
+        print!("{load:?} Jobs, {cores} of the cores: ");
+        let on_its_own_thread = std::thread::spawn(move || {
+            confine_to(cores)?;
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?
+                .block_on(measure(load, jobs, workers))
+        });
+        on_its_own_thread.join().unwrap()?;
+    }
+    Ok(())
+}
+
+/// The controller inherits it.
+fn confine_to(cores: usize) -> Result<()> {
+    let (allowed, mut chosen) = (sched_getaffinity(None)?, CpuSet::new());
+    (0..CpuSet::MAX_CPU)
+        .filter(|core| allowed.is_set(*core))
+        .take(cores)
+        .for_each(|core| chosen.set(core));
+    Ok(sched_setaffinity(None, &chosen)?)
+}
+
+async fn measure(load: Load, jobs: usize, workers: usize) -> Result<()> {
+    let stores = Vec::from_iter((0..=workers).map(|number| Store::new(&number.to_string())));
+    let lives = Arc::new(Mutex::new(Lives::new(stores, load, WARM_UP + jobs + AT_ONCE)));
+    let directory = tempfile::tempdir()?;
+    let kubeconfig = directory.path().join("kubeconfig");
+    std::fs::write(&kubeconfig, start_clusters(&lives, workers).await?)?;
+    let mut command = Command::new(&ARGS[0]);
+    command.args([
+        "controller",
+        "--listen=127.0.0.1:0",
+        "--leader-elect=false",
+        "--namespace=jobferry-system",
+    ]);
+    command.arg("--kubeconfig").arg(kubeconfig).env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    command.stdout(Stdio::null()).stderr(std::fs::File::create(directory.path().join("log"))?);
+    let mut controller = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
+    (0..AT_ONCE).for_each(|_| lives.lock().submit());
+
+    let (pid, began) = (controller.id().unwrap_or_default(), Instant::now());
+    let mut reading = async |ended| {
+        while lives.lock().ended < ended {
+            let log = || std::fs::read_to_string(directory.path().join("log")).unwrap_or_default();
+            ensure!(
+                controller.try_wait()?.is_none() && began.elapsed() < PATIENCE,
+                "the controller has given up:\n{}",
+                log()
+            );
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let lives = lives.lock();
+        Ok((
+            Instant::now(),
+            lives.ended,
+            lives.writes,
+            Footprint::of(pid)?.cpu,
+            Footprint::of(std::process::id())?.cpu,
+        ))
+    };
+    let (before, after) = (reading(WARM_UP).await?, reading(WARM_UP + jobs).await?);
+    let count = (after.1 - before.1) as f64;
+    println!(
+        "{:.0} lives a second, each with {:.1} writes and {:.2} ms of CPU, beside {:.2} ms of the stand-ins'; {} MiB",
+        count / (after.0 - before.0).as_secs_f64(),
+        (after.2 - before.2) as f64 / count,
+        millis(after.3 - before.3) / count,
+        millis(after.4 - before.4) / count,
+        Footprint::of(pid)?.peak_kib / 1024,
+    );
+    Ok(())
+}
+
+/// Gives the manager's kubeconfig.
+async fn start_clusters(lives: &Arc<Mutex<Lives>>, workers: usize) -> Result<String> {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
+    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der()).into();
+    let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions()?.with_no_client_auth();
+    let tls = Arc::new(tls.with_single_cert(vec![identity.cert.der().clone()], key)?);
+    let mut kubeconfigs = Vec::new();
+    for cluster in 0..=workers {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let server = json!({ "server": format!("https://{}", listener.local_addr()?), "certificate-authority-data": BASE64_STANDARD.encode(identity.cert.pem()) });
+        kubeconfigs.push(json!({
+            "current-context": "it", "contexts": [{ "name": "it", "context": { "cluster": "it", "user": "it" } }],
+            "clusters": [{ "name": "it", "cluster": server }], "users": [{ "name": "it", "user": { "token": "t".repeat(900) } }],
+        }).to_string());
+        tokio::spawn(server::serve(listener, tls.clone().into(), lives.clone(), cluster));
+    }
+    furnish(&mut lives.lock().stores, &kubeconfigs);
+    Ok(kubeconfigs.swap_remove(0))
+}
+
+fn furnish(stores: &mut [Store], kubeconfigs: &[String]) {
+    let ours = |kind, name: &str, spec: Value| json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": kind, "metadata": { "name": name }, "spec": spec });
+    for (cluster, kubeconfig) in kubeconfigs.iter().enumerate() {
+        for name in (0..load::NAMESPACES).map(load::namespace).chain(["kube-system".into()]) {
+            stores[cluster].put("namespaces", "", json!({ "metadata": { "name": name } }));
+        }
+        if cluster > 0 {
+            let (name, mut node) =
+                (format!("worker-{cluster}"), node("node", json!({}), "1M", "1Pi"));
+            node["status"]["allocatable"]["pods"] = "1M".into();
+            stores[cluster].put("nodes", "", node);
+            let secret = json!({ "metadata": { "name": name }, "data": { "kubeconfig": BASE64_STANDARD.encode(kubeconfig) } });
+            stores[0].put("secrets", "jobferry-system", secret);
+            stores[0].put(
+                "workerclusters",
+                "",
+                ours("WorkerCluster", &name, json!({ "kubeconfigSecret": { "name": name } })),
+            );
+        }
+    }
+    stores[0].put("clusterpools", "", ours("ClusterPool", "default", json!({})));
+}
