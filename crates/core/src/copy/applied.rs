@@ -35,6 +35,11 @@ impl Applied {
         Self(digests)
     }
 
+    /// The annotation that a copy has if it is up to date.
+    pub(super) fn encoded<'a>(origin: &'a Origin, portable: impl FnOnce() -> &'a Value) -> &'a str {
+        origin.digests.get_or_init(|| Self::of(&origin.kind, portable()).encode())
+    }
+
     pub(super) fn on(copy: &Copy) -> Option<Self> {
         serde_json::from_str(json::annotation(&copy.object, keys::APPLIED)?).ok().map(Self)
     }

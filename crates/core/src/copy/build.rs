@@ -45,16 +45,16 @@ pub(super) const GENERATED_LABELS: &[&str] = &[
 pub(super) fn portable(origin: &Origin) -> Value {
     let (kind, metadata) = (&origin.kind, &origin.object.metadata);
     let mut copy = json!({
-        "apiVersion": kind.resource.api_version,
-        "kind": kind.resource.kind,
-        "metadata": {
-            "name": origin.name(),
-            "namespace": origin.namespace(),
-            "labels": metadata.labels.clone().unwrap_or_default(),
-            "annotations": metadata.annotations.clone().unwrap_or_default(),
-        },
-        "spec": origin.object.data["spec"],
+    "apiVersion": kind.resource.api_version,
+    "kind": kind.resource.kind,
+    "metadata": {
+        "name": origin.name(),
+        "namespace": origin.namespace(),
+        "labels": metadata.labels.clone().unwrap_or_default(),
+        "annotations": metadata.annotations.clone().unwrap_or_default(),
+    },
     });
+    copy["spec"] = origin.object.data["spec"].clone();
     // With a TTL, the worker could delete a result before it is read.
     let paths = [&kind.spec.managed_by, &kind.spec.ttl_seconds_after_finished, &kind.spec.suspend];
     for path in paths.into_iter().flatten() {
@@ -86,7 +86,7 @@ pub(super) fn portable(origin: &Origin) -> Value {
 pub(crate) fn inert(origin: &Origin, to: Destination) -> Value {
     let mut copy = portable(origin);
     let annotations = [
-        (keys::APPLIED, Applied::of(&origin.kind, &copy).encode()),
+        (keys::APPLIED, Applied::encoded(origin, || &copy).to_owned()),
         (keys::STATE, CopyState::Inert.encode()),
         (keys::MANAGER_UID, to.installation.cluster_uid.clone()),
         (keys::ORIGIN, json::address(&origin.object)),

@@ -3,7 +3,7 @@
 //! A worker's webhooks may rewrite a copy, so a copy is never compared with its origin. The origin
 //! is compared with digests of what was last sent, and only what has changed since is sent again.
 
-use std::collections::BTreeSet;
+use std::{cell::OnceCell, collections::BTreeSet};
 
 use jobferry_api::keys;
 use json_patch::PatchOperation;
@@ -20,7 +20,8 @@ use crate::util::{Patch, json};
 pub(crate) struct Edits<'a> {
     origin: &'a Origin,
     copy: &'a Copy,
-    portable: Value,
+    /// Most decisions find no edit, and do without it.
+    portable: OnceCell<Value>,
     /// The paths in `portable` that are new defaults.
     defaults: Vec<String>,
     /// What it takes to know that the edits are not new defaults.
@@ -32,20 +33,27 @@ pub(crate) struct Edits<'a> {
 
 impl<'a> Edits<'a> {
     pub(crate) fn between(origin: &'a Origin, copy: &'a Copy) -> Self {
-        Self::of(origin, copy, build::portable(origin))
+        let unedited = Self::none(origin, copy);
+        let current = Applied::encoded(origin, || unedited.portable());
+        match json::annotation(&copy.object, keys::APPLIED) == Some(current) {
+            true => unedited,
+            false => Self::of(origin, copy, unedited.portable().clone()),
+        }
+    }
+
+    fn none(origin: &'a Origin, copy: &'a Copy) -> Self {
+        let (portable, defaults, changed) = Default::default();
+        Self { origin, copy, portable, defaults, confirm: Confirm::No, changed, is_recorded: true }
+    }
+
+    fn portable(&self) -> &Value {
+        self.portable.get_or_init(|| build::portable(self.origin))
     }
 
     fn of(origin: &'a Origin, copy: &'a Copy, portable: Value) -> Self {
         let (sent, current) = (Applied::on(copy), Applied::of(&origin.kind, &portable));
-        let mut edits = Self {
-            origin,
-            copy,
-            portable,
-            defaults: Vec::new(),
-            confirm: Confirm::No,
-            changed: BTreeSet::new(),
-            is_recorded: sent.as_ref() == Some(&current),
-        };
+        let is_recorded = sent.as_ref() == Some(&current);
+        let mut edits = Self { portable: portable.into(), is_recorded, ..Self::none(origin, copy) };
         // If the digests were removed there is no telling. Assume no edit rather than restart.
         if let Some(sent) = sent.filter(|_| !edits.is_recorded) {
             edits.changed = sent.differences(&current);
@@ -68,7 +76,7 @@ impl<'a> Edits<'a> {
             // No one can edit the template of a Job that has a startTime.
             self.changed.retain(|path| path != TEMPLATES && path != "/spec/template");
         } else if let Some(spec) = spec {
-            self.defaults = defaults::additions(&spec.digests, &self.portable["spec"]);
+            self.defaults = defaults::additions(&spec.digests, &self.portable()["spec"]);
             self.confirm = if self.defaults.is_empty() { Confirm::No } else { Confirm::Manager };
             let job = &origin.object.data;
             self.defaults.retain(|path| defaults::is_default(&origin.written_fields, job, path));
@@ -77,7 +85,7 @@ impl<'a> Edits<'a> {
     }
 
     fn as_written(&self) -> Value {
-        let mut portable = self.portable.clone();
+        let mut portable = self.portable().clone();
         self.defaults.iter().for_each(|path| json::unset(&mut portable, path));
         portable
     }
@@ -97,10 +105,10 @@ impl<'a> Edits<'a> {
 
     /// The counts of pods that are lower in the origin than in the copy: the path, and both numbers.
     fn lowered(&self) -> Vec<(String, u64, u64)> {
-        let paths = self.origin.kind.count_paths(&self.portable).into_iter();
+        let paths = self.origin.kind.count_paths(self.portable()).into_iter();
         let counts = paths.filter_map(|path| {
             let [new, old] =
-                [&self.portable, &self.copy.object.data].map(|job| job.pointer(&path)?.as_u64());
+                [self.portable(), &self.copy.object.data].map(|job| job.pointer(&path)?.as_u64());
             Some((path, new?, old?))
         });
         counts.filter(|(_, new, old)| new < old).collect()
@@ -108,11 +116,14 @@ impl<'a> Edits<'a> {
 
     /// Whether the edits do anything but make the job smaller.
     pub(crate) fn ask_for_more(&self) -> bool {
-        let mut unshrunk = self.portable.clone();
+        if self.is_empty() {
+            return false;
+        }
+        let mut unshrunk = self.portable().clone();
         for (path, _, old) in self.lowered() {
             json::set(&mut unshrunk, &path, old.into());
         }
-        !self.is_empty() && !Self::of(self.origin, self.copy, unshrunk).is_empty()
+        !Self::of(self.origin, self.copy, unshrunk).is_empty()
     }
 
     /// The patch that makes the job smaller and leaves the other edits to be sent later.
@@ -188,15 +199,15 @@ impl<'a> Edits<'a> {
                 None => patch.extend(removal(path)),
             }
         }
-        let applied = Applied::of(&origin.kind, &self.portable);
-        patch.extend(recording(Some(applied), AppliedSpec::of(origin, &self.portable)));
+        let applied = Applied::of(&origin.kind, self.portable());
+        patch.extend(recording(Some(applied), AppliedSpec::of(origin, self.portable())));
         patch
     }
 
     /// Gives a copy that an earlier release made the digests that its next edit will need.
     pub(crate) fn catching_up(&self) -> Patch {
         let is_due = self.is_recorded && AppliedSpec::on(self.copy).is_none();
-        let spec = is_due.then(|| AppliedSpec::of(self.origin, &self.portable));
+        let spec = is_due.then(|| AppliedSpec::of(self.origin, self.portable()));
         recording(None, spec.flatten())
     }
 }

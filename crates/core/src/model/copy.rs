@@ -131,7 +131,8 @@ impl Copy {
     /// Whether it was released for edits that the origin does not have, as after a restore.
     pub(crate) fn is_ahead_of(&self, origin: &Origin) -> bool {
         let released_for = json::annotation(&self.object, keys::GENERATION);
-        released_for.and_then(|text| text.parse().ok()) > origin.object.metadata.generation
+        released_for.and_then(|text| text.parse().ok())
+            > Some(origin.object.metadata.generation.unwrap_or(0))
     }
 
     /// False for a job that only has a copy's labels, and for a clone of a copy.

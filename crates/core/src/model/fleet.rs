@@ -23,8 +23,11 @@ pub(crate) struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     pub(crate) fn worker_of(self, attempt: &Attempt) -> Option<&'a Worker> {
-        let same = self.workers.iter().filter(|worker| worker.had(attempt));
-        same.max_by_key(|worker| worker.link.is_ready())
+        let named = self.worker_named(&attempt.cluster);
+        named.filter(|worker| worker.had(attempt) && worker.link.is_ready()).or_else(|| {
+            let same = self.workers.iter().filter(|worker| worker.had(attempt));
+            same.max_by_key(|worker| worker.link.is_ready())
+        })
     }
 
     /// Whether the attempt's copy would be seen at `target`. If not, its absence says nothing.
@@ -32,8 +35,12 @@ impl<'a> Fleet<'a> {
         self.worker_of(attempt).is_some_and(|worker| worker.shows(target))
     }
 
+    /// Quick if they are in the order of their names, as the controller has them.
     pub(crate) fn worker_named(self, name: &str) -> Option<&'a Worker> {
-        self.workers.iter().find(|worker| worker.name == name)
+        match self.workers.binary_search_by(|worker| worker.name.as_str().cmp(name)) {
+            Ok(position) => self.workers.get(position),
+            Err(_) => self.workers.iter().find(|worker| worker.name == name),
+        }
     }
 
     pub(crate) fn copy_of(self, attempt: &Attempt) -> Option<&'a Copy> {

@@ -1,7 +1,7 @@
 //! An origin: a job in the manager. It is one until it is deleted, or if it is a bound Pod, until it
 //! is gone.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use jobferry_api::{Requirement, keys};
@@ -33,6 +33,8 @@ pub struct Origin {
     pub(crate) spec_bytes: Option<usize>,
     pub(crate) unmet_requirement: Option<Box<Requirement>>,
     pub(crate) is_managed_by_multikueue: bool,
+    /// What its copy records of it, once a decision has needed that.
+    pub(crate) digests: Arc<OnceLock<String>>,
 }
 
 impl Origin {
@@ -58,11 +60,12 @@ impl Origin {
 
     /// Leaves out what `managedFields` tells.
     pub fn parse(kind: &Arc<Kind>, object: Arc<Object>) -> Self {
-        let spec_text = object.data["spec"].to_string();
+        let spec_text = json::text(&object.data["spec"]);
         Self {
             kind: kind.clone(),
             local_operator: None,
             written_fields: Vec::new(),
+            digests: Arc::default(),
             spec: JobSpec::parse(kind, &object).into(),
             status: JobStatus::parse(kind, &object).into(),
             references: references::of(kind, &object.data),
@@ -70,6 +73,18 @@ impl Origin {
             unmet_requirement: kind.unmet_requirement(&object.data).cloned().map(Box::new),
             is_managed_by_multikueue: managed_by(kind, &object) == Some(keys::MULTIKUEUE),
             object,
+        }
+    }
+
+    /// Most new versions differ only in their status, and need not be digested again.
+    pub fn keep_digests_of(&self, earlier: &Self) {
+        fn sent(Object { metadata, data, .. }: &Object) -> impl PartialEq {
+            (&metadata.labels, &metadata.annotations, &data["spec"])
+        }
+        if let Some(digests) =
+            earlier.digests.get().filter(|_| sent(&self.object) == sent(&earlier.object))
+        {
+            self.digests.get_or_init(|| digests.clone());
         }
     }
 

@@ -27,7 +27,7 @@ impl<'a> Placer<'a> {
     pub(crate) fn choose(
         &self,
         scheduler: &mut Scheduler,
-        is_wanted: impl Fn(&Worker) -> bool,
+        is_wanted: impl Fn(&Worker) -> bool + Copy,
     ) -> Placement<'a> {
         let Job { origin, fleet, now, .. } = self.job;
         let access = self.manager.namespace_labels.map(|_| access::check(&self.manager, origin));
@@ -38,7 +38,10 @@ impl<'a> Placer<'a> {
                 return Placement::Nowhere { cause: access.and_then(Result::err), retry_at: None };
             }
         };
-        let (mut passed, mut verdicts) = self.filter(&grant, is_wanted);
+        let shortlist = self.shortlist(&grant, scheduler);
+        let asked = if shortlist.is_some() { &[] } else { fleet.workers };
+        let (mut passed, mut verdicts) =
+            self.filter(&grant, asked.iter().filter(|it| is_wanted(it)));
         let charge = Arc::new(Charge {
             pool: origin.pool().into(),
             ..demand::charge(&self.job, None, true)
@@ -70,8 +73,9 @@ impl<'a> Placer<'a> {
             _ => rank,
         };
         let is_starving = starves_at <= now && !origin.is_bound();
-        let (request, is_moving) =
-            (self.request(&passed, grant.pool), self.job.record.open().is_some());
+        let is_shortlisted = shortlist.is_some();
+        let request = shortlist.unwrap_or_else(|| self.request(&passed, grant.pool));
+        let is_moving = self.job.record.open().is_some();
         let job = WaitingJob {
             queue: request.key,
             rank: rank.clone(),
@@ -81,6 +85,10 @@ impl<'a> Placer<'a> {
             is_moving,
         };
         match scheduler.ask(request, job, recorded) {
+            // Its limit, or a nomination. Now that it waits, it is not shortlisted again.
+            ref answer if is_shortlisted && !matches!(answer, Answer::Granted(_)) => {
+                self.choose(scheduler, is_wanted)
+            }
             Answer::OverLimit(excess) => {
                 let retry_at = (starves_at > now).then_some(starves_at);
                 Placement::Nowhere { cause: Some(Cause::OverLimit(excess)), retry_at }
@@ -118,7 +126,8 @@ impl<'a> Placer<'a> {
         let Job { origin, fleet, record, .. } = self.job;
         let grant = self.refusal().map_or_else(|| access::check(&self.manager, origin), Err)?;
         let holder = record.open().and_then(|open| Some(fleet.worker_of(open)?.name.clone()));
-        let (mut passed, mut verdicts) = self.filter(&grant, |w| Some(&w.name) != holder.as_ref());
+        let (mut passed, mut verdicts) =
+            self.filter(&grant, fleet.workers.iter().filter(|w| Some(&w.name) != holder.as_ref()));
         // Only the origin's own task has seen a refusal, and its Dispatch tells of it.
         let refused_by = record.status().map_or(&[][..], |status| &status.refused_by);
         let refusing = passed.extract_if(.., |(worker, _)| refused_by.contains(&worker.name));
@@ -170,7 +179,7 @@ impl<'a> Placer<'a> {
         (name, verdict)
     }
 
-    fn request(&self, passed: &[Passed], pool: &ClusterPoolSpec) -> JobRequest {
+    pub(super) fn request(&self, passed: &[Passed], pool: &ClusterPoolSpec) -> JobRequest {
         let packs = pool.strategy == Strategy::Pack;
         let demand_on = |worker| {
             let demand = demand::of(&self.job, &self.manager, worker, None);

@@ -13,18 +13,16 @@ use crate::rules::{Grant, volumes};
 pub(super) type Passed<'a> = (&'a Worker, Vec<Dependency>);
 
 impl<'a> Placer<'a> {
-    /// Of the pool's workers that are wanted, those that pass and the verdicts of the others.
+    /// Of those `workers` that the pool has, the ones that pass and the verdicts of the others.
     pub(super) fn filter(
         &self,
         grant: &Grant,
-        is_wanted: impl Fn(&Worker) -> bool,
+        workers: impl IntoIterator<Item = &'a Worker>,
     ) -> (Vec<Passed<'a>>, Verdicts) {
         let dependencies = Dependencies::of(&self.manager, self.job.origin, &grant.pool.propagate);
         let home = volumes::pinned_to(self.job.origin, self.job.record);
         let (mut passed, mut verdicts) = (Vec::new(), Verdicts::new());
-        let members =
-            self.job.fleet.workers.iter().filter(|w| grant.pool_workers.matches(&w.labels));
-        for worker in members.filter(|worker| is_wanted(worker)) {
+        for worker in workers.into_iter().filter(|it| grant.pool_workers.matches(&it.labels)) {
             let objection = self.closed(worker, grant, home).or_else(|| self.unable(worker));
             let caveats = objection.map_or_else(|| dependencies.check(worker), Err);
             match caveats.and_then(|caveats| self.refusing(worker).map_or(Ok(caveats), Err)) {

@@ -7,6 +7,7 @@ mod filter;
 pub(crate) mod group;
 
 pub(crate) mod reservation;
+mod shortlist;
 #[cfg(test)]
 mod tests;
 

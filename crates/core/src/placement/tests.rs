@@ -199,3 +199,43 @@ fn pods_that_are_refused_or_that_no_node_takes_hold_no_room() {
     let pending = json!({ "status": { "phase": "Pending", "conditions": unscheduled } });
     assert_eq!(other(wide().pod(pending)).unwrap(), "east");
 }
+
+/// A hundred workers with a node of 4 CPUs each, which `edit` may change.
+fn large_fleet(edit: impl Fn(usize, &mut Worker)) -> Vec<Worker> {
+    let made = |number| {
+        let mut worker =
+            with_nodes(worker(&format!("w{number:03}"), json!({})), &[node(4, json!({}))]);
+        edit(number, &mut worker);
+        worker
+    };
+    (0..100).map(made).collect()
+}
+
+#[test]
+fn in_a_large_fleet_the_highest_priority_and_the_only_room_are_still_found() {
+    let placed = |workers: Vec<Worker>| {
+        let mut world = World::sized(1, 4).workers(workers).running();
+        world.next_record()["cluster"].take()
+    };
+    assert_eq!(placed(large_fleet(|number, it| it.spec.priority = (number == 77).into())), "w077");
+    let all_full_but = |free: usize| {
+        large_fleet(|number, it| {
+            it.spec.priority = (number < 50).into();
+            (number != free).then(|| occupy(it, 1, json!({})));
+        })
+    };
+    assert_eq!([placed(all_full_but(41)), placed(all_full_but(93))], ["w041", "w093"]);
+}
+
+#[test]
+fn in_a_large_fleet_a_job_that_waits_is_told_of_every_worker() {
+    let mut world = World::sized(1, 4).workers(large_fleet(|_, it| occupy(it, 1, json!({}))));
+    assert_eq!(world.next_record()["reason"], "NoCapacity");
+    assert_eq!(
+        crate::review(&world.snapshot, world.snapshot.origin.as_ref().unwrap(), &world.scheduler)
+            .0
+            .verdicts
+            .len(),
+        100
+    );
+}

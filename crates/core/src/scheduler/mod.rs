@@ -7,6 +7,7 @@ mod queue;
 mod replacements;
 mod serving;
 mod shares;
+mod shortlist;
 mod standings;
 mod victims;
 mod worker_state;
@@ -28,6 +29,7 @@ use self::replacements::HeldRoom;
 pub use self::shares::ResourceSeconds;
 use self::shares::Shares;
 pub(crate) use self::shares::{Loss, OpenAttempt};
+use self::shortlist::Rotation;
 pub(crate) use self::worker_state::Rejection;
 use self::worker_state::{WorkerState, Workers};
 use crate::capacity::{OriginPods, PodBatch};
@@ -39,6 +41,7 @@ pub struct Scheduler {
     /// It grants nothing until it has heard from every origin, or the first to ask would win.
     is_open: bool,
     workers: Workers,
+    rotation: Rotation,
     /// The worker of each open attempt.
     placed: HashMap<String, String>,
     /// Origins that a change in the fleet might let start.
@@ -94,6 +97,7 @@ impl Scheduler {
         }
         self.workers.iter_mut().for_each(|(name, it)| it.describe(by_name.get(name).copied()));
         self.shares.fleet_changed();
+        self.rotation.set_fleet(workers);
         if self.workers.values().any(|worker| worker.is_opening) && self.unheard.is_empty() {
             let waiting = self.queues.values().flat_map(|queue| &queue.jobs);
             self.unheard = waiting.map(|rank| rank.origin_uid.clone()).collect();
@@ -369,7 +373,9 @@ impl Scheduler {
         self.follow_record(&job, recorded);
         self.hear_from(&uid);
         // Room that has just appeared goes to those who were first.
-        self.offer_room();
+        if self.has_waiting() {
+            self.offer_room();
+        }
         let first = self.queues.get(&key).and_then(|queue| queue.jobs.first());
         let is_member = self.groups.id_of(&uid).is_some();
         if self.is_open && !is_shared && (is_member || (is_new && first == Some(&job.rank))) {

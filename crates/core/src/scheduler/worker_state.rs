@@ -78,6 +78,12 @@ pub(super) struct Score {
     room_then_jobs: (i128, i128),
 }
 
+impl Score {
+    pub(super) fn is_sure(&self) -> bool {
+        !self.needs_new_nodes && !self.is_unchecked
+    }
+}
+
 impl WorkerState {
     pub(super) fn describe(&mut self, worker: Option<&Worker>) {
         let room = worker.and_then(|worker| worker.room.clone());
