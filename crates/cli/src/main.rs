@@ -18,6 +18,10 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tenant::{clusters, exec, explain, jobs, logs, teams};
 
+/// JSON is many small allocations, on which the system's allocator spends a third of the controller's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs Kubernetes jobs from a manager cluster on worker clusters
 #[derive(Parser)]
 #[command(version)]
@@ -98,9 +102,13 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { access, command }: Cli) -> Result<()> {
-    // The API servers are the limit long before one core is, and more threads only wake each other.
-    // The web page must answer while a long list is being read.
-    let threads = if matches!(command, Command::Ui(_)) { 2 } else { 1 };
+    let threads = match command {
+        // Decisions share one lock, so more threads than this would only wait for it.
+        Command::Controller(_) => std::thread::available_parallelism()?.get().min(4),
+        // The web page must answer while a long list is being read.
+        Command::Ui(_) => 2,
+        _ => 1,
+    };
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {

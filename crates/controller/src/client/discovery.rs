@@ -1,8 +1,10 @@
 //! Asks a server which resources it has.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use http::{HeaderValue, StatusCode, header};
 use kube::core::ApiResource;
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
 use super::{error::CallError, error::CallResult, server::CALL_DEADLINE, server::Server};
 
@@ -10,7 +12,7 @@ pub(crate) const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The resources that a server serves, each as `group/version/plural`.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Served(HashSet<String>);
+pub(crate) struct Served(Arc<HashSet<String>>);
 
 impl Served {
     pub(crate) fn has(&self, resource: &ApiResource) -> bool {
@@ -23,12 +25,28 @@ impl Served {
     }
 }
 
+/// A server's last answer, with its ETag.
+pub(super) type Discovered = (HeaderValue, Served);
+
 impl Server {
     /// One call, which needs no permission. It leaves out the core group, which every server has.
     pub(crate) async fn discover(&self) -> CallResult<Served> {
-        let groups = tokio::time::timeout(CALL_DEADLINE, self.client.list_api_groups_aggregated());
+        let known = self.discovered.lock().clone();
+        let mut request =
+            http::Request::get("/apis").header(header::ACCEPT, ACCEPT_AGGREGATED_DISCOVERY_V2);
+        if let Some((tag, _)) = &known {
+            request = request.header(header::IF_NONE_MATCH, tag);
+        }
+        let (head, body) = self.respond(request, CALL_DEADLINE).await?.into_parts();
+        if let Some((_, served)) = known.filter(|_| head.status == StatusCode::NOT_MODIFIED) {
+            return Ok(served);
+        }
+        let body = tokio::time::timeout(CALL_DEADLINE, body.collect_bytes()).await;
+        let body = body.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
+        let groups: APIGroupDiscoveryList =
+            serde_json::from_slice(&body).map_err(CallError::Unreadable)?;
         let mut served = HashSet::new();
-        for group in groups.await.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??.items {
+        for group in groups.items {
             let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
             for version in group.versions {
                 let prefix = format!("{name}/{}", version.version.unwrap_or_default());
@@ -37,6 +55,9 @@ impl Server {
                 served.extend(plurals.map(|plural| format!("{prefix}/{plural}")));
             }
         }
-        Ok(Served(served))
+        let served = Served(served.into());
+        *self.discovered.lock() =
+            head.headers.get(header::ETAG).map(|tag| (tag.clone(), served.clone()));
+        Ok(served)
     }
 }

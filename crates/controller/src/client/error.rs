@@ -1,6 +1,6 @@
 //! What can go wrong with a call, and what each kind of failure means for a retry.
 
-use std::{io::ErrorKind, time::Duration};
+use std::time::Duration;
 
 use jobferry_core::{Failure, FailureClass, Purpose, Target};
 use kube::core::Status;
@@ -61,11 +61,16 @@ impl CallError {
         }
     }
 
-    /// Whether the server answered, with something that is not text or cannot be parsed.
-    pub(crate) fn is_unreadable(&self) -> bool {
-        use kube::Error::{FromUtf8, ReadEvents};
-        matches!(self, Self::Unreadable(_) | Self::Transport(FromUtf8(_)))
-            || matches!(self, Self::Transport(ReadEvents(it)) if it.kind() == ErrorKind::InvalidData)
+    /// A proxy on the way may answer with plain text.
+    pub(super) fn refused(code: u16, body: &[u8]) -> Self {
+        let as_text = |_| Status::failure(String::from_utf8_lossy(body).trim(), "").with_code(code);
+        Self::Answered(serde_json::from_slice(body).unwrap_or_else(as_text).boxed())
+    }
+
+    /// Whether a watch cannot go on: its version has expired, or a restored server has yet to reach it.
+    pub(crate) fn has_lost_place(&self) -> bool {
+        matches!(self, Self::Unreadable(_))
+            || matches!(self, Self::Answered(it) if it.code == 410 || it.message.contains("Too large resource version"))
     }
 
     /// A 404 for an object names it. One for a resource that is not served names nothing.

@@ -3,16 +3,21 @@
 //! namespace, the most urgent step of the oldest job goes first.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jobferry_core::Urgency;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-/// Enough to keep a distant server busy, and few enough not to lengthen its queues.
+/// Enough to keep a near server busy, and few enough not to lengthen its queues.
 const TURNS_PER_NAMESPACE: usize = 8;
 /// Beyond this, only a namespace that holds no turn gets one.
 const TURNS: usize = 32;
+/// A server gets that many again for each of these in a round trip, up to eight times as many.
+const NEAR: Duration = Duration::from_millis(20);
+const MOST_TIMES: usize = 8;
+/// The shortest of so many probes is the distance. A busy server answers some of them at once.
+const PROBES: usize = 4;
 
 /// With a number that no other waiting origin has.
 pub(crate) type Rank = (Urgency, u64);
@@ -23,6 +28,7 @@ pub(crate) struct FairQueue(Mutex<State>);
 #[derive(Default)]
 struct State {
     taken: usize,
+    round_trips: VecDeque<Duration>,
     /// Only those that hold a turn. So does every namespace that has a waiting.
     namespaces: HashMap<Arc<str>, Share>,
     /// The namespaces that have a waiting.
@@ -46,8 +52,9 @@ impl FairQueue {
         rank: Rank,
     ) -> Result<Turn, oneshot::Receiver<Turn>> {
         let (state, namespace) = (&mut *self.0.lock(), Arc::<str>::from(namespace));
+        let times = state.times();
         let share = state.namespaces.entry(namespace.clone()).or_default();
-        if share.may_grow(state.taken) {
+        if share.may_grow(state.taken, times) {
             (share.taken, state.taken) = (share.taken + 1, state.taken + 1);
             return Ok(Turn(Some((self.clone(), namespace))));
         }
@@ -69,6 +76,17 @@ impl FairQueue {
         turn.filter(|turn| turn.is_at(self)).map_or_else(|| self.enter(namespace, rank), Ok)
     }
 
+    pub(super) fn note_round_trip(&self, time: Duration) {
+        let round_trips = &mut self.0.lock().round_trips;
+        round_trips.push_front(time);
+        round_trips.truncate(PROBES);
+    }
+
+    /// Whether several origins are writing.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.0.lock().taken >= TURNS_PER_NAMESPACE / 2
+    }
+
     pub(crate) async fn wait(self: &Arc<Self>, namespace: &str, rank: Rank) -> Option<Turn> {
         match self.enter(namespace, rank) {
             Ok(turn) => Some(turn),
@@ -78,12 +96,18 @@ impl FairQueue {
 }
 
 impl Share {
-    fn may_grow(&self, taken_by_all: usize) -> bool {
-        self.taken == 0 || (self.taken < TURNS_PER_NAMESPACE && taken_by_all < TURNS)
+    fn may_grow(&self, taken_by_all: usize, times: usize) -> bool {
+        self.taken == 0
+            || (self.taken < TURNS_PER_NAMESPACE * times && taken_by_all < TURNS * times)
     }
 }
 
 impl State {
+    fn times(&self) -> usize {
+        let shortest = self.round_trips.iter().min().copied().unwrap_or_default();
+        (1 + shortest.div_duration_f32(NEAR) as usize).min(MOST_TIMES)
+    }
+
     /// Takes back one of `namespace`'s turns, and tells who gets one for it.
     fn pass_on(&mut self, namespace: &Arc<str>) -> Option<(Arc<str>, oneshot::Sender<Turn>)> {
         let share = self.namespaces.get_mut(namespace)?;
@@ -92,9 +116,10 @@ impl State {
         if share.taken == 0 && share.waiting.is_empty() {
             self.namespaces.remove(namespace);
         }
+        let times = self.times();
         let position = self.rotation.iter().position(|it| match is_left_without {
             true => it == namespace,
-            false => self.namespaces.get(it).is_some_and(|share| share.may_grow(self.taken)),
+            false => self.namespaces.get(it).is_some_and(|share| share.may_grow(self.taken, times)),
         });
         let next = self.rotation.remove(position?)?;
         let share = self.namespaces.get_mut(&next)?;
@@ -152,6 +177,17 @@ mod tests {
         drop(turns);
         let state = fair_queue.0.lock();
         assert!(state.taken == 0 && state.namespaces.is_empty() && state.rotation.is_empty());
+    }
+
+    #[test]
+    fn a_distant_server_has_more_turns_and_one_that_is_only_sometimes_slow_does_not() {
+        let turns = |probes: &[u64]| {
+            let fair_queue = Arc::new(FairQueue::default());
+            probes.iter().for_each(|it| fair_queue.note_round_trip(Duration::from_millis(*it)));
+            fill(&fair_queue, "burst").len()
+        };
+        let probes: [&[_]; 4] = [&[110], &[5000], &[900, 2, 900], &[2, 50, 50, 50, 50]];
+        assert_eq!(probes.map(turns), [48, 64, 8, 24]);
     }
 
     #[test]

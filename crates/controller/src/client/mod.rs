@@ -15,5 +15,5 @@ pub(crate) use self::discovery::{DISCOVERY_INTERVAL, Served};
 pub(crate) use self::error::CallError;
 pub(crate) use self::error::CallResult;
 pub(crate) use self::fair_queue::{FairQueue, Turn};
-pub(crate) use self::object::SlimObject;
+pub(crate) use self::object::{Identified, Identity, SlimObject, Unparsed};
 pub(crate) use self::server::{CALL_DEADLINE, Server};

@@ -1,17 +1,45 @@
 //! Reads objects without the field lists in `managedFields`, which are half of what a server sends.
 
-use std::borrow::Cow;
-
 use jobferry_core::{Labels, Object};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
-use kube::Resource;
-use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta, TypeMeta};
+
+use kube::core::{ObjectMeta, TypeMeta};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+use super::error::{CallError, CallResult};
+use super::unparsable;
+
 #[derive(Clone, Debug)]
 pub(crate) struct SlimObject(pub Object);
+
+/// An object's text. Each of our writes comes back twice, and only the first is worth parsing.
+pub(crate) struct Unparsed(pub(super) String);
+
+/// Reading it allocates nothing.
+#[derive(Deserialize)]
+pub(crate) struct Identified<'a> {
+    #[serde(borrow)]
+    pub metadata: Identity<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Identity<'a> {
+    pub uid: &'a str,
+    pub resource_version: &'a str,
+}
+
+impl Unparsed {
+    pub(crate) fn identity(&self) -> Option<Identity<'_>> {
+        serde_json::from_str(&self.0).ok().map(|Identified { metadata }| metadata)
+    }
+
+    pub(crate) fn parse(&self) -> CallResult<Object> {
+        unparsable::parse(&self.0).map(|SlimObject(object)| object).map_err(CallError::Unreadable)
+    }
+}
 
 #[derive(Default, Deserialize)]
 struct SlimMetadata(#[serde(with = "Metadata")] ObjectMeta);
@@ -82,35 +110,6 @@ impl<'de> Visitor<'de> for Fields {
         }
         let types = api_version.zip(kind).map(|(api_version, kind)| TypeMeta { api_version, kind });
         Ok(SlimObject(Object { types, metadata: metadata.0, data: Value::Object(data) }))
-    }
-}
-
-impl Resource for SlimObject {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        Object::kind(resource)
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        Object::group(resource)
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        Object::version(resource)
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        Object::plural(resource)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.0.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.0.metadata
     }
 }
 

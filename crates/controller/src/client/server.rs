@@ -1,22 +1,26 @@
 //! Calls to one API server. Every call has a deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use http::{Method, header};
+use http::{Method, Response, header};
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
+use kube::client::Body;
 use kube::core::{ApiResource, ObjectList};
 use kube::{Client, Config, Resource};
-use serde::de::DeserializeOwned;
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::connection;
+use super::discovery::Discovered;
 use super::error::{CallError, CallResult};
 use super::fair_queue::FairQueue;
-use super::object::SlimObject;
+use super::object::{SlimObject, Unparsed};
 use super::unparsable;
 use crate::metrics::Metrics;
 
@@ -25,6 +29,7 @@ pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 /// Counted per server, so a hung worker uses up no one else's share.
 const CALLS_IN_FLIGHT: usize = 32;
+const IDLE_AFTER: Duration = Duration::from_secs(60);
 const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
@@ -36,6 +41,9 @@ pub(crate) struct Server {
     permits: Arc<Semaphore>,
     closed: CancellationToken,
     metrics: Arc<Metrics>,
+    /// When it last had a write, or a job.
+    active_at: Arc<Mutex<Instant>>,
+    pub(super) discovered: Arc<Mutex<Option<Discovered>>>,
 }
 
 impl Server {
@@ -51,8 +59,19 @@ impl Server {
             fair_queue: Arc::default(),
             permits,
             closed: CancellationToken::new(),
+            active_at: Arc::new(Instant::now().into()),
+            discovered: Arc::default(),
             metrics,
         })
+    }
+
+    pub(crate) fn note_activity(&self) {
+        *self.active_at.lock() = Instant::now();
+    }
+
+    /// Whether it is a worker that has had nothing to do for a while, and so is asked less often.
+    pub(crate) fn is_idle(&self) -> bool {
+        !self.name.is_empty() && self.active_at.lock().elapsed() > IDLE_AFTER
     }
 
     /// The same server, for calls that must not wait behind the others.
@@ -73,22 +92,26 @@ impl Server {
         target: &Target,
         write: &Request,
     ) -> CallResult<Option<Object>> {
+        self.write_unparsed(target, write).await?.map(|answer| answer.parse()).transpose()
+    }
+
+    pub(crate) async fn write_unparsed(
+        &self,
+        target: &Target,
+        write: &Request,
+    ) -> CallResult<Option<Unparsed>> {
+        self.note_activity();
         let (method, path, body) = match write {
-            Request::Create(object) => (Method::POST, collection_path(target), object.to_string()),
-            Request::Replace(object) => (Method::PUT, path(target), object.to_string()),
-            Request::Patch(patch) => (Method::PATCH, path(target), json!(patch).to_string()),
-            Request::PatchStatus(patch) => {
-                (Method::PATCH, path(target) + "/status", json!(patch).to_string())
-            }
+            Request::Create(object) => (Method::POST, collection_path(target), text(object)),
+            Request::Replace(object) => (Method::PUT, path(target), text(object)),
+            Request::Patch(patch) => (Method::PATCH, path(target), text(patch)),
+            Request::PatchStatus(patch) => (Method::PATCH, path(target) + "/status", text(patch)),
             Request::PatchSubresource(name, patch) => {
-                (Method::PATCH, format!("{}/{name}", path(target)), json!(patch).to_string())
+                (Method::PATCH, format!("{}/{name}", path(target)), text(patch))
             }
             Request::CreateSubresource(name, object) => {
                 let path = format!("{}/{name}", path(target));
-                return self
-                    .call::<Value>(Method::POST, &path, object.to_string())
-                    .await
-                    .map(|_| None);
+                return self.call_for_text(Method::POST, &path, text(object)).await.map(|_| None);
             }
             Request::Delete { uid, foreground } => {
                 let policy = if *foreground { "Foreground" } else { "Background" };
@@ -100,7 +123,7 @@ impl Server {
                     .await;
             }
         };
-        self.call(method, &path, body).await.map(|SlimObject(object)| Some(object))
+        self.call_for_text(method, &path, body).await.map(|text| Some(Unparsed(text)))
     }
 
     async fn delete(
@@ -108,9 +131,9 @@ impl Server {
         target: &Target,
         uid: &str,
         mut options: Value,
-    ) -> CallResult<Option<Object>> {
+    ) -> CallResult<Option<Unparsed>> {
         options["preconditions"] = json!({ "uid": uid });
-        self.call::<Value>(Method::DELETE, &path(target), options.to_string()).await.map(|_| None)
+        self.call_for_text(Method::DELETE, &path(target), options.to_string()).await.map(|_| None)
     }
 
     /// What the server would store of a new `object`.
@@ -155,7 +178,10 @@ impl Server {
 
     /// Does not wait for a permit: a busy worker is not a dead one.
     pub(crate) async fn probe(&self) -> CallResult<()> {
-        self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await.map(drop)
+        let began = Instant::now();
+        self.send(Method::GET, "/readyz", String::new(), PROBE_DEADLINE).await?;
+        self.fair_queue.note_round_trip(began.elapsed());
+        Ok(())
     }
 
     async fn call<T: DeserializeOwned>(
@@ -164,10 +190,32 @@ impl Server {
         path: &str,
         body: String,
     ) -> CallResult<T> {
-        let _permit = self.permits.acquire().await;
         // Parsed here because kube logs a body that it cannot parse, and that may be a Secret.
-        let text = self.send(method, path, body, CALL_DEADLINE).await?;
-        unparsable::parse(&text).map_err(CallError::Unreadable)
+        unparsable::parse(&self.call_for_text(method, path, body).await?)
+            .map_err(CallError::Unreadable)
+    }
+
+    async fn call_for_text(&self, method: Method, path: &str, body: String) -> CallResult<String> {
+        let _permit = self.permits.acquire().await;
+        self.send(method, path, body, CALL_DEADLINE).await
+    }
+
+    /// For an answer whose headers matter, or whose body is long. `within` is for its start.
+    pub(crate) async fn respond(
+        &self,
+        request: http::request::Builder,
+        within: Duration,
+    ) -> CallResult<Response<Body>> {
+        let request = request.body(Body::empty()).map_err(kube::Error::HttpError)?;
+        let opened = async {
+            let response = self.client.send(request).await?;
+            if response.status().as_u16() < 400 {
+                return Ok(response);
+            }
+            let code = response.status().as_u16();
+            Err(CallError::refused(code, &response.into_body().collect_bytes().await?))
+        };
+        tokio::time::timeout(within, opened).await.map_err(|_| CallError::TimedOut(within))?
     }
 
     /// Fails the calls that still wait for a permit.
@@ -204,6 +252,10 @@ impl Server {
         self.metrics.count_call(&self.name, method.as_str(), outcome);
         answer
     }
+}
+
+fn text(body: &impl Serialize) -> String {
+    serde_json::to_string(body).unwrap_or_default()
 }
 
 fn collection_path(target: &Target) -> String {

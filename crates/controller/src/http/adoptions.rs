@@ -6,14 +6,14 @@ use std::sync::Arc;
 use axum::{Json, body::Bytes, extract::State, http::StatusCode};
 use futures::{StreamExt, stream};
 use jobferry_api::view::{Adoption, AdoptionList, AdoptionRequest, AdoptionState};
-use jobferry_core::{Copy, NotAdopted, Origin, Step, Unclaimed};
+use jobferry_core::{Copy, NotAdopted, Step, Unclaimed};
 use serde_json::Value;
 
 use super::views::{self, Refusal, Views};
 use crate::client::CallResult;
-use crate::informer::cache;
+use crate::informer::{StoredOrigin, cache};
 use crate::manager::Manager;
-use crate::workers::{Fleet, remote};
+use crate::workers::Fleet;
 
 const WRITES_AT_ONCE: usize = 16;
 
@@ -66,7 +66,8 @@ pub(super) async fn find(
     let (checkpoints, origins) = (manager.checkpoints.read().await?, origins_by_address(manager));
     let mut found = Vec::new();
     for (address, namesakes) in &unclaimed {
-        let origin = origins.get(&**address);
+        let origin = origins.get(&**address).and_then(|stored| stored.load());
+        let origin = origin.as_ref();
         let record = origin.and_then(|origin| manager.dispatch(origin.uid()));
         for copy in namesakes {
             let dispatch = copy.origin_uid().and_then(|uid| manager.dispatch(uid));
@@ -96,15 +97,15 @@ fn unclaimed_copies(manager: &Manager, fleet: &Fleet) -> BTreeMap<Arc<str>, Vec<
     let mut by_address = BTreeMap::<_, Vec<_>>::new();
     for (origin_uid, stored) in fleet.remotes.values().flat_map(|remote| remote.all_copies()) {
         if manager.origins.get_all(&origin_uid).is_empty() {
-            by_address.entry(stored.header.1.clone()).or_default().extend(stored.load());
+            by_address.entry(stored.header.address.clone()).or_default().extend(stored.load());
         }
     }
     by_address
 }
 
-fn origins_by_address(manager: &Manager) -> HashMap<String, Origin> {
-    let origins = manager.origins.keys().into_iter().filter_map(|uid| manager.origin(&uid));
-    origins.map(|origin| (remote::address(&origin.target()), origin)).collect()
+fn origins_by_address(manager: &Manager) -> HashMap<Box<str>, StoredOrigin> {
+    let origins = manager.origins.keys().into_iter().flat_map(|uid| manager.origins.get_all(&uid));
+    origins.map(|origin| (origin.header.address.clone(), origin)).collect()
 }
 
 fn describe(copy: &Copy, objection: Option<NotAdopted>, is_ours: bool) -> Adoption {

@@ -55,7 +55,7 @@ fn count_jobs(manager: &Manager) -> HashMap<[String; 3], i64> {
         let (origin, dispatch) =
             (manager.origins.get_all(&uid).pop()?, manager.dispatches.get(&uid)?);
         let (worker, reason) = (&dispatch.header.worker, dispatch.header.reason?);
-        Some([manager.pool_label(&origin.header.1), worker, reason.as_str()].map(Into::into))
+        Some([manager.pool_label(&origin.header.pool), worker, reason.as_str()].map(Into::into))
     };
     let mut counts = HashMap::new();
     for labels in manager.dispatches.keys().into_iter().filter_map(labels) {

@@ -8,7 +8,7 @@ use jobferry_core::{Object, Request, Target};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::client::{CallResult, Server};
+use crate::client::{CallResult, Identity, Server, Unparsed};
 
 /// Reduces an object to the key that it is found by and what is kept of it, or leaves it out.
 type Trim<T> = Arc<dyn Fn(Object) -> Option<(String, T)> + Send + Sync>;
@@ -16,6 +16,8 @@ type Listener<T> = Arc<dyn Fn(&str, Option<&T>, Option<&T>) + Send + Sync>;
 
 pub(crate) struct Cache<T> {
     state: Mutex<State<T>>,
+    /// Held until the listener has heard of a change, so that it hears of them in order.
+    changing: Mutex<()>,
     trim: Trim<T>,
     /// Told the key, the old value and the new, after each change.
     listener: Listener<T>,
@@ -29,6 +31,8 @@ struct State<T> {
     by_key: BTreeSet<(Arc<str>, Arc<str>)>,
     /// The highest resourceVersion that the watch has delivered.
     watched: u64,
+    /// The highest that an answer has.
+    answered: u64,
     /// Changes with every list; `None` during one.
     epoch: Option<Epoch>,
     /// A write of ours that the watch has yet to deliver.
@@ -55,6 +59,9 @@ pub(crate) struct Listing<T> {
 pub(crate) trait WriteThrough: Send + Sync {
     fn epoch(&self) -> Option<Epoch>;
 
+    /// Whether the watch has delivered this version, or a later one.
+    fn has_passed(&self, answer: &Unparsed) -> bool;
+
     /// Takes the answer to a write that was sent in `epoch`, unless the watch has overtaken it.
     fn remember(&self, epoch: Epoch, object: Object);
 }
@@ -67,8 +74,10 @@ pub(crate) async fn write_through(
     request: &Request,
 ) -> CallResult<()> {
     let cache = cache.and_then(|cache| Some((cache.epoch()?, cache)));
-    if let Some((object, (epoch, cache))) = server.write(target, request).await?.zip(cache) {
-        cache.remember(epoch, object);
+    if let Some((answer, (epoch, cache))) = server.write_unparsed(target, request).await?.zip(cache)
+        && !cache.has_passed(&answer)
+    {
+        cache.remember(epoch, answer.parse()?);
     }
     Ok(())
 }
@@ -80,6 +89,7 @@ impl<T: Clone + 'static> Cache<T> {
     ) -> Self {
         Self {
             state: State::empty(),
+            changing: Mutex::default(),
             trim: Arc::new(trim),
             listener: Arc::new(listener),
             on_delete: None,
@@ -112,7 +122,13 @@ impl<T: Clone + 'static> Cache<T> {
     /// An empty cache that trims alike and tells the same listener.
     pub(crate) fn sibling(&self) -> Self {
         let (listener, on_delete) = (self.listener.clone(), self.on_delete.clone());
-        Self { state: State::empty(), trim: self.trim.clone(), listener, on_delete }
+        Self {
+            state: State::empty(),
+            changing: Mutex::default(),
+            trim: self.trim.clone(),
+            listener,
+            on_delete,
+        }
     }
 
     /// The newest object under `key`.
@@ -136,12 +152,21 @@ impl<T: Clone + 'static> Cache<T> {
         self.state.lock().awaited.map(|(_, since)| since)
     }
 
+    pub(super) fn expects_echo(&self) -> bool {
+        let state = self.state.lock();
+        state.answered > state.watched
+    }
+
+    /// Tells whether an event only repeats the answer to a write of ours, and so needs no parsing.
+    pub(super) fn take_echo(&self, Identity { uid, resource_version }: &Identity) -> bool {
+        let (mut state, version) =
+            (self.state.lock(), resource_version.parse().unwrap_or(u64::MAX));
+        version <= state.version_of(uid) && !state.advance(uid, version)
+    }
+
     pub(crate) fn apply(&self, object: Object) {
-        let (uid, version) = identify(&object);
-        let is_echo = self.state.lock().version_of(&uid) == version;
-        // Most events repeat the answer to a write of ours, which has been trimmed already.
-        let entry = if is_echo { None } else { self.entry(&uid, version, object) };
-        self.change(uid, entry, |state, uid| state.advance(uid, version) && !is_echo);
+        let (uid, version, entry) = self.prepare(object);
+        self.change(uid, entry, |state, uid| state.advance(uid, version));
     }
 
     /// The listener hears of the object's last state, and then that it is gone.
@@ -156,7 +181,7 @@ impl<T: Clone + 'static> Cache<T> {
 
     pub(crate) fn begin_list(&self) -> Listing<T> {
         let mut state = self.state.lock();
-        (state.epoch, state.awaited) = (None, None);
+        (state.epoch, state.awaited, state.answered) = (None, None, 0);
         Listing { entries: HashMap::new(), highest: 0 }
     }
 
@@ -183,14 +208,11 @@ impl<T: Clone + 'static> Cache<T> {
 
     fn prepare(&self, object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
         let (uid, version) = identify(&object);
-        let entry = self.entry(&uid, version, object);
+        let entry = (self.trim)(object).map(|(key, value)| {
+            let key = if *key == *uid { uid.clone() } else { key.into() };
+            Entry { key, version, value }
+        });
         (uid, version, entry)
-    }
-
-    fn entry(&self, uid: &Arc<str>, version: u64, object: Object) -> Option<Entry<T>> {
-        let (key, value) = (self.trim)(object)?;
-        let key = if *key == **uid { uid.clone() } else { key.into() };
-        Some(Entry { key, version, value })
     }
 
     fn change(
@@ -199,6 +221,7 @@ impl<T: Clone + 'static> Cache<T> {
         new: Option<Entry<T>>,
         is_news: impl FnOnce(&mut State<T>, &str) -> bool,
     ) {
+        let _changing = self.changing.lock();
         let old = {
             let mut state = self.state.lock();
             if !is_news(&mut state, &uid) {
@@ -223,6 +246,12 @@ impl<T: Clone + Send + 'static> WriteThrough for Cache<T> {
         self.state.lock().epoch
     }
 
+    fn has_passed(&self, answer: &Unparsed) -> bool {
+        let version = answer.identity().and_then(|it| it.resource_version.parse().ok());
+        let _changing = self.changing.lock();
+        version.is_some_and(|version| self.state.lock().watched >= version)
+    }
+
     fn remember(&self, epoch: Epoch, object: Object) {
         let (uid, version, entry) = self.prepare(object);
         let is_watched = entry.is_some();
@@ -231,16 +260,17 @@ impl<T: Clone + Send + 'static> WriteThrough for Cache<T> {
                 state.epoch == Some(epoch) && version > state.watched.max(state.version_of(uid));
             if is_ahead && is_watched {
                 state.awaited.get_or_insert((version, Instant::now()));
+                state.answered = state.answered.max(version);
             }
             is_ahead
         });
     }
 }
 
-impl<T> State<T> {
+impl<T: Clone> State<T> {
     fn empty() -> Mutex<Self> {
         let (by_uid, by_key) = Default::default();
-        Mutex::new(Self { by_uid, by_key, watched: 0, epoch: None, awaited: None })
+        Mutex::new(Self { by_uid, by_key, watched: 0, answered: 0, epoch: None, awaited: None })
     }
 
     fn entries(&self, key: &str) -> impl Iterator<Item = &Entry<T>> {
@@ -261,6 +291,12 @@ impl<T> State<T> {
     }
 
     fn replace(&mut self, uid: Arc<str>, new: Option<Entry<T>>) -> Option<Entry<T>> {
+        if let Some((old, Entry { version, value, .. })) =
+            self.by_uid.get_mut(&uid).zip(new.as_ref()).filter(|(old, new)| old.key == new.key)
+        {
+            let new = Entry { key: old.key.clone(), version: *version, value: value.clone() };
+            return Some(std::mem::replace(old, new));
+        }
         let old = self.by_uid.remove(&uid);
         if let Some(old) = &old {
             self.by_key.remove(&(old.key.clone(), uid.clone()));
@@ -322,6 +358,20 @@ mod tests {
         assert!(cache.awaiting_since().is_some());
         cache.apply(object("a", 3));
         assert!(cache.awaiting_since().is_none());
+    }
+
+    #[test]
+    fn only_an_event_that_repeats_an_answer_is_left_unparsed() {
+        let (cache, _) = cache();
+        cache.remember(relist(&cache, &[("a", 1), ("b", 2)]), object("a", 4));
+        let is_echo = |uid, resource_version| cache.take_echo(&Identity { uid, resource_version });
+        assert!(
+            !is_echo("b", "3")
+                && !is_echo("a", "5")
+                && !is_echo("a", "other")
+                && cache.expects_echo()
+        );
+        assert!(is_echo("a", "4") && !cache.expects_echo() && cache.awaiting_since().is_none());
     }
 
     #[test]

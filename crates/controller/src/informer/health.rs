@@ -81,11 +81,6 @@ impl HealthTracker {
         });
     }
 
-    /// We have ended the watch ourselves, so the next may begin at once.
-    pub(crate) fn interrupted(&self) {
-        self.state.lock().accepted_at = None;
-    }
-
     /// One dropped connection is routine. Returns how long to wait before the next try.
     pub(crate) fn failed(&self, error: &CallError) -> Duration {
         let mut state = self.state.lock();

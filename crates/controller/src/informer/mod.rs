@@ -2,15 +2,17 @@
 
 pub(crate) mod cache;
 mod health;
+mod packed;
 mod reflector;
 pub(crate) mod restart;
-pub(crate) mod stored;
+pub(crate) mod storable;
+mod stored;
 mod watch;
 mod watch_set;
 
 pub(crate) use self::cache::{Cache, WriteThrough};
 pub(crate) use self::health::Health;
 pub(crate) use self::reflector::Scope;
-pub(crate) use self::stored::{StoredCopy, StoredDispatch, StoredOrigin};
+pub(crate) use self::storable::{StoredCopy, StoredDispatch, StoredOrigin};
 pub(crate) use self::watch::{Watch, Watcher};
 pub(crate) use self::watch_set::WatchSet;

@@ -1,24 +1,35 @@
-//! Lists and watches one scope into a cache, and starts again when that fails or hangs.
+//! Lists and watches one scope into a cache, and starts again when that fails or hangs. kube's watcher
+//! would parse every event, also the echo of each write of ours, and fail on an object that it cannot.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::TryStreamExt;
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
 use jiff::Timestamp;
-use kube::{Api, Client, core::ApiResource};
-use kube_runtime::watcher::{self, Event};
+use jobferry_core::Object;
+use kube::Resource;
+use kube::core::{ApiResource, ListMeta, Status};
+use serde::Deserialize;
+use tokio::io::AsyncBufReadExt;
 use tokio::time::Instant;
+use tokio_util::io::StreamReader;
 
-use super::{cache::Cache, cache::Listing, health::HealthTracker};
-use crate::client::{CALL_DEADLINE, CallError, Server, SlimObject, unparsable};
+use super::{cache::Cache, health::HealthTracker};
+use crate::client::{
+    CALL_DEADLINE, CallError, CallResult, Identified, Server, SlimObject, unparsable,
+};
 
 /// A watch that has not delivered our own write in this time has gone silent.
 const ECHO_DEADLINE: Duration = Duration::from_secs(15);
 /// A server starts a watch without doing any work for it.
 const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
-/// The server ends a watch after this many seconds, which also bounds a silent one.
-const WATCH_SECONDS: u32 = 60;
+/// The server ends a watch after this time, which also bounds a silent one.
+const WATCH_FOR: Duration = Duration::from_secs(60);
+const WATCH_IDLE_WORKER_FOR: Duration = Duration::from_secs(600);
+const PAGE_SIZE: &str = "500";
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scope {
@@ -39,133 +50,196 @@ impl Scope {
     }
 }
 
+#[derive(Deserialize)]
+struct Page {
+    metadata: ListMeta,
+    items: Option<Vec<SlimObject>>,
+}
+
+#[derive(Deserialize)]
+struct Event<T> {
+    r#type: Change,
+    object: T,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+struct Reflector<'a, T> {
+    server: &'a Server,
+    scope: &'a Scope,
+    cache: &'a Cache<T>,
+    tracker: &'a Arc<HealthTracker>,
+    /// Where the next watch goes on from. Without it, a list comes first.
+    version: Option<String>,
+}
+
 pub(super) async fn run<T: Clone + 'static>(
     server: &Server,
     scope: &Scope,
     cache: &Cache<T>,
     tracker: &Arc<HealthTracker>,
 ) {
-    let mut client = observing(server.client.clone(), tracker.clone(), scope.is_metadata_only);
-    let mut is_tolerating = false;
-    let config = watcher::Config {
-        label_selector: scope.labels.clone(),
-        field_selector: scope.fields.clone(),
-        timeout: Some(WATCH_SECONDS),
-        ..watcher::Config::default()
-    };
-    let start = |client: &Client| {
-        let api: Api<SlimObject> = match &scope.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &scope.resource),
-            None => Api::all_with(client.clone(), &scope.resource),
-        };
-        watcher::watcher(api, config.clone()).boxed()
-    };
-    let mut events = start(&client);
-    let mut listing = None;
+    let mut reflector = Reflector { server, scope, cache, tracker, version: None };
     loop {
-        let error = tokio::select! {
-            biased;
-            Some(event) = events.next() => match event.map_err(cause) {
-                Ok(event) => {
-                    if catch_unwind(AssertUnwindSafe(|| feed(cache, &mut listing, event))).is_err() {
-                        tracing::error!(resource = scope.resource.plural, "an object caused a panic");
-                    }
-                    continue;
-                }
-                Err(error) => error,
-            },
-            waited = stalled(cache, listing.is_some()) => {
-                events = start(&client);
-                CallError::TimedOut(waited)
-            }
+        let result = match reflector.version.clone() {
+            Some(version) => reflector.watch(&version).await,
+            None => reflector.list().await,
         };
-        if error.is_unreadable() && !std::mem::replace(&mut is_tolerating, true) {
-            tracker.interrupted();
-            client = unparsable::tolerating(client);
-            events = start(&client);
-            continue;
+        if let Err(error) = result {
+            reflector.version.take_if(|_| error.has_lost_place());
+            tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
+            tokio::time::sleep(tracker.failed(&error)).await;
         }
-        if error.code() == Some(410) {
-            // kube lists again only if the expiry comes as an event, and a proxy may make it a status.
-            events = start(&client);
-        }
-        tracing::debug!(worker = &*server.name, resource = scope.resource.plural, %error, "watch failed");
-        tokio::time::sleep(tracker.failed(&error)).await;
     }
 }
 
-fn feed<T: Clone + 'static>(
-    cache: &Cache<T>,
-    listing: &mut Option<Listing<T>>,
-    event: Event<SlimObject>,
-) {
-    match event {
-        Event::Apply(SlimObject(object)) => cache.apply(object),
-        Event::Delete(SlimObject(object)) => cache.delete(object),
-        Event::Init => *listing = Some(cache.begin_list()),
-        Event::InitApply(SlimObject(object)) if let Some(list) = listing => {
-            cache.list(list, object)
+impl<T: Clone + 'static> Reflector<'_, T> {
+    async fn list(&mut self) -> CallResult<()> {
+        let (mut listing, mut token) = (self.cache.begin_list(), String::new());
+        loop {
+            let page = tokio::time::timeout(CALL_DEADLINE, self.page(&token)).await;
+            let Page { metadata, items } =
+                page.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
+            for SlimObject(object) in items.unwrap_or_default() {
+                self.confined(|| self.cache.list(&mut listing, object));
+            }
+            token = metadata.continue_.unwrap_or_default();
+            if token.is_empty() {
+                self.confined(|| self.cache.finish_list(listing));
+                self.version = Some(metadata.resource_version.unwrap_or_default());
+                return Ok(());
+            }
         }
-        Event::InitDone if let Some(list) = listing.take() => cache.finish_list(list),
-        Event::InitApply(_) | Event::InitDone => {}
+    }
+
+    async fn page(&self, token: &str) -> CallResult<Page> {
+        let request = self.request("List", &[("limit", PAGE_SIZE), ("continue", token)]);
+        let (head, body) = self.server.respond(request, CALL_DEADLINE).await?.into_parts();
+        *self.tracker.listed_at.lock() = date(&head.headers).unwrap_or_else(Timestamp::now);
+        let body = body.collect_bytes().await?;
+        unparsable::parse(&String::from_utf8_lossy(&body)).map_err(CallError::Unreadable)
+    }
+
+    /// Ends well when the watch has had its time.
+    async fn watch(&mut self, version: &str) -> CallResult<()> {
+        if self.tracker.has_just_begun() {
+            return Err(kube::Error::Service("the server ends the watch at once".into()).into());
+        }
+        let length = if self.server.is_idle() { WATCH_IDLE_WORKER_FOR } else { WATCH_FOR };
+        let seconds = length.as_secs().to_string();
+        let query = [
+            ("watch", "true"),
+            ("timeoutSeconds", &seconds),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+        ];
+        let body =
+            self.server.respond(self.request("", &query), ACCEPT_DEADLINE).await?.into_body();
+        self.tracker.clone().accepted();
+        let mut lines = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        let (overdue, silent) = (overdue(self.server, length), misses_echo(self.cache));
+        let read = async {
+            let mut line = Vec::new();
+            // A connection that is cut may leave half a line.
+            while lines.read_until(b'\n', &mut line).await.is_ok() && line.ends_with(b"\n") {
+                self.feed(&String::from_utf8_lossy(&line))?;
+                line.clear();
+            }
+            Ok(())
+        };
+        tokio::select! {
+            biased;
+            ended = read => ended,
+            () = overdue => Ok(()),
+            () = silent => {
+                self.version = None;
+                Err(CallError::TimedOut(ECHO_DEADLINE))
+            }
+        }
+    }
+
+    fn feed(&mut self, line: &str) -> CallResult<()> {
+        if self.cache.expects_echo()
+            && let Ok(Event {
+                r#type: Change::Added | Change::Modified,
+                object: Identified { metadata },
+            }) = serde_json::from_str(line)
+            && self.cache.take_echo(&metadata)
+        {
+            self.version = Some(metadata.resource_version.into());
+            return Ok(());
+        }
+        let Event { r#type, object: SlimObject(object) } =
+            unparsable::parse(line).map_err(CallError::Unreadable)?;
+        if r#type == Change::Error {
+            return Err(CallError::Answered(
+                Status::deserialize(object.data).map_err(CallError::Unreadable)?.boxed(),
+            ));
+        }
+        self.version = object.metadata.resource_version.clone().or(self.version.take());
+        match r#type {
+            Change::Added | Change::Modified => self.confined(|| self.cache.apply(object)),
+            Change::Deleted => self.confined(|| self.cache.delete(object)),
+            Change::Bookmark | Change::Error => {}
+        }
+        Ok(())
+    }
+
+    /// One bad object must not stop the others.
+    fn confined(&self, change: impl FnOnce()) {
+        if catch_unwind(AssertUnwindSafe(change)).is_err() {
+            tracing::error!(resource = self.scope.resource.plural, "an object caused a panic");
+        }
+    }
+
+    /// The answer's kind ends in `suffix`.
+    fn request(&self, suffix: &str, query: &[(&str, &str)]) -> http::request::Builder {
+        let Scope { resource, namespace, labels, fields, is_metadata_only } = self.scope;
+        let selectors = [("labelSelector", labels), ("fieldSelector", fields)];
+        let selectors = selectors.into_iter().filter_map(|(key, it)| Some((key, it.as_deref()?)));
+        let query = query.iter().copied().filter(|(_, value)| !value.is_empty()).chain(selectors);
+        let query = serde_urlencoded::to_string(Vec::from_iter(query)).unwrap_or_default();
+        let accept = match is_metadata_only {
+            true => format!("application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"),
+            false => "application/json".into(),
+        };
+        let path = Object::url_path(resource, namespace.as_deref());
+        http::Request::get(format!("{path}?{query}")).header(header::ACCEPT, accept)
     }
 }
 
-/// Ends when a list has hung, or the watch has gone silent. kube reports neither.
-async fn stalled<T: Clone + 'static>(cache: &Cache<T>, is_listing: bool) -> Duration {
-    if is_listing {
-        tokio::time::sleep(CALL_DEADLINE).await;
-        return CALL_DEADLINE;
+/// Ends when the server should have ended the watch, or would have if it had been busy at its start.
+fn overdue(server: &Server, length: Duration) -> impl Future<Output = ()> {
+    let ends = Instant::now() + length;
+    async move {
+        tokio::time::sleep(WATCH_FOR + ACCEPT_DEADLINE).await;
+        while server.is_idle() && Instant::now() < ends + ACCEPT_DEADLINE {
+            tokio::time::sleep(ACCEPT_DEADLINE).await;
+        }
     }
+}
+
+async fn misses_echo<T: Clone + 'static>(cache: &Cache<T>) {
     loop {
         let since = cache.awaiting_since().map_or_else(Instant::now, Instant::from_std);
         tokio::time::sleep_until(since + ECHO_DEADLINE).await;
         if cache.awaiting_since().is_some_and(|since| since.elapsed() >= ECHO_DEADLINE) {
-            return ECHO_DEADLINE;
+            return;
         }
     }
 }
 
-/// kube's watcher says nothing when a watch is established, so its requests are observed here.
-fn observing(client: Client, tracker: Arc<HealthTracker>, is_metadata_only: bool) -> Client {
-    let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
-        let (client, tracker) = (client.clone(), tracker.clone());
-        async move {
-            let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
-            if is_watch && tracker.has_just_begun() {
-                return Err("the server ends the watch at once".into());
-            }
-            if is_metadata_only {
-                let list = if is_watch { "" } else { "List" };
-                let accept =
-                    format!("application/json;as=PartialObjectMetadata{list};g=meta.k8s.io;v=v1");
-                request.headers_mut().insert(http::header::ACCEPT, accept.parse()?);
-            }
-            let deadline = if is_watch { ACCEPT_DEADLINE } else { CALL_DEADLINE };
-            let response = tokio::time::timeout(deadline, client.send(request)).await??;
-            if is_watch && response.status().is_success() {
-                tracker.accepted();
-            } else if response.status().is_success() {
-                *tracker.listed_at.lock() = date(response.headers()).unwrap_or_else(Timestamp::now);
-            }
-            Ok::<_, tower::BoxError>(response)
-        }
-    });
-    Client::new(service, "default")
-}
-
-fn date(headers: &http::HeaderMap) -> Option<Timestamp> {
-    let text = headers.get(http::header::DATE)?;
+fn date(headers: &HeaderMap) -> Option<Timestamp> {
+    let text = headers.get(header::DATE)?;
     jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()
-}
-
-fn cause(error: watcher::Error) -> CallError {
-    use watcher::Error::*;
-    match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
-        WatchError(status) => CallError::Answered(status),
-        other @ NoResourceVersion => kube::Error::Service(other.into()).into(),
-    }
 }
 
 #[cfg(test)]
@@ -174,6 +248,7 @@ mod tests {
 
     use axum::body::Body;
     use k8s_openapi::api::core::v1::Pod;
+    use kube::Client;
 
     use super::*;
     use crate::{informer::Health, informer::Watcher, metrics::Metrics};

@@ -1,68 +1,144 @@
-//! Origins, copies and Dispatches are cached as what was parsed from them and their JSON text. The
-//! whole of one as a tree would take ten times the memory.
+//! How origins, copies and Dispatches are cached. The few that have been used lately stay parsed, so
+//! a job that is starting or ending is parsed once for each change. The rest are compressed JSON, in
+//! a twentieth of the memory.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
-use jobferry_api::Dispatch;
-use jobferry_core::{Copy, Object, Origin, Summary};
-use serde::Serialize;
-use serde_json::Value;
+use parking_lot::Mutex;
 
-use crate::client::SlimObject;
+use super::packed::Packed;
 
-static PLACEHOLDER: LazyLock<Arc<Object>> = LazyLock::new(|| {
-    Arc::new(Object { types: None, metadata: Default::default(), data: Value::Null })
-});
+const MOST_PARSED_BYTES: usize = 12 << 20;
+/// Also bounds those that have been replaced since, whose places are still taken.
+const MOST_PARSED: usize = 4096;
 
-pub(crate) struct Stored<Header> {
-    pub header: Header,
-    json: Box<[u8]>,
+/// Oldest first.
+static PARSED: Mutex<VecDeque<Weak<dyn Pack>>> = Mutex::new(VecDeque::new());
+static PARSED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) trait Storable: Clone + Send + 'static {
+    /// What is known of it without parsing.
+    type Header: Send + Sync;
+
+    fn to_json(&self) -> serde_json::Result<String>;
+
+    fn from_json(header: &Self::Header, json: &[u8]) -> Option<Self>;
+
+    /// About how much memory it takes.
+    fn bytes(&self) -> usize;
 }
 
-/// With its pool.
-pub(crate) type StoredOrigin = Arc<Stored<(Origin, Box<str>)>>;
-/// With its kind, namespace and name.
-pub(crate) type StoredCopy = Arc<Stored<(Copy, Arc<str>)>>;
-pub(crate) type StoredDispatch = Arc<Stored<Summary>>;
-
-fn store<Header>(header: Header, whole: &impl Serialize) -> Option<Arc<Stored<Header>>> {
-    // Copies the text, since shrinking a buffer in place would leave holes in the heap.
-    Some(Arc::new(Stored { header, json: serde_json::to_vec(whole).ok()?.as_slice().into() }))
+pub(crate) struct Stored<T: Storable> {
+    pub header: T::Header,
+    forms: Mutex<Forms<T>>,
 }
 
-pub(crate) fn origin(mut origin: Origin) -> Option<StoredOrigin> {
-    let pool = origin.pool().into();
-    let object = std::mem::replace(&mut origin.object, PLACEHOLDER.clone());
-    store((origin, pool), &object)
+/// It has at least one of them.
+struct Forms<T> {
+    parsed: Option<Box<Parsed<T>>>,
+    packed: Option<Packed>,
 }
 
-pub(crate) fn copy(mut copy: Copy, address: Arc<str>) -> Option<StoredCopy> {
-    let object = std::mem::replace(&mut copy.object, PLACEHOLDER.clone());
-    store((copy, address), &object)
+struct Parsed<T> {
+    value: T,
+    bytes: usize,
 }
 
-pub(crate) fn dispatch(dispatch: &Dispatch) -> Option<StoredDispatch> {
-    store(Summary::of(dispatch), dispatch)
-}
+impl<T: Storable> Stored<T> {
+    pub(crate) fn new(header: T::Header, value: T) -> Arc<Self> {
+        let stored = Arc::new(Self {
+            header,
+            forms: Forms { parsed: Some(Parsed::new(value)), packed: None }.into(),
+        });
+        stored.take_place(MOST_PARSED_BYTES);
+        stored
+    }
 
-impl Stored<(Origin, Box<str>)> {
-    pub(crate) fn load(&self) -> Option<Origin> {
-        let mut origin = self.header.0.clone();
-        origin.object = serde_json::from_slice::<SlimObject>(&self.json).ok()?.0.into();
-        Some(origin)
+    pub(crate) fn if_parsed(&self) -> Option<T> {
+        Some(self.forms.lock().parsed.as_ref()?.value.clone())
+    }
+
+    pub(crate) fn load(self: &Arc<Self>) -> Option<T> {
+        let mut forms = self.forms.lock();
+        if let Some(parsed) = &forms.parsed {
+            return Some(parsed.value.clone());
+        }
+        let value = T::from_json(&self.header, &forms.packed.as_ref()?.json()?)?;
+        forms.parsed = Some(Parsed::new(value.clone()));
+        drop(forms);
+        // A decision holds the scheduler's lock, so it leaves most packing to the watches.
+        self.take_place(MOST_PARSED_BYTES + MOST_PARSED_BYTES / 8);
+        Some(value)
+    }
+
+    /// Among the parsed, from which the oldest then have to go.
+    fn take_place(self: &Arc<Self>, most_bytes: usize) {
+        PARSED.lock().push_back(Arc::downgrade(self) as _);
+        let surplus = || {
+            let mut parsed = PARSED.lock();
+            let is_full =
+                parsed.len() > MOST_PARSED || PARSED_BYTES.load(Ordering::Relaxed) > most_bytes;
+            parsed.pop_front_if(|_| is_full)
+        };
+        std::iter::from_fn(surplus).filter_map(|oldest| oldest.upgrade()).for_each(|it| it.pack());
     }
 }
 
-impl Stored<(Copy, Arc<str>)> {
-    pub(crate) fn load(&self) -> Option<Copy> {
-        let mut copy = self.header.0.clone();
-        copy.object = serde_json::from_slice::<SlimObject>(&self.json).ok()?.0.into();
-        Some(copy)
+trait Pack: Send + Sync {
+    fn pack(&self);
+}
+
+impl<T: Storable> Pack for Stored<T> {
+    fn pack(&self) {
+        let Forms { parsed, packed } = &mut *self.forms.lock();
+        *packed = packed.take().or_else(|| Packed::new(parsed.as_ref()?.value.to_json().ok()?));
+        parsed.take_if(|_| packed.is_some());
     }
 }
 
-impl Stored<Summary> {
-    pub(crate) fn load(&self) -> Option<Arc<Dispatch>> {
-        serde_json::from_slice(&self.json).ok()
+impl<T: Storable> Parsed<T> {
+    fn new(value: T) -> Box<Self> {
+        let bytes = value.bytes();
+        PARSED_BYTES.fetch_add(bytes, Ordering::Relaxed);
+        Box::new(Self { value, bytes })
+    }
+}
+
+impl<T> Drop for Parsed<T> {
+    fn drop(&mut self) {
+        PARSED_BYTES.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Storable for String {
+        type Header = ();
+
+        fn to_json(&self) -> serde_json::Result<String> {
+            serde_json::to_string(self)
+        }
+
+        fn from_json((): &(), json: &[u8]) -> Option<Self> {
+            serde_json::from_slice(json).ok()
+        }
+
+        fn bytes(&self) -> usize {
+            self.len()
+        }
+    }
+
+    #[test]
+    fn only_the_latest_stay_parsed_and_the_others_load_as_they_were() {
+        let value = |number: usize| number.to_string().repeat(MOST_PARSED_BYTES * 2 / 5);
+        let all = Vec::from_iter((0..4).map(|number| Stored::new((), value(number))));
+        let parsed = || Vec::from_iter(all.iter().map(|it| it.forms.lock().parsed.is_some()));
+        assert_eq!(parsed(), [false, false, true, true]);
+        assert_eq!(all[0].load(), Some(value(0)));
+        assert_eq!(parsed(), [true, false, false, true]);
     }
 }

@@ -87,8 +87,8 @@ impl Checkpointer {
         let object = json!({ "apiVersion": self.lease.resource.api_version, "kind": "Lease", "metadata": metadata });
         let request =
             if lease.is_some() { Request::Replace(object) } else { Request::Create(object) };
-        *written =
-            Written { lease: self.server.write(&self.lease, &request).await?, stamp: Some(stamp) };
+        let answer = self.server.write(&self.lease, &request).await?;
+        *written = Written { lease: answer, stamp: Some(stamp) };
         Ok(())
     }
 }

@@ -11,15 +11,19 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::informer::{Cache, StoredDispatch, StoredOrigin, stored};
+use crate::informer::{Cache, StoredDispatch, StoredOrigin, storable};
 use crate::workqueue::{Notification, SchedulerLock, WorkQueue};
 
 pub(super) fn origins(kind: Arc<Kind>, queue: Arc<WorkQueue>) -> Cache<StoredOrigin> {
     let trim = move |object| {
         let origin = Origin::if_opted_in(&kind, object)?;
-        Some((origin.uid().into(), stored::origin(origin)?))
+        Some((origin.uid().into(), storable::origin(origin)))
     };
-    Cache::new(trim, move |uid, _, _| queue.wake(uid))
+    Cache::new(trim, move |uid, old, new| {
+        let [old, new] = [old, new].map(|stored| stored?.if_parsed());
+        new.zip(old).inspect(|(new, old)| new.keep_digests_of(old));
+        queue.wake(uid);
+    })
 }
 
 pub(super) fn workloads(queue: Arc<WorkQueue>) -> Cache<Admission> {
@@ -31,12 +35,14 @@ pub(super) fn dispatches(
     youngest_deleted: Arc<Mutex<Option<Time>>>,
 ) -> Cache<StoredDispatch> {
     let trim = |object| {
-        let dispatch: Dispatch = parse(object).ok()?;
+        let dispatch = dispatch(object)
+            .inspect_err(|error| tracing::warn!(%error, "cannot read a Dispatch"))
+            .ok()?;
         let origin = &dispatch.spec.origin;
         // Only the Dispatch that holds the origin's lock is its record.
         let is_lock =
             dispatch.name_any() == jobferry_core::dispatch_name(&origin.name, &origin.uid);
-        is_lock.then(|| Some((origin.uid.clone(), stored::dispatch(&dispatch)?)))?
+        is_lock.then_some(origin.uid.clone()).map(|uid| (uid, storable::dispatch(dispatch)))
     };
     let told = queue.clone();
     let cache = Cache::new(trim, move |uid, old, new| {
@@ -48,6 +54,17 @@ pub(super) fn dispatches(
         queue.post(uid, departed.map(Notification::DispatchDeparted));
     });
     cache.on_delete(move |uid, last| told.post(uid, last.load().map(Notification::DispatchDeleted)))
+}
+
+/// Moves the metadata, which [`parse`] would take apart and put together again.
+fn dispatch(Object { metadata, mut data, .. }: Object) -> serde_json::Result<Dispatch> {
+    let (spec, status) = (data["spec"].take(), data["status"].take());
+    let metadata = ObjectMeta { managed_fields: None, ..metadata };
+    Ok(Dispatch {
+        metadata,
+        spec: serde_json::from_value(spec)?,
+        status: serde_json::from_value(status)?,
+    })
 }
 
 pub(super) fn pools(

@@ -1,20 +1,65 @@
 //! Events on origins. They are a courtesy: nothing waits for one, and a lost one is not repeated.
 
+use std::{sync::Arc, time::Duration};
+
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use jobferry_core::{Notice, Origin, Request, Target};
 use k8s_openapi::api::core::v1::Event;
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 use crate::client::Server;
 
-pub(crate) async fn publish(server: Server, origin: Origin, notice: Notice) {
-    let (namespace, name, kind) = (origin.namespace(), origin.name(), &origin.kind.resource.kind);
-    tracing::info!(kind, namespace, name, reason = notice.reason, "{}", notice.message);
+/// The job's own next write goes first.
+const DELAY: Duration = Duration::from_millis(100);
+/// As in Kubernetes' own clients, later ones are dropped.
+const MOST_WAITING: usize = 1000;
 
-    let mut event = notice.event(&origin.target(), origin.uid(), Timestamp::now());
-    event["metadata"] = json!({ "generateName": jobferry_core::dispatch_name(name, "") });
-    let events = Target::typed::<Event>(Some(namespace), "");
-    if let Err(error) = server.write(&events, &Request::Create(event)).await {
-        tracing::warn!(namespace, name, %error, "cannot publish an Event");
+/// Warnings go at once. The others go one at a time while jobs wait for the manager.
+pub(crate) struct Publisher {
+    server: Server,
+    places: Arc<Semaphore>,
+    one_at_a_time: Arc<Semaphore>,
+}
+
+impl Publisher {
+    pub(crate) fn new(server: Server) -> Self {
+        Self {
+            server,
+            places: Semaphore::new(MOST_WAITING).into(),
+            one_at_a_time: Semaphore::new(1).into(),
+        }
+    }
+
+    pub(super) fn publish(
+        &self,
+        origin: &Origin,
+        notice: &Notice,
+    ) -> impl Future<Output = ()> + use<> {
+        let (namespace, name, kind) =
+            (origin.namespace(), origin.name(), &origin.kind.resource.kind);
+        tracing::info!(kind, namespace, name, reason = notice.reason, "{}", notice.message);
+
+        let (about, uid, notice, now) =
+            (origin.target(), origin.uid().to_owned(), notice.clone(), Timestamp::now());
+        let (server, one_at_a_time) = (self.server.clone(), self.one_at_a_time.clone());
+        let place = (!notice.warning).then(|| self.places.clone().try_acquire_owned());
+        async move {
+            match place {
+                Some(Err(_)) => return,
+                Some(Ok(_)) => tokio::time::sleep(DELAY).await,
+                None => {}
+            }
+            let yields = !notice.warning && server.fair_queue.is_busy();
+            let _turn = OptionFuture::from(yields.then(|| one_at_a_time.acquire())).await;
+            let mut event = notice.event(&about, &uid, now);
+            event["metadata"] =
+                json!({ "generateName": jobferry_core::dispatch_name(&about.name, "") });
+            let events = Target::typed::<Event>(about.namespace.as_deref(), "");
+            if let Err(error) = server.write(&events, &Request::Create(event)).await {
+                tracing::warn!(namespace = about.namespace, name = about.name, %error, "cannot publish an Event");
+            }
+        }
     }
 }

@@ -57,7 +57,7 @@ impl Reconcile for MirrorReconciler {
         for (step, result) in steps.iter().zip(results) {
             state.step_ended(step, result, Timestamp::now());
         }
-        Next::Again
+        Next::Later
     }
 
     fn depth(&self) -> &IntGauge {
@@ -80,6 +80,7 @@ impl MirrorReconciler {
             _ => Vec::new(),
         };
         let plan = decide_mirrors(&snapshot, &mirrors, events, state);
+        item.pause(snapshot.pods.len(), None);
         item.has_steps.store(!plan.steps.is_empty(), Ordering::SeqCst);
         (snapshot.origin.is_some() || !mirrors.is_empty()).then_some(plan)
     }

@@ -11,6 +11,7 @@ use jobferry_core::Scheduler;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub(crate) use self::events::Publisher;
 pub(crate) use self::mirrors::MirrorReconciler;
 use crate::manager::{Leadership, Manager};
 use crate::metrics::Metrics;
@@ -24,6 +25,7 @@ pub(crate) struct Reconciler {
     pub queue: Arc<WorkQueue>,
     pub scheduler: Arc<SchedulerLock>,
     pub metrics: Arc<Metrics>,
+    pub events: Publisher,
     pub tasks: TaskTracker,
     pub stop: CancellationToken,
 }

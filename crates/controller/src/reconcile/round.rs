@@ -14,7 +14,7 @@ use jobferry_core::{
 };
 use prometheus::IntGauge;
 
-use super::{Reconciler, events, snapshots, snapshots::Reading};
+use super::{Reconciler, snapshots, snapshots::Reading};
 use crate::client::{CallError, Server, Turn};
 use crate::informer::cache;
 use crate::metrics::Busy;
@@ -23,6 +23,7 @@ use crate::workqueue::{Next, Reconcile, WorkItem};
 
 /// At once. Turns bound the rest, so writes wait for no permit that another namespace could hold.
 pub(super) const WRITES_PER_TURN: usize = 8;
+const WAIT_FOR_WATCH: Duration = Duration::from_millis(500);
 const SHORTEST_RENEWAL_GAP: Duration = Duration::from_secs(1);
 
 /// A decision, and what it was made from.
@@ -65,7 +66,7 @@ impl Reconcile for Reconciler {
                     &namespace,
                     (urgency, item.number),
                 ) {
-                    Ok(_turn) => round.take_steps(state).await,
+                    Ok(_turn) => return round.take_steps(state).await,
                     Err(place) => return Next::Queue(place, wake_at),
                 }
             }
@@ -91,12 +92,22 @@ impl Reconciler {
         // Noted before the leadership is looked at, so that a new leader misses no origin.
         item.has_steps.store(!plan.steps.is_empty(), Ordering::SeqCst);
         item.copy_changed_at.lock().take_if(|_| !plan.is_status_behind || !self.leadership.holds());
+        let until = |at: Timestamp| at.duration_since(snapshot.now).try_into().unwrap_or_default();
+        item.pause(snapshot.pods.len(), plan.renew_at.map(until));
         Round { reconciler: self, item, fleet, snapshot, plan }
     }
 }
 
 impl Round<'_> {
-    async fn take_steps(&mut self, state: &mut OriginState) {
+    /// Whether the steps tell how a job is getting on, and nothing has to follow them.
+    fn only_reports(&self) -> bool {
+        let reports =
+            |step: &Step| matches!(step.purpose, Purpose::WriteStatus | Purpose::WriteDispatch);
+        self.plan.steps.iter().all(reports)
+            && self.snapshot.copies.iter().all(|copy| !copy.has_ended())
+    }
+
+    async fn take_steps(&mut self, state: &mut OriginState) -> Next {
         let _busy = Busy::new(self.reconciler.depth());
         let renew_at = self.plan.renew_at;
         self.confirm(state).await;
@@ -104,7 +115,14 @@ impl Round<'_> {
             results = self.write_all() => results,
             never = Box::pin(self.renew_during(renew_at, state)) => match never {},
         };
+        let awaits_watch = results == [Ok(())] && self.plan.steps.iter().all(Step::awaits_watch);
         self.note(results, state);
+        match () {
+            // A decision before then would only want the same write again.
+            () if awaits_watch => Next::Sleep(Timestamp::now().checked_add(WAIT_FOR_WATCH).ok()),
+            () if self.only_reports() => Next::Later,
+            () => Next::Again,
+        }
     }
 
     /// Takes the steps that keep a lease. They wait neither for a turn nor for any other step.
@@ -200,7 +218,7 @@ impl Round<'_> {
         log(step, &self.snapshot.origin_uid, &result);
         if let (Ok(()), Some(notice), Some(origin)) = (&result, &step.notice, &self.snapshot.origin)
         {
-            tasks.spawn(events::publish(manager.server().clone(), origin.clone(), notice.clone()));
+            tasks.spawn(self.reconciler.events.publish(origin, notice));
         }
         result
     }

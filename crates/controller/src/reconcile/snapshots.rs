@@ -9,13 +9,13 @@ use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, api::ListParams, core::ApiResource};
 
 use crate::client::{CallError, CallResult};
-use crate::informer::Health;
+use crate::informer::{Health, storable};
 use crate::manager::{Manager, handlers};
-use crate::workers::{Fleet, remote};
+use crate::workers::Fleet;
 use crate::workqueue::WorkQueue;
 
 pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &str) -> Snapshot {
-    let remotes = || fleet.remotes.values();
+    let remotes = fleet.remotes_with(uid);
     let (admission, workloads) = manager.admission(uid);
     let mut snapshot = Snapshot {
         admission,
@@ -24,8 +24,8 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
         dispatches_deleted_until: manager.dispatches_deleted_until(),
         has_node: manager.node.is_some(),
         inventory: manager.dependencies.clone(),
-        copies: remotes().flat_map(|remote| remote.copies_of(uid)).collect(),
-        pods: remotes().flat_map(|remote| remote.pods.get_all(uid)).collect(),
+        copies: remotes.iter().flat_map(|remote| remote.copies_of(uid)).collect(),
+        pods: remotes.iter().flat_map(|remote| remote.pods.get_all(uid)).collect(),
         ..Snapshot::new(Timestamp::now(), manager.installation.clone(), uid, fleet.workers.clone())
     };
     set_origin(&mut snapshot, manager, manager.origin(uid));
@@ -38,12 +38,18 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
     }
     for key in former_pod_keys(&snapshot) {
         queue.subscriptions.add(uid, &key);
-        snapshot.pods.extend(remotes().flat_map(|remote| remote.pods.get_all(&key)));
+        snapshot
+            .pods
+            .extend(fleet.remotes_with(&key).iter().flat_map(|remote| remote.pods.get_all(&key)));
     }
     if let Some(origin) = snapshot.origin.as_ref().filter(|_| snapshot.needs_namesakes()) {
-        let address = remote::address(&origin.target());
+        let address = storable::address(&origin.target());
         queue.subscriptions.add(uid, &address);
-        snapshot.namesakes = remotes().filter_map(|remote| remote.copy_at(&address)).collect();
+        snapshot.namesakes = fleet
+            .remotes_with(&address)
+            .iter()
+            .filter_map(|remote| remote.copy_at(&address))
+            .collect();
     }
     examine_pods(&mut snapshot, fleet);
     snapshot

@@ -21,7 +21,7 @@ use crate::http::{Probes, Views, routes};
 use crate::informer::Health;
 use crate::manager::{Election, Leadership, Manager, kinds};
 use crate::metrics::Metrics;
-use crate::reconcile::Reconciler;
+use crate::reconcile::{Publisher, Reconciler};
 use crate::workers::{Connector, fleet};
 use crate::workqueue::{SchedulerLock, WorkItems, WorkQueue, task};
 
@@ -126,11 +126,22 @@ async fn start(
         kubeconfig_features: options.allow_kubeconfig,
         profile_providers: options.cluster_profile_provider,
         token_renewed_at: Mutex::default(),
+        locations: Arc::default(),
     });
     let ((view, fleet), tasks, stop) =
         (watch::channel(Arc::default()), tasks.clone(), stop.clone());
-    let reconciler =
-        Arc::new(Reconciler { manager, fleet, leadership, queue, scheduler, metrics, tasks, stop });
+    let events = Publisher::new(manager.server().clone());
+    let reconciler = Arc::new(Reconciler {
+        manager,
+        events,
+        fleet,
+        leadership,
+        queue,
+        scheduler,
+        metrics,
+        tasks,
+        stop,
+    });
     let origins =
         reconcile_origins(&reconciler, election, api_listener.map(|it| it.0), items, node);
     let Reconciler { scheduler, manager, .. } = &*reconciler;

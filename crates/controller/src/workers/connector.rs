@@ -6,6 +6,7 @@ use jobferry_api::SecretKey;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::locations::Locations;
 use super::{credentials::Feature, profile::Provider};
 use crate::manager::{Leadership, Manager};
 use crate::metrics::Metrics;
@@ -18,6 +19,7 @@ pub(crate) struct Connector {
     pub queue: Arc<WorkQueue>,
     pub scheduler: Arc<SchedulerLock>,
     pub metrics: Arc<Metrics>,
+    pub locations: Arc<Locations>,
     pub kubeconfig_features: Vec<Feature>,
     pub profile_providers: Vec<Provider>,
     /// By worker. It outlasts sessions, since a renewal may begin one.

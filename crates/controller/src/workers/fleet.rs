@@ -12,6 +12,7 @@ use kube::ResourceExt;
 use tokio::sync::watch;
 
 use super::connector::{Connector, Settings};
+use super::locations::Locations;
 use super::remote::Remote;
 use super::session::{Session, SessionState};
 use super::status::Observed;
@@ -27,6 +28,8 @@ pub(crate) struct Fleet {
     pub workers: Arc<[Worker]>,
     /// Those that are Ready, by name.
     pub remotes: BTreeMap<String, Arc<Remote>>,
+    by_number: HashMap<u32, Arc<Remote>>,
+    locations: Arc<Locations>,
 }
 
 /// By the UID of the WorkerCluster.
@@ -43,7 +46,9 @@ pub(crate) async fn run(connector: Arc<Connector>, view: watch::Sender<Arc<Fleet
         let remotes =
             observed.iter().filter_map(|it| Some((it.worker.name.clone(), it.remote.clone()?)));
         let workers = observed.iter().map(|it| it.worker.clone()).collect();
-        let fleet = Arc::new(Fleet { workers, remotes: remotes.collect() });
+        let by_number = remotes.clone().map(|(_, it)| (it.location.number, it)).collect();
+        let locations = connector.locations.clone();
+        let fleet = Arc::new(Fleet { workers, remotes: remotes.collect(), by_number, locations });
         scheduler.update(|scheduler| {
             scheduler.set_fleet(&fleet.workers);
             view.send_replace(fleet.clone());
@@ -171,6 +176,14 @@ fn announce(connector: &Connector, old: &Fleet, new: &Fleet) {
 }
 
 impl Fleet {
+    /// Those that may have copies or pods under this key, in the order of their names.
+    pub(crate) fn remotes_with(&self, key: &str) -> Vec<&Remote> {
+        let found = self.locations.of(key).into_iter().filter_map(|it| self.by_number.get(&it));
+        let mut found = Vec::from_iter(found.map(|remote| &**remote));
+        found.sort_by_key(|remote| &remote.watcher.server.name);
+        found
+    }
+
     pub(crate) fn worker(&self, name: &str) -> Option<&Worker> {
         let position = self.workers.binary_search_by(|worker| worker.name.as_str().cmp(name));
         self.workers.get(position.ok()?)

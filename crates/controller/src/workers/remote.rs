@@ -3,18 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::{sync::Arc, time::Instant};
 
-use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Step, Target};
+use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Step};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use super::capacity::CapacityWatches;
 use super::connector::{Connector, Settings};
+use super::locations::Location;
 use super::warnings::Warnings;
 use crate::client::{Served, Server};
 use crate::dependencies::{Dependencies, Side};
 use crate::informer::{
-    Cache, Health, Scope, StoredCopy, Watch, WatchSet, Watcher, WriteThrough, stored,
+    Cache, Health, Scope, StoredCopy, Watch, WatchSet, Watcher, WriteThrough, storable,
 };
 use crate::metrics::Lifetime;
 use crate::workqueue::{Notification, WorkQueue};
@@ -23,6 +24,7 @@ pub(crate) struct Remote {
     pub watcher: Watcher,
     copies: WatchSet<Arc<Kind>, StoredCopy>,
     by_name: ByName,
+    pub(super) location: Arc<Location>,
     pub pods: Watch<Arc<Pod>>,
     pub dependencies: Arc<Dependencies>,
     pub lifetime: Mutex<Lifetime>,
@@ -44,15 +46,22 @@ impl Remote {
         let watcher = Watcher { confined_to, ..Watcher::new(server) };
         let manager_id = &manager.installation.manager_id;
         let labels = Some(Kind::made_pod_labels());
+        let location = connector.locations.join();
         let trim = if manager.node.is_some() { Pod::trim_for_mirror } else { Pod::trim };
-        let pods =
-            pods(watcher.server.name.clone(), trim, manager.installation.clone(), queue.clone());
+        let pods = pods(
+            watcher.server.name.clone(),
+            trim,
+            manager.installation.clone(),
+            location.clone(),
+            queue.clone(),
+        );
         let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
         dependencies.prepare(&ApiResource::erase::<core::Namespace>(&()));
         let capacity = || CapacityWatches::start(&watcher, manager_id.clone(), scheduler);
         Self {
             copies: WatchSet::default(),
             by_name: ByName::default(),
+            location,
             pods: watcher.start(Scope { labels, ..Scope::of::<core::Pod>() }, pods),
             dependencies,
             lifetime: lifetime.into(),
@@ -166,29 +175,35 @@ impl Remote {
             let copy = Copy::new(&worker, &kind, object)?;
             let is_ours = copy.is_of(&installation) && copy.is_genuine();
             let origin_uid = if is_ours { copy.origin_uid()? } else { "" }.into();
-            let address = address(&copy.target()).into();
-            Some((origin_uid, stored::copy(copy, address)?))
+            Some((origin_uid, storable::copy(copy, &worker)))
         };
-        let (by_name, queue) = (self.by_name.clone(), self.queue.clone());
+        let (by_name, location, queue) =
+            (self.by_name.clone(), self.location.clone(), self.queue.clone());
         Cache::new(trim, move |uid, old, new| {
             let Some(copy) = new.or(old) else { return };
-            let ((_, address), mut by_name) = (&copy.header, by_name.lock());
+            let (address, mut by_name) = (&copy.header.address, by_name.lock());
             if new.is_some() {
                 by_name.insert(address.clone(), copy.clone());
             } else if by_name.get(address).is_some_and(|known| Arc::ptr_eq(known, copy)) {
                 by_name.remove(address);
             }
             drop(by_name);
+            [uid, address].iter().for_each(|key| location.note(key, old, new));
             queue.wake_subscribers(address);
             match new {
                 _ if uid.is_empty() => {}
                 Some(_) => {
-                    if copy.header.0.is_finished_pod()
+                    if copy.header.is_finished_pod
                         && let Some(finished) = copy.load()
                     {
                         queue.post(uid, Some(Notification::CopyFinished(finished.into())));
                     }
-                    queue.post(uid, Some(Notification::CopyChanged(Instant::now())));
+                    let post = if copy.header.has_ended {
+                        WorkQueue::post
+                    } else {
+                        WorkQueue::post_routine
+                    };
+                    post(&queue, uid, Some(Notification::CopyChanged(Instant::now())));
                 }
                 None => queue.post(uid, copy.load().map(Box::new).map(Notification::CopyDeparted)),
             }
@@ -196,18 +211,15 @@ impl Remote {
     }
 }
 
-/// Copies by [`address`].
+/// Copies by their addresses.
 type ByName = Arc<Mutex<HashMap<Arc<str>, StoredCopy>>>;
-
-pub(crate) fn address(Target { resource, namespace, name }: &Target) -> String {
-    format!("copies/{}/{}/{name}", resource.plural, namespace.as_deref().unwrap_or_default())
-}
 
 /// Other managers' pods are kept too, since an adopted copy's keep their labels.
 fn pods(
     worker: Arc<str>,
     trim: fn(&str, &Object) -> Option<Pod>,
     installation: Arc<Installation>,
+    location: Arc<Location>,
     queue: Arc<WorkQueue>,
 ) -> Cache<Arc<Pod>> {
     let trim = move |object| {
@@ -215,11 +227,12 @@ fn pods(
         Some((installation.pod_key(pod.manager_id(), pod.origin_uid()), Arc::new(pod)))
     };
     Cache::on_change(trim, move |key, old, new| {
+        location.note(key, old, new);
         let departed = || old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted);
         let is_ours = new.or(old).is_some_and(|pod| pod.origin_uid() == key);
         let adopters = queue.subscriptions.origins(key);
         for uid in adopters.iter().map(|uid| &**uid).chain(is_ours.then_some(key)) {
-            queue.post(uid, departed());
+            queue.post_routine(uid, departed());
         }
     })
 }

@@ -22,6 +22,9 @@ use crate::informer::restart;
 use crate::metrics::Lifetime;
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+/// Each call carries a token, and these are most of the traffic to an idle worker.
+const IDLE_PROBE_INTERVAL: Duration = Duration::from_secs(30);
+const IDLE_DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(super) struct SessionState {
@@ -229,7 +232,7 @@ impl SessionTask {
     ) -> Infallible {
         let mut wanted = self.connector.manager.kinds.subscribe();
         let mut next_discovery = Instant::now() + DISCOVERY_INTERVAL;
-        let (mut has_started, mut has_changed) = (false, true);
+        let (mut has_started, mut has_changed, mut discovered_at) = (false, true, Instant::now());
         loop {
             if std::mem::replace(&mut has_changed, true) {
                 remote.dependencies.reconsider(&served);
@@ -255,7 +258,14 @@ impl SessionTask {
                 () = remote.watcher.changed.notified() => {}
                 Ok(()) = wanted.changed() => {}
                 () = tokio::time::sleep_until(next_discovery) => {
-                    let changed = remote.watcher.server.discover().await.ok().filter(|now| *now != served);
+                    let (server, mut changed) = (&remote.watcher.server, None);
+                    if !self.connector.scheduler.read(|scheduler| scheduler.is_idle(&self.worker)) {
+                        server.note_activity();
+                    }
+                    if !server.is_idle() || discovered_at.elapsed() >= IDLE_DISCOVERY_INTERVAL {
+                        discovered_at = Instant::now();
+                        changed = server.discover().await.ok().filter(|now| *now != served);
+                    }
                     self.connector.scheduler.read(|_| remote.dependencies.prune());
                     has_changed = changed.is_some();
                     served = changed.unwrap_or(served);
@@ -301,7 +311,11 @@ impl SessionTask {
 /// A failed probe is repeated at once, since one lost connection is not a lost worker.
 async fn probe_until_lost(server: &Server) -> CallError {
     loop {
+        let probed_at = Instant::now();
         tokio::time::sleep(PROBE_INTERVAL).await;
+        while server.is_idle() && probed_at.elapsed() < IDLE_PROBE_INTERVAL {
+            tokio::time::sleep(PROBE_INTERVAL).await;
+        }
         if server.probe().await.is_err()
             && let Err(error) = server.probe().await
         {

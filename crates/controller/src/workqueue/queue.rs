@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jobferry_api::Dispatch;
 use jobferry_core::{Copy, OriginState, Pod, PodRefusal};
@@ -12,6 +12,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use super::subscriptions::Subscriptions;
+
+/// A decision looks at every pod of its job. So routine news waits this long for each, which gives
+/// a job of any size the same small part of the controller's time.
+const PAUSE_PER_POD: Duration = Duration::from_micros(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// Timers are no finer.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
 pub(crate) struct WorkQueue {
     items: Mutex<HashMap<Arc<str>, Arc<WorkItem>>>,
@@ -32,6 +39,10 @@ pub(crate) struct WorkItem {
     wakeup: Notify,
     /// `None` while there is nothing unread.
     unread: Mutex<Option<Vec<Notification>>>,
+    /// Whether any of that is more than routine.
+    is_pressing: AtomicBool,
+    /// Until when routine news and timers wait.
+    paused_until: Mutex<Option<Instant>>,
     /// The oldest change to a copy that the origin's status may lack.
     pub copy_changed_at: Mutex<Option<Instant>>,
 }
@@ -63,6 +74,15 @@ impl WorkQueue {
     }
 
     pub(crate) fn post(&self, origin_uid: &str, notification: Option<Notification>) {
+        self.deliver(origin_uid, notification, true);
+    }
+
+    /// For what a job of many pods has much of: a pod's change, or a count's.
+    pub(crate) fn post_routine(&self, origin_uid: &str, notification: Option<Notification>) {
+        self.deliver(origin_uid, notification, false);
+    }
+
+    fn deliver(&self, origin_uid: &str, notification: Option<Notification>, is_pressing: bool) {
         let mut items = self.items.lock();
         let item = items.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
             let item = Arc::new(WorkItem {
@@ -74,9 +94,9 @@ impl WorkQueue {
             let _ = self.opened.send(item.clone());
             item
         });
-        item.deliver(notification);
+        item.deliver(notification, is_pressing);
         // The task that is woken last runs first, and a job's first mirror is the more urgent.
-        self.follower.iter().for_each(|follower| follower.wake(origin_uid));
+        self.follower.iter().for_each(|follower| follower.deliver(origin_uid, None, is_pressing));
     }
 
     pub(crate) fn wake_subscribers(&self, topic: &str) {
@@ -87,7 +107,10 @@ impl WorkQueue {
     pub(crate) fn wake_each(&self, is_concerned: impl Fn(&WorkItem) -> bool) {
         for queue in self.follower.as_deref().into_iter().chain([self]) {
             let items = queue.items.lock();
-            items.values().filter(|item| is_concerned(item)).for_each(|item| item.deliver(None));
+            items
+                .values()
+                .filter(|item| is_concerned(item))
+                .for_each(|item| item.deliver(None, true));
         }
     }
 
@@ -103,9 +126,32 @@ impl WorkQueue {
 }
 
 impl WorkItem {
-    pub(crate) fn deliver(&self, notification: Option<Notification>) {
-        self.unread.lock().get_or_insert_default().extend(notification);
-        self.wakeup.notify_one();
+    pub(crate) fn deliver(&self, notification: Option<Notification>, is_pressing: bool) {
+        let mut unread = self.unread.lock();
+        let is_first = unread.is_none();
+        unread.get_or_insert_default().extend(notification);
+        self.is_pressing.fetch_or(is_pressing, Ordering::SeqCst);
+        if is_first || is_pressing {
+            self.wakeup.notify_one();
+        }
+    }
+
+    /// After a decision about so many `pods`. The pause ends `at_most` from now.
+    pub(crate) fn pause(&self, pods: usize, at_most: Option<Duration>) {
+        let pause = PAUSE_PER_POD.saturating_mul(pods.try_into().unwrap_or(u32::MAX));
+        let pause = pause.min(LONGEST_PAUSE).min(at_most.unwrap_or(Duration::MAX));
+        *self.paused_until.lock() = (pause >= SHORTEST_PAUSE).then(|| Instant::now() + pause);
+    }
+
+    /// Ends with the pause, or with news that is pressing.
+    pub(super) async fn is_unpaused(&self) {
+        let Some(until) = *self.paused_until.lock() else { return };
+        let pressed = async {
+            while !self.is_pressing.load(Ordering::SeqCst) {
+                self.wakeup.notified().await;
+            }
+        };
+        let _ = tokio::time::timeout_at(until.into(), pressed).await;
     }
 
     /// The wakeup may be for news that has been read since.
@@ -117,7 +163,9 @@ impl WorkItem {
 
     /// Comes before a decision, so that later news calls for another.
     pub(crate) fn mark_read(&self) -> Vec<Notification> {
-        self.unread.lock().take().unwrap_or_default()
+        let mut unread = self.unread.lock();
+        self.is_pressing.store(false, Ordering::SeqCst);
+        unread.take().unwrap_or_default()
     }
 
     pub(crate) fn read_into(&self, state: &mut OriginState) {

@@ -18,6 +18,8 @@ const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
 
 pub(crate) enum Next {
     Again,
+    /// Likewise, once its pause is over.
+    Later,
     Sleep(Option<Timestamp>),
     /// Its server is busy. It decides anew when its turn comes, so it waits without a snapshot.
     Queue(oneshot::Receiver<Turn>, Option<Timestamp>),
@@ -80,6 +82,7 @@ async fn run<R: Reconcile>(
         let turn = match next {
             Next::Forget if queue.try_close(item) => return,
             Next::Again | Next::Forget => None,
+            Next::Later => stop.run_until_cancelled(item.is_unpaused()).await.and(None),
             Next::Sleep(wake_at) => wait(item, None, wake_at, stop).await,
             Next::Queue(place, wake_at) => {
                 let _busy = Busy::new(rounds.depth());
@@ -105,12 +108,20 @@ async fn wait(
     wake_at: Option<Timestamp>,
     stop: &CancellationToken,
 ) -> Option<Turn> {
-    let nap = wake_at.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+    let news = async {
+        item.is_unpaused().await;
+        let nap =
+            wake_at.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        tokio::select! {
+            biased;
+            () = item.has_changed() => {}
+            () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {}
+        }
+    };
     tokio::select! {
         biased;
         Some(turn) = OptionFuture::from(place) => turn.ok(),
-        () = item.has_changed() => None,
-        () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => None,
+        () = news => None,
         () = stop.cancelled() => None,
     }
 }
@@ -131,7 +142,7 @@ mod tests {
         }
 
         async fn round(&self, item: &WorkItem, (): &mut (), _: Option<Turn>) -> Next {
-            item.deliver(None);
+            item.deliver(None, true);
             assert!(self.0.swap(true, Ordering::Relaxed), "the first round panics");
             item.mark_read();
             Next::Forget
@@ -140,6 +151,22 @@ mod tests {
         fn depth(&self) -> &IntGauge {
             &self.1
         }
+    }
+
+    #[tokio::test]
+    async fn a_large_jobs_routine_news_waits_for_its_pause_and_other_news_does_not() {
+        let ((queue, mut items), stop) = (WorkQueue::new(None), CancellationToken::new());
+        queue.post_routine("origin", None);
+        let item = items.recv().await.unwrap();
+        let wakes = || wait(&item, None, None, &stop).now_or_never().is_some();
+        item.pause(1, None);
+        assert!(wakes());
+        item.pause(1_000_000, Some(Duration::ZERO));
+        assert!(wakes());
+        item.pause(1_000_000, None);
+        assert!(!wakes());
+        queue.wake("origin");
+        assert!(wakes());
     }
 
     #[tokio::test]
