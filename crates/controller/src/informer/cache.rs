@@ -229,14 +229,14 @@ impl<T: Clone + 'static> Cache<T> {
             }
             state.replace(uid, new.clone())
         };
-        if let Some(old) =
-            old.as_ref().filter(|old| new.as_ref().is_none_or(|new| new.key != old.key))
-        {
-            (self.listener)(&old.key, Some(&old.value), None);
+        // The new key comes first, so that there is no moment at which the object has neither.
+        let is_same_key = |old: &&Entry<T>| new.as_ref().is_some_and(|new| new.key == old.key);
+        if let Some(new) = &new {
+            let old = old.as_ref().filter(is_same_key);
+            (self.listener)(&new.key, old.map(|old| &old.value), Some(&new.value));
         }
-        if let Some(new) = new {
-            let old = old.filter(|old| old.key == new.key);
-            (self.listener)(&new.key, old.as_ref().map(|old| &old.value), Some(&new.value));
+        if let Some(old) = old.as_ref().filter(|old| !is_same_key(old)) {
+            (self.listener)(&old.key, Some(&old.value), None);
         }
     }
 }

@@ -83,8 +83,8 @@ impl Reconciler {
     /// The snapshot is taken under the scheduler's lock, which whoever wakes the unplaced origins
     /// takes too. So a change is either in the snapshot, or finds this origin among them.
     fn decide<'a>(&'a self, item: &'a WorkItem, state: &mut OriginState) -> Round<'a> {
-        self.queue.subscriptions.clear(&item.origin_uid);
         let (fleet, plan, snapshot) = self.scheduler.update(|scheduler| {
+            self.queue.subscriptions.clear(&item.origin_uid);
             let fleet = self.fleet.borrow().clone();
             let snapshot = snapshots::cached(&self.manager, &fleet, &self.queue, &item.origin_uid);
             (fleet, decide(&snapshot, state, scheduler), snapshot)

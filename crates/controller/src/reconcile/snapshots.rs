@@ -36,20 +36,17 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
     if let Some(Health::Failing { message, .. }) = node.map(|node| node.health()) {
         snapshot.node_fault = Some(message);
     }
+    if let Some(origin) = snapshot.origin.as_ref().filter(|_| snapshot.needs_namesakes()) {
+        let address = storable::address(&origin.target());
+        queue.subscriptions.add(uid, &address);
+        let remotes = fleet.remotes_with(&address);
+        snapshot.set_namesakes(remotes.iter().filter_map(|it| it.copy_at(&address)).collect());
+    }
     for key in former_pod_keys(&snapshot) {
         queue.subscriptions.add(uid, &key);
         snapshot
             .pods
             .extend(fleet.remotes_with(&key).iter().flat_map(|remote| remote.pods.get_all(&key)));
-    }
-    if let Some(origin) = snapshot.origin.as_ref().filter(|_| snapshot.needs_namesakes()) {
-        let address = storable::address(&origin.target());
-        queue.subscriptions.add(uid, &address);
-        snapshot.namesakes = fleet
-            .remotes_with(&address)
-            .iter()
-            .filter_map(|remote| remote.copy_at(&address))
-            .collect();
     }
     examine_pods(&mut snapshot, fleet);
     snapshot

@@ -17,7 +17,7 @@ pub(crate) struct Fleet<'a> {
     pub kept_pods: &'a [Arc<Pod>],
     /// Whether the owners of some of `pods` are still being looked up.
     pub has_unproved_pods: bool,
-    /// For an origin that has no attempt, or misses its copy: any manager's copies of its name.
+    /// For an unfinished origin with no copy on record: any manager's copies of its name.
     pub namesakes: &'a [Copy],
 }
 

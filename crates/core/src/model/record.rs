@@ -6,6 +6,10 @@ use jobferry_api::{
 use kube::ResourceExt;
 
 use super::copy::Copy;
+use crate::util::time;
+
+/// From the decision to open an attempt until its Dispatch exists, with a little for the two clocks.
+const SECONDS_TO_CREATE: i64 = 10;
 
 /// With no Dispatch, nothing is on record.
 #[derive(Clone, Copy)]
@@ -66,10 +70,14 @@ impl<'a> Record<'a> {
     /// Whether it has attempts, and has not come from a backup. Without its origin, it then shows
     /// that the origin was deleted.
     pub(crate) fn is_original(self) -> bool {
-        self.0.filter(|_| self.last().is_some()).is_some_and(|dispatch| {
-            let written_as = dispatch.annotations().get(keys::OWN_UID);
-            written_as.is_none() || written_as == dispatch.metadata.uid.as_ref()
-        })
+        let Some((dispatch, last)) = self.0.zip(self.last()) else { return false };
+        match dispatch.annotations().get(keys::OWN_UID) {
+            None => {
+                let latest = time::plus(last.placed_at.0, SECONDS_TO_CREATE);
+                dispatch.creation_timestamp().is_none_or(|created| created.0 <= latest)
+            }
+            written_as => written_as == dispatch.metadata.uid.as_ref(),
+        }
     }
 
     pub(crate) fn has(self, copy: &Copy) -> bool {

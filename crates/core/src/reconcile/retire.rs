@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jobferry_api::Dispatch;
 use serde_json::json;
 
 use super::{dispatch, snapshot::Snapshot};
 use crate::action::{Confirm, Purpose, Request, Step, Target};
-use crate::model::{Cause, Copy, Job, Origin, Record};
+use crate::model::{Cause, Copy, Job, Origin, Record, Serving, Worker};
 use crate::util::time;
 
 /// Deletes a finished origin when its time is up, which its operator does not do for a job that
@@ -64,7 +65,7 @@ pub(super) fn let_go(snapshot: &Snapshot, is_terminating: bool) -> Option<Step> 
     let worker = open.and_then(|attempt| fleet.worker_of(attempt));
     let copy = open.and_then(|attempt| fleet.copy_of(attempt));
     if let Some(worker) = worker
-        && copy.map_or(worker.link.is_connecting(), |copy| !copy.is_deleting())
+        && copy.map_or_else(|| will_show_copy(worker, dispatch), |copy| !copy.is_deleting())
     {
         let cause = Cause::AwaitingCleanup { worker: worker.name.clone(), is_brief: true };
         return dispatch::say(dispatch, &cause).filter(|_| copy.is_some());
@@ -85,6 +86,14 @@ pub(super) fn let_go(snapshot: &Snapshot, is_terminating: bool) -> Option<Step> 
             ..step
         }),
     }
+}
+
+/// Whether a copy that cannot be seen could appear with no sign that its worker was away.
+fn will_show_copy(worker: &Worker, dispatch: &Dispatch) -> bool {
+    let serving = worker.kinds.get(&Target::origin_of(dispatch).resource);
+    let is_unwatched = matches!(serving, Some(Serving::Unwatchable(_)));
+    worker.link.is_connecting()
+        || (worker.link.is_ready() && is_unwatched && !worker.spec.abandoned)
 }
 
 /// Whether its status still tells of our copy, and nothing else will correct it.

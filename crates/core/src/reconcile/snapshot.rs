@@ -52,7 +52,7 @@ pub struct Snapshot {
     pub kept_pods: Vec<Arc<Pod>>,
     /// Whether the owners of some of `pods` are still being looked up.
     pub has_unproved_pods: bool,
-    /// For an origin that has no attempt, or misses its copy: any manager's copies of its name.
+    /// For an unfinished origin with no copy on record: any manager's copies of its name.
     pub namesakes: Vec<Copy>,
 }
 
@@ -117,10 +117,24 @@ impl Snapshot {
         self.record().is_original() || self.opted_out.is_some() || self.is_terminating
     }
 
+    /// One may have become the origin's own since `copies` were read.
+    pub fn set_namesakes(&mut self, namesakes: Vec<Copy>) {
+        let is_adopted = |it: &&Copy| {
+            it.is_of(&self.installation)
+                && it.is_genuine()
+                && it.origin_uid() == Some(&self.origin_uid)
+                && self.copies.iter().all(|known| known.uid() != it.uid())
+        };
+        let adopted = Vec::from_iter(namesakes.iter().filter(is_adopted).cloned());
+        self.copies.extend(adopted);
+        self.namesakes = namesakes;
+    }
+
     /// Whether `namesakes` could bear on a decision.
     pub fn needs_namesakes(&self) -> bool {
         let misses_copy = |attempt| self.fleet().copy_of(attempt).is_none();
-        self.record().last().is_none() || self.open_attempt().is_some_and(misses_copy)
+        self.origin.as_ref().is_some_and(|it| !it.has_ended())
+            && self.open_attempt().is_none_or(misses_copy)
     }
 
     /// Those whose labels the pods of the origin's adopted copies have.

@@ -30,12 +30,12 @@ pub(crate) fn find(job: &Job, ours: &Installation) -> Option<Cause> {
 
 /// Whether `copy`, which is another origin's or another manager's, has done or does the origin's work.
 pub(super) fn precedes(copy: &Copy, origin: &Origin, record: Record, ours: &Installation) -> bool {
-    record.last().is_none()
-        && !(copy.is_of(ours) && copy.origin_uid() == Some(origin.uid()))
-        && copy.was_released()
-        && !copy.is_deleting()
-        && !ignores_predecessor(origin)
-        && edits::has_same_templates(origin, copy)
+    let is_same_job = || match copy.origin_uid() == Some(origin.uid()) {
+        // A snapshot has been restored under another id, and lacks this attempt.
+        true => !copy.is_of(ours) && record.lacks(copy),
+        false => record.last().is_none() && edits::has_same_templates(origin, copy),
+    };
+    copy.was_released() && !copy.is_deleting() && !ignores_predecessor(origin) && is_same_job()
 }
 
 pub(super) fn ignores_predecessor(origin: &Origin) -> bool {

@@ -67,6 +67,10 @@ fn a_copy_without_an_origin_is_deleted_only_if_no_restore_can_have_lost_that() {
         world.snapshot.dispatch = parse(merged(dispatch, json!({ "metadata": metadata })));
         world
     };
+    let mut created_late = with_dispatch("");
+    let metadata = json!({ "annotations": null, "creationTimestamp": time(600) });
+    created_late.snapshot.dispatch =
+        parse(merged(json!(created_late.snapshot.dispatch), json!({ "metadata": metadata })));
     let annotated = |key: &str, value| {
         orphan(4, 0).copy(json!({ "metadata": { "annotations": { key: value } } }))
     };
@@ -79,6 +83,7 @@ fn a_copy_without_an_origin_is_deleted_only_if_no_restore_can_have_lost_that() {
         ("seen to be deleted", seen_deleted(orphan(4, 0)), true),
         ("its Dispatch is left", with_dispatch("dispatch"), true),
         ("its Dispatch is from a backup", with_dispatch("earlier"), false),
+        ("or was backed up before its second write", created_late, false),
         ("never released", annotated(keys::STATE, json!("Inert")), true),
         ("of an earlier release", annotated(keys::STAMP, Value::Null), true),
     ] {
@@ -90,6 +95,10 @@ fn a_copy_without_an_origin_is_deleted_only_if_no_restore_can_have_lost_that() {
 fn a_deleted_origins_dispatch_stays_until_its_running_copy_is_being_deleted() {
     let mut world = World::job().running().without_origin();
     assert_eq!(world.purposes(), [DeleteCopy]);
+    let mut unwatched = worker("east", json!({}));
+    unwatched.kinds.values_mut().for_each(|it| *it = Serving::Unwatchable("forbidden".into()));
+    let mut blind = World::job().running().without_origin().without_copy().workers([unwatched]);
+    assert_eq!(blind.purposes(), []);
     let mut world = world.copy(json!({ "metadata": { "deletionTimestamp": time(10) } }));
     assert_eq!(world.step(WriteDispatch).unwrap().confirm, Confirm::Manager);
     assert_eq!(
@@ -106,6 +115,16 @@ fn a_later_attempt_than_the_snapshot_has_is_recorded_and_its_copy_runs_on() {
     let attempts = world.next_record()["attempts"].take();
     assert_eq!([&attempts[0]["outcome"], &attempts[1]["copyUID"]], ["Superseded", "later"]);
     assert!(world.step(DeleteCopy).is_none());
+}
+
+#[test]
+fn under_a_new_id_a_later_attempt_than_the_snapshot_has_holds_its_origin_until_it_is_adopted() {
+    let labels = json!({ keys::ATTEMPT: "2", keys::MANAGER_ID: "old" });
+    let mut world =
+        World::job().running().copy(json!({ "metadata": { "uid": "later", "labels": labels } }));
+    world.snapshot.drop_lookalikes();
+    assert_eq!(world.settled_record()["reason"], "PredecessorFound");
+    assert_eq!(world.adopted().next_record()["attempts"][1]["copyUID"], "later");
 }
 
 #[test]
