@@ -87,7 +87,9 @@ impl World {
             |team| self.jobs.iter().filter(|it| it.namespace == team).map(Job::cpus).sum::<u64>();
         assert!(cpus("b") <= LIMIT, "a team is past its limit");
         for job in &self.jobs {
-            let has_started = job.dispatch.current["status"]["attempts"].is_array();
+            // A Pod that was evicted in its turn has no Dispatch any more.
+            let has_started = job.dispatch.current["status"]["attempts"].is_array()
+                || job.workers.iter().any(|worker| worker.pods_started > 0);
             assert!(
                 job.victims().is_empty() || has_started,
                 "promise 13: a victim, and {} has not started",
