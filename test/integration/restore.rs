@@ -8,14 +8,17 @@ async fn lose_the_manager(s: &mut Scenario, copy_edit: Value) -> Value {
     let origin = s.submit(job("train")).await;
     let pod = s.east.running_pod(&origin).await;
     let dispatch = s.until_reason(&origin, "Running").await;
-    s.kill_controller();
-    s.manager
-        .edit(DISPATCHES, name(&dispatch), json!({ "metadata": { "finalizers": null } }))
-        .await;
-    s.manager.remove(JOBS, "train").await;
-    s.manager.until_none(DISPATCHES).await;
+    lose_origin_and(s, &dispatch).await;
     s.east.edit(JOBS, "train", copy_edit).await;
     pod
+}
+
+/// Both go while no controller runs.
+async fn lose_origin_and(s: &mut Scenario, dispatch: &Value) {
+    s.kill_controller();
+    s.manager.edit(DISPATCHES, name(dispatch), json!({ "metadata": { "finalizers": null } })).await;
+    s.manager.remove(JOBS, "train").await;
+    s.manager.until_none(DISPATCHES).await;
 }
 
 async fn is_braked(s: &Scenario, origin: &Value, pod: &Value) {
@@ -91,12 +94,7 @@ async fn in_the_same_cluster_a_copy_is_kept_before_its_origin_is_back_and_beside
     let origin = s.submit(job("train")).await;
     let mut dispatch = s.until_reason(&origin, "Running").await;
     let pod = s.east.running_pod(&origin).await;
-    s.kill_controller();
-    s.manager
-        .edit(DISPATCHES, name(&dispatch), json!({ "metadata": { "finalizers": null } }))
-        .await;
-    s.manager.remove(JOBS, "train").await;
-    s.manager.until_none(DISPATCHES).await;
+    lose_origin_and(&mut s, &dispatch).await;
     dispatch = dispatch.with(
         json!({ "metadata": { "uid": null, "resourceVersion": null, "ownerReferences": null } }),
     );

@@ -5,7 +5,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Context, decision, decision::Change, decision::Decision};
 use crate::action::Confirm;
-
 use crate::model::{Copy, Worker};
 use crate::rules::LostRecord;
 

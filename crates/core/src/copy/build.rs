@@ -45,14 +45,14 @@ pub(super) const GENERATED_LABELS: &[&str] = &[
 pub(super) fn portable(origin: &Origin) -> Value {
     let (kind, metadata) = (&origin.kind, &origin.object.metadata);
     let mut copy = json!({
-    "apiVersion": kind.resource.api_version,
-    "kind": kind.resource.kind,
-    "metadata": {
-        "name": origin.name(),
-        "namespace": origin.namespace(),
-        "labels": metadata.labels.clone().unwrap_or_default(),
-        "annotations": metadata.annotations.clone().unwrap_or_default(),
-    },
+        "apiVersion": kind.resource.api_version,
+        "kind": kind.resource.kind,
+        "metadata": {
+            "name": origin.name(),
+            "namespace": origin.namespace(),
+            "labels": metadata.labels.clone().unwrap_or_default(),
+            "annotations": metadata.annotations.clone().unwrap_or_default(),
+        },
     });
     copy["spec"] = origin.object.data["spec"].clone();
     // With a TTL, the worker could delete a result before it is read.

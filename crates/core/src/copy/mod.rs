@@ -8,7 +8,6 @@ pub(crate) mod edits;
 mod field_patch;
 mod overrides;
 pub(crate) mod pod;
-
 pub(crate) mod rerun;
 pub(crate) mod trainjob;
 
