@@ -2,17 +2,24 @@
 
 use crate::harness::*;
 
+/// Than a namespace has at any server. On a loaded machine a worker seems distant, and gets more.
+const MORE_THAN_TURNS: usize = 65;
+
 #[tokio::test]
 async fn a_worker_that_sits_on_more_writes_than_there_are_turns_delays_no_other() {
     let s = Scenario::start().await;
     let slow = s.east.proxy.inject(Fault::Delay, Call::is_write);
-    futures::future::join_all((0..40).map(|n| s.submit(job(&format!("slow-{n}"))))).await;
+    futures::future::join_all((0..MORE_THAN_TURNS).map(|n| s.submit(job(&format!("slow-{n}")))))
+        .await;
     slow.struck(8).await.unwrap();
     let other = s
         .submit(job("other").with_annotation("jobferry.dev/cluster-selector", "region=west"))
         .await;
     s.west.running_pod(&other).await;
-    assert!(s.east.writes("jobs").len() < 40, "it waited for the older jobs' calls to time out");
+    assert!(
+        s.east.writes("jobs").len() < MORE_THAN_TURNS,
+        "it waited for the older jobs' calls to time out"
+    );
 }
 
 #[tokio::test]
@@ -29,7 +36,8 @@ async fn a_lease_is_renewed_while_its_namespaces_other_writes_hang() {
         .east
         .proxy
         .inject(Fault::Delay, |call| call.method == "POST" && call.resource() == "jobs");
-    futures::future::join_all((0..40).map(|n| s.submit(job(&format!("slow-{n}"))))).await;
+    futures::future::join_all((0..MORE_THAN_TURNS).map(|n| s.submit(job(&format!("slow-{n}")))))
+        .await;
     slow.struck(8).await.unwrap();
     // A renewal that had to wait for a turn would come only when other calls time out and are replaced.
     let before = s.east.writes("jobs").len();

@@ -16,7 +16,8 @@ const TURNS: usize = 32;
 /// A server gets that many again for each of these in a round trip, up to eight times as many.
 const NEAR: Duration = Duration::from_millis(20);
 const MOST_TIMES: usize = 8;
-/// The shortest of so many probes is the distance. A busy server answers some of them at once.
+/// The shortest of so many probes is the distance. A busy server answers some of them at once, and
+/// until there are that many it counts as near.
 const PROBES: usize = 4;
 
 /// With a number that no other waiting origin has.
@@ -104,7 +105,8 @@ impl Share {
 
 impl State {
     fn times(&self) -> usize {
-        let shortest = self.round_trips.iter().min().copied().unwrap_or_default();
+        let shortest = self.round_trips.iter().min().filter(|_| self.round_trips.len() == PROBES);
+        let shortest = shortest.copied().unwrap_or_default();
         (1 + shortest.div_duration_f32(NEAR) as usize).min(MOST_TIMES)
     }
 
@@ -186,8 +188,9 @@ mod tests {
             probes.iter().for_each(|it| fair_queue.note_round_trip(Duration::from_millis(*it)));
             fill(&fair_queue, "burst").len()
         };
-        let probes: [&[_]; 4] = [&[110], &[5000], &[900, 2, 900], &[2, 50, 50, 50, 50]];
-        assert_eq!(probes.map(turns), [48, 64, 8, 24]);
+        let probes: [&[_]; 5] =
+            [&[110; 4], &[5000; 4], &[5000], &[900, 2, 900, 900], &[2, 50, 50, 50, 50]];
+        assert_eq!(probes.map(turns), [48, 64, 8, 8, 24]);
     }
 
     #[test]
