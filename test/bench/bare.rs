@@ -1,85 +1,193 @@
-//! jobferry's writes with no jobferry: what the API servers alone allow. It sends no ConfigMaps.
+//! jobferry's writes and watches with no jobferry: the least that its protocol can cost. It decides
+//! nothing, sends no ConfigMaps or Events, reads no answer, and runs as a process of its own.
 
 use std::collections::HashMap;
+use std::process::Command;
 
-use anyhow::Result;
-use futures::StreamExt;
-use jobferry_testbed::{Api, Fleet, text};
-use k8s_openapi::api::batch::v1::Job;
-use kube::ResourceExt;
-use serde_json::{Value, json};
+use anyhow::{Context, Result};
+use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
+use http::Method;
+use jobferry_testbed::Fleet;
+use kube::{Client, Config, config::Kubeconfig};
+use serde::Deserialize;
+use serde_json::{json, value::RawValue};
+use tokio::process::Child;
 use tokio::sync::{Semaphore, watch};
 
 use crate::load::now;
 
-const JOBS: &str = "batch/v1/jobs";
-const DISPATCHES: &str = "jobferry.dev/v1alpha1/dispatches";
+pub(crate) const FLAG: &str = "--bare-writes";
+
+const JOBS: [&str; 2] = ["/apis/batch/v1", "jobs"];
+const DISPATCHES: [&str; 2] = ["/apis/jobferry.dev/v1alpha1", "dispatches"];
+const PODS: [&str; 2] = ["/api/v1", "pods"];
 
 /// As many as jobferry's turns at one namespace's manager and workers.
 static LAUNCHES: Semaphore = Semaphore::const_new(16);
 
-pub(crate) async fn start(fleet: &Fleet) -> Result<()> {
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow)]
+    object: Job<'a>,
+}
+
+#[derive(Deserialize)]
+struct Job<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    spec: Spec<'a>,
+    status: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Metadata<'a> {
+    name: &'a str,
+    namespace: &'a str,
+    uid: &'a str,
+    annotations: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Spec<'a> {
+    #[serde(borrow)]
+    template: Template<'a>,
+}
+
+#[derive(Deserialize)]
+struct Template<'a> {
+    #[serde(borrow)]
+    spec: &'a RawValue,
+}
+
+/// One Job, and the text of its copy.
+struct Life {
+    manager: Client,
+    worker: Client,
+    namespace: String,
+    name: String,
+    uid: String,
+    copy: String,
+}
+
+pub(crate) async fn start(fleet: &Fleet) -> Result<Child> {
     fleet.manager.kubectl(&["create", "-f", "config/crd"]).await?;
     fleet.manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
-    let manager = fleet.manager.admin()?;
-    let workers = fleet.workers.iter().map(|it| it.admin()).collect::<Result<Vec<_>>>()?;
-    let origins = manager.watch_everywhere::<Job>().map(|job| (true, job)).boxed();
-    let copies =
-        workers.iter().map(|it| it.watch_everywhere::<Job>().map(|job| (false, job)).boxed());
-    let (events, mut statuses) =
-        (futures::stream::select_all(copies.chain([origins])), HashMap::new());
-    tokio::spawn(events.for_each(move |(is_origin, job)| {
-        let (count, namespace) = (statuses.len(), job.namespace().unwrap_or_default());
-        let status = statuses.entry(job.name_any()).or_insert_with(|| {
-            let (status, changes) = watch::channel(Value::Null);
-            let sites = [&manager, &workers[count % workers.len()]].map(|it| it.within(&namespace));
-            let origin = json!(job);
-            tokio::spawn(async move { live(sites, origin, changes).await.unwrap() });
-            status
-        });
-        if !is_origin && job.status.as_ref().is_some_and(|it| it.start_time.is_some()) {
-            status.send_replace(json!(job.status));
+    let kubeconfigs = [&fleet.manager].into_iter().chain(&fleet.workers).map(|it| &it.kubeconfig);
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(FLAG).args(kubeconfigs).env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    Ok(tokio::process::Command::from(command).kill_on_drop(true).spawn()?)
+}
+
+/// The manager's kubeconfig comes first.
+pub(crate) async fn run(kubeconfigs: &[String]) -> Result<()> {
+    let (mut clients, mut watches) = (Vec::new(), Vec::new());
+    for (number, path) in kubeconfigs.iter().enumerate() {
+        let config =
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &Default::default())
+                .await?;
+        let client = jobferry_controller::with_keep_alive(config)?;
+        watches.push(lines(&client, JOBS).await?.map_ok(move |line| (number == 0, line)).boxed());
+        tokio::spawn(lines(&client, if number == 0 { DISPATCHES } else { PODS }).await?.count());
+        clients.push(client);
+    }
+    let (manager, workers) = clients.split_first().context("no kubeconfig was given")?;
+    let (mut events, mut statuses) = (stream::select_all(watches), HashMap::new());
+    while let Some((is_origin, line)) = events.try_next().await? {
+        let Event { object: job } = serde_json::from_str(&line)?;
+        match statuses.get(job.metadata.name) {
+            None if is_origin => {
+                let (status, changes) = watch::channel(String::new());
+                let life = Life::of(&job, manager, &workers[statuses.len() % workers.len()]);
+                statuses.insert(job.metadata.name.to_owned(), status);
+                tokio::spawn(async move { life.live(changes).await.unwrap() });
+            }
+            Some(status) if !is_origin && job.status.get().contains("startTime") => {
+                status.send_replace(job.status.get().into());
+            }
+            _ => {}
         }
-        async {}
-    }));
+    }
     Ok(())
 }
 
-async fn live(
-    [manager, worker]: [Api; 2],
-    origin: Value,
-    mut status: watch::Receiver<Value>,
-) -> Result<()> {
-    let (metadata, name) = (&origin["metadata"], text(&origin["metadata"]["name"]));
-    let template = json!({ "spec": origin["spec"]["template"]["spec"] });
-    let copy = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": name, "annotations": metadata["annotations"] }, "spec": { "suspend": true, "template": template } });
-    let reference = json!({ "apiVersion": "batch/v1", "kind": "Job", "resource": "jobs", "name": name, "uid": metadata["uid"] });
+async fn lines(
+    client: &Client,
+    [root, plural]: [&str; 2],
+) -> Result<impl Stream<Item = std::io::Result<String>> + use<>> {
+    let request = http::Request::get(format!("{root}/{plural}?watch=true")).body(Vec::new())?;
+    Ok(client.request_stream(request).await?.lines())
+}
 
-    let turn = LAUNCHES.acquire().await?;
-    let copy = worker.create(copy).await?;
-    let mut attempt = json!({ "number": 1, "cluster": "worker", "clusterUID": "worker", "copyUID": copy["metadata"]["uid"], "placedAt": now() });
-    let record =
-        json!({ "reason": "Starting", "message": "Starting on worker.", "attempts": [attempt] });
-    manager.create(json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "Dispatch", "metadata": { "name": name }, "spec": { "origin": reference }, "status": record })).await?;
-    worker.patch(JOBS, name, json!({ "spec": { "suspend": false } })).await?;
-    drop(turn);
-
-    loop {
-        status.changed().await?;
-        let mut latest = status.borrow_and_update().clone();
-        latest["active"] = latest["active"].take();
-        manager.patch(JOBS, &format!("{name}/status"), json!({ "status": latest })).await?;
-        if latest["conditions"].is_array() {
-            break;
+impl Life {
+    fn of(Job { metadata, spec, .. }: &Job, manager: &Client, worker: &Client) -> Self {
+        let Metadata { name, namespace, uid, annotations } = *metadata;
+        let (annotations, pod) = (annotations.map_or("null", RawValue::get), spec.template.spec);
+        let copy = format!(
+            r#"{{"metadata":{{"name":"{name}","annotations":{annotations}}},"spec":{{"suspend":true,"template":{{"spec":{pod}}}}}}}"#
+        );
+        let (manager, worker) = (manager.clone(), worker.clone());
+        Self {
+            manager,
+            worker,
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: uid.into(),
+            copy,
         }
     }
-    (attempt["endedAt"], attempt["outcome"]) = (now().into(), "Succeeded".into());
-    manager
-        .patch(
-            DISPATCHES,
-            name,
-            json!({ "status": { "reason": "Succeeded", "attempts": [attempt] } }),
-        )
-        .await?;
-    Ok(())
+
+    async fn live(&self, mut status: watch::Receiver<String>) -> Result<()> {
+        let Self { manager, worker, name, uid, copy, .. } = self;
+        let untrack = json!({ "op": "add", "path": "/metadata/managedFields", "value": [{}] });
+        let origin = json!({ "apiVersion": "batch/v1", "kind": "Job", "resource": "jobs", "name": name, "uid": uid });
+        let mut attempt = json!({ "number": 1, "cluster": "worker", "clusterUID": "worker", "copyUID": uid, "placedAt": now() });
+        let record = json!({ "reason": "Starting", "message": "Starting on worker.", "attempts": [attempt] });
+        let dispatch = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "Dispatch", "metadata": { "name": name }, "spec": { "origin": origin }, "status": record });
+        let release = json!([{ "op": "add", "path": "/spec/suspend", "value": false }, untrack]);
+
+        let turn = LAUNCHES.acquire().await?;
+        self.write(worker, JOBS, "", copy.clone()).await?;
+        self.write(manager, DISPATCHES, "", dispatch.to_string()).await?;
+        self.write(worker, JOBS, &format!("/{name}"), release.to_string()).await?;
+        drop(turn);
+
+        let mut is_complete = false;
+        while !is_complete {
+            status.changed().await?;
+            let patch = format!(
+                r#"[{{"op":"add","path":"/status","value":{}}}]"#,
+                *status.borrow_and_update()
+            );
+            is_complete = patch.contains("completionTime");
+            self.write(manager, JOBS, &format!("/{name}/status"), patch).await?;
+        }
+        (attempt["endedAt"], attempt["outcome"]) = (now().into(), "Succeeded".into());
+        let record =
+            json!({ "reason": "Succeeded", "message": "It has succeeded.", "attempts": [attempt] });
+        let end = json!([{ "op": "add", "path": "/status", "value": record }, untrack]);
+        self.write(manager, DISPATCHES, &format!("/{name}"), end.to_string()).await
+    }
+
+    /// With no `rest` of the path it creates, and otherwise it patches.
+    async fn write(
+        &self,
+        to: &Client,
+        [root, plural]: [&str; 2],
+        rest: &str,
+        body: String,
+    ) -> Result<()> {
+        let (method, form) = if rest.is_empty() {
+            (Method::POST, "json")
+        } else {
+            (Method::PATCH, "json-patch+json")
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!(
+                "{root}/namespaces/{}/{plural}{rest}?fieldValidation=Ignore",
+                self.namespace
+            ))
+            .header("content-type", format!("application/{form}"));
+        Ok(to.request_text(request.body(body.into())?).await.map(drop)?)
+    }
 }

@@ -15,10 +15,10 @@ use crate::{
 
 pub(crate) const BURST: usize = 200;
 pub(crate) const BURSTS: usize = 3;
-const PROBES: usize = 21;
+const PROBES: usize = 31;
 const STEADY_JOBS: usize = 200;
 
-pub(crate) const MEASURES: [&str; 9] = [
+pub(crate) const MEASURES: [&str; 11] = [
     "Submit to runnable on a worker (ms)",
     "Finish on the worker to Complete (ms)",
     "Whole lives per second, in a burst",
@@ -28,6 +28,8 @@ pub(crate) const MEASURES: [&str; 9] = [
     "Peak memory in the manager (MiB)",
     "Submit to runnable at half that rate: median (ms)",
     "The same: 99th percentile (ms)",
+    "Submit to runnable, times the floor",
+    "Finish to Complete, times the floor",
 ];
 
 pub(crate) struct Figures {
@@ -80,13 +82,13 @@ fn compare(load: Load) -> Result<Vec<Figures>> {
     line("", &|figures| figures.name.into());
     line("---", &|_| "---".into());
     for (row, measure) in MEASURES.iter().enumerate() {
-        line(measure, &|figures| format!("{:.1}", figures.values[row]));
+        line(measure, &|figures| format!("{:.2}", figures.values[row]));
     }
     Ok(all)
 }
 
 async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
-    let (to_runnable, to_complete) = idle_latency(rig, &json!({})).await?;
+    let [(to_runnable, to_complete), floor] = idle_latency(rig, &json!({})).await?;
     let (before, cpu_before) = (rig.settle().await?, rig.footprint()?.cpu);
     let rate = throughput(rig).await?;
     let (after, footprint, jobs) = (rig.settle().await?, rig.footprint()?, (BURST * BURSTS) as f64);
@@ -102,21 +104,22 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
         footprint.peak_kib as f64 / 1024.0,
         millis(steady[STEADY_JOBS / 2]),
         millis(steady[STEADY_JOBS * 99 / 100 - 1]),
+        to_runnable / floor.0,
+        to_complete / floor.1,
     ])
 }
 
-/// The medians, in milliseconds.
-pub(crate) async fn idle_latency(rig: &Rig<'_>, patch: &Value) -> Result<(f64, f64)> {
-    let mut times = Vec::new();
+/// The medians in milliseconds, and the floor's on the same servers.
+pub(crate) async fn idle_latency(rig: &Rig<'_>, patch: &Value) -> Result<[(f64, f64); 2]> {
+    let mut pairs = Vec::new();
     for _ in 0..PROBES {
-        times.push(rig.driver.probe(patch).await?);
-        // The last Job's clean-up must not be part of the next one's time.
-        tokio::time::sleep(Duration::from_millis(400)).await;
+        pairs.push(rig.driver.probe_beside_floor(patch).await?);
     }
-    Ok((
-        millis(median(times.iter().map(|time| time.0))),
-        millis(median(times.iter().map(|time| time.1))),
-    ))
+    Ok([0, 1].map(|side| medians(&Vec::from_iter(pairs.iter().map(|pair| pair[side])))))
+}
+
+pub(crate) fn medians(times: &[(Duration, Duration)]) -> (f64, f64) {
+    (millis(median(times.iter().map(|it| it.0))), millis(median(times.iter().map(|it| it.1))))
 }
 
 /// The median of a few bursts, in whole lives per second.

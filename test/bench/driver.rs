@@ -23,10 +23,14 @@ const PODS: &str = "v1/pods";
 const JOBS: &str = "batch/v1/jobs";
 /// How many submissions, and how many status writes, a burst has in flight.
 const AT_ONCE: usize = 8;
+/// By then, the writes that follow a Job's start or end are over.
+const QUIET: Duration = Duration::from_millis(300);
 
 /// What the watches have shown of one Job.
 #[derive(Clone, Copy, Default)]
 struct Marks {
+    /// It was created directly on a worker.
+    is_floor: bool,
     /// With the number of its worker.
     runnable: Option<(Instant, usize)>,
     /// These two are about the Job that was submitted.
@@ -85,9 +89,9 @@ impl Driver {
             .map(|(number, api)| (Some(number), api))
             .chain([(None, &manager)]);
         for (worker, api) in sites {
-            let (board, is_origin) = (board.clone(), worker.is_none() || system == System::Floor);
+            let board = board.clone();
             tokio::spawn(api.watch_everywhere::<Job>().for_each(move |job| {
-                note(&board, job, worker, is_origin);
+                note(&board, job, worker);
                 async {}
             }));
         }
@@ -100,12 +104,18 @@ impl Driver {
 
     /// `patch` is merged into the Job, and may name its namespace.
     pub(crate) async fn submit(&self, patch: &Value) -> Result<Submission> {
+        self.submit_as(self.system, self.submitted.get(), patch).await
+    }
+
+    /// The same `seed` gives the same Job, but for its name.
+    async fn submit_as(&self, system: System, seed: usize, patch: &Value) -> Result<Submission> {
         let number = self.submitted.replace(self.submitted.get() + 1);
-        let (name, (sender, marks)) = (format!("job-{number}"), watch::channel(Marks::default()));
+        let marks = Marks { is_floor: system == System::Floor, ..Marks::default() };
+        let (name, (sender, marks)) = (format!("job-{number}"), watch::channel(marks));
         self.board.lock().insert(name.clone(), sender);
-        let Work { namespace, mut job, config_map } = self.load.work(number);
+        let Work { namespace, mut job, config_map } = self.load.work_named(seed, &name);
         let namespace = patch["metadata"]["namespace"].as_str().map_or(namespace, Into::into);
-        let (api, opt_in) = match self.system {
+        let (api, opt_in) = match system {
             System::Floor => (&self.workers[number % self.workers.len()], json!({})),
             System::Jobferry | System::Released | System::Everything | System::BareWrites => {
                 (&self.manager, json!({ "spec": { "managedBy": "jobferry.dev/controller" } }))
@@ -174,9 +184,27 @@ impl Driver {
 
     /// One Job on its own: the time until it can run, and the time that its result takes.
     pub(crate) async fn probe(&self, patch: &Value) -> Result<(Duration, Duration)> {
-        let job = self.submit(patch).await?;
+        self.follow(self.submit(patch).await?, Duration::ZERO).await
+    }
+
+    /// Likewise for one Job on idle servers, and for its twin on the floor, so that a drift of the
+    /// machine is the same for both.
+    pub(crate) async fn probe_beside_floor(
+        &self,
+        patch: &Value,
+    ) -> Result<[(Duration, Duration); 2]> {
+        let seed = self.submitted.get();
+        let probe = async |system| {
+            tokio::time::sleep(QUIET).await;
+            self.follow(self.submit_as(system, seed, patch).await?, QUIET).await
+        };
+        Ok([probe(self.system).await?, probe(System::Floor).await?])
+    }
+
+    async fn follow(&self, job: Submission, runs_for: Duration) -> Result<(Duration, Duration)> {
         self.begin(&job).await?;
         job.active().await?;
+        tokio::time::sleep(runs_for).await;
         Ok((job.runnable().await?.0 - job.at, self.finish(&job).await?))
     }
 
@@ -210,11 +238,12 @@ impl Driver {
     }
 }
 
-fn note(board: &Board, job: Job, worker: Option<usize>, is_origin: bool) {
+fn note(board: &Board, job: Job, worker: Option<usize>) {
     let (now, status) = (Instant::now(), job.status.unwrap_or_default());
     let may_run = job.spec.is_some_and(|spec| spec.suspend != Some(true));
     if let Some(marks) = board.lock().get(&job.metadata.name.unwrap_or_default()) {
         marks.send_modify(|marks| {
+            let is_origin = worker.is_none() || marks.is_floor;
             marks.runnable =
                 marks.runnable.or(worker.filter(|_| may_run).map(|worker| (now, worker)));
             marks.is_active |= is_origin && status.ready == Some(1);

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    compare::{BURST, BURSTS, idle_latency, throughput},
+    compare::{BURST, BURSTS, idle_latency, medians, throughput},
     load::{self, Load},
     median, millis,
-    rig::{JOBFERRY, Setup},
+    rig::{JOBFERRY, Rig, Setup},
     size,
 };
 
@@ -43,14 +43,24 @@ pub(crate) fn distance() -> Result<()> {
         println!("lives per second near, with round trips of 100 ms to the workers, and near again: {rates:.1?}");
 
         let on = |worker| json!({ "metadata": { "annotations": { "jobferry.dev/cluster-selector": format!("region=worker-{worker}") } } });
-        let before = idle_latency(rig, &on(0)).await?;
+        let before = few_probes(rig, &on(0)).await?;
         rig.links[1].delay.send(None)?;
         rig.driver.submit_many(100, &on(1)).await?;
         // These are over before the worker is given up, so its calls hang throughout.
-        let during = idle_latency(rig, &on(0)).await?;
+        let during = few_probes(rig, &on(0)).await?;
         println!("ms to runnable, and to Complete: {before:.1?} before, {during:.1?} while 100 Jobs wait on a hung worker");
         Ok(())
     })
+}
+
+/// The medians of both latencies, in milliseconds.
+async fn few_probes(rig: &Rig<'_>, patch: &Value) -> Result<(f64, f64)> {
+    let mut times = Vec::new();
+    for _ in 0..21 {
+        times.push(rig.driver.probe(patch).await?);
+        tokio::time::sleep(Duration::from_millis(400)).await;
+    }
+    Ok(medians(&times))
 }
 
 pub(crate) fn fairness() -> Result<()> {
@@ -94,7 +104,7 @@ pub(crate) fn fairness() -> Result<()> {
 pub(crate) fn many_workers() -> Result<()> {
     let workers = size("WORKERS", 40)?;
     Setup { workers, ..JOBFERRY }.measure(async |rig| {
-        let (latency, cpu_before) = (idle_latency(rig, &json!({})).await?, rig.footprint()?.cpu);
+        let (latency, cpu_before) = (idle_latency(rig, &json!({})).await?[0], rig.footprint()?.cpu);
         let rate = throughput(rig).await?;
         let footprint = rig.footprint()?;
         println!(

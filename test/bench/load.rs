@@ -62,19 +62,22 @@ pub(crate) fn namespace(number: usize) -> String {
 impl Load {
     /// The same for the same `number`.
     pub(crate) fn work(self, number: usize) -> Work {
-        let name = format!("job-{number}");
+        self.work_named(number, &format!("job-{number}"))
+    }
+
+    pub(crate) fn work_named(self, seed: usize, name: &str) -> Work {
         let mut job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": name }, "spec": { "template": { "spec": small_pod() } } });
         if self == Self::Small {
             return Work { namespace: namespace(0), job, config_map: None };
         }
-        let mut random = Words(Rng::with_seed(number as u64));
+        let mut random = Words(Rng::with_seed(seed as u64));
         let config_map = (random.0.u32(..5) == 0).then(|| {
             let lines = Vec::from_iter((0..30).map(|_| format!("{}: {}", random.name("_"), random.value())));
             json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "config.yaml": lines.join("\n") } })
         });
         let labels = json!({ "app": random.name("-"), "run": random.hex(12) });
         job["metadata"]["labels"] = labels.clone();
-        job["spec"]["template"] = json!({ "metadata": { "labels": labels }, "spec": random.pod(config_map.is_some(), &name) });
+        job["spec"]["template"] = json!({ "metadata": { "labels": labels }, "spec": random.pod(config_map.is_some(), name) });
         let size = random.0.usize(2000..8000);
         let mut length = job.to_string().len();
         while length < size {

@@ -29,12 +29,17 @@ use std::{sync::LazyLock, time::Duration};
 
 use anyhow::{Context, Result};
 
+/// As the controller's, so that the stand-ins and the bare writes cost no more than they must.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 17] = [
     ("mixed", compare::mixed),
     ("compare", compare::small),
     ("ceiling", ceiling::run),
+    ("memory", ceiling::memory),
     ("sweep", sweep::run),
     ("origins", origins::run),
     ("tenfold", growth::tenfold),
@@ -56,6 +61,11 @@ const PATIENCE: Duration = Duration::from_mins(20);
 static ARGS: LazyLock<Vec<String>> = LazyLock::new(|| std::env::args().skip(1).collect());
 
 fn main() -> Result<()> {
+    if let [flag, kubeconfigs @ ..] = &ARGS[..]
+        && flag == bare::FLAG
+    {
+        return runtime()?.block_on(bare::run(kubeconfigs));
+    }
     let wanted = ARGS.get(2..).context("usage: bench PATH_TO_JOBFERRY CHART.svg [PART...]")?;
     let all = PARTS.map(|(name, _)| name.to_owned());
     for name in if wanted.is_empty() { &all } else { wanted } {
@@ -65,6 +75,10 @@ fn main() -> Result<()> {
         run().with_context(|| format!("{name} failed"))?;
     }
     Ok(())
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// A size that the environment may override.

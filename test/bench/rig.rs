@@ -45,8 +45,8 @@ pub(crate) struct Rig<'a> {
     pub driver: Driver,
     pub links: Vec<Link>,
     pub controller: Option<Controller>,
-    /// The manager's first.
-    kueues: Vec<u32>,
+    /// The processes of any other system, the manager's first.
+    others: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,7 +63,7 @@ impl Setup {
     pub(crate) fn measure<T>(self, measure: impl AsyncFnOnce(&mut Rig) -> Result<T>) -> Result<T> {
         let names: Vec<_> = (0..self.workers).map(|number| format!("worker-{number}")).collect();
         let fleet = Fleet::start_api_servers(&names)?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        crate::runtime()?.block_on(async {
             let namespaces = |cluster| (0..load::NAMESPACES).map(move |it| (cluster, load::namespace(it)));
             for (cluster, namespace) in fleet.clusters().flat_map(namespaces) {
                 let api = Cluster::admin(cluster)?.within(&namespace);
@@ -71,12 +71,13 @@ impl Setup {
                 api.create(json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } })).await?;
             }
             let driver = Driver::start(&fleet, self.system, self.load)?;
-            let mut rig = Rig { fleet: &fleet, system: self.system, driver, links: Vec::new(), controller: None, kueues: Vec::new() };
+            let mut rig = Rig { fleet: &fleet, system: self.system, driver, links: Vec::new(), controller: None, others: Vec::new() };
+            let mut _script = None;
             match self.system {
                 System::Floor => {}
-                System::BareWrites => bare::start(&fleet).await?,
+                System::BareWrites => rig.others.extend(_script.insert(bare::start(&fleet).await?).id()),
                 System::Jobferry | System::Everything | System::Released => rig.install_jobferry(self.has_links).await?,
-                System::MultiKueue => rig.kueues = multikueue::install(&fleet).await?,
+                System::MultiKueue => rig.others = multikueue::install(&fleet).await?,
             }
             // Opens the connections, and fills the servers' caches.
             rig.driver.burst(60).await.context("the warm-up failed")?;
@@ -130,12 +131,12 @@ impl Rig<'_> {
 
     /// The processor time of all controllers, and the memory of the one in the manager.
     pub(crate) fn footprint(&self) -> Result<Footprint> {
-        let kueues = self.kueues.iter().map(|pid| Footprint::of(*pid));
+        let others = self.others.iter().map(|pid| Footprint::of(*pid));
         let all: Vec<_> = self
             .controller
             .iter()
             .map(Controller::footprint)
-            .chain(kueues)
+            .chain(others)
             .collect::<Result<_>>()?;
         Ok(Footprint {
             cpu: all.iter().map(|one| one.cpu).sum(),

@@ -9,12 +9,20 @@ use serde_json::{Value, json};
 use super::store::Store;
 use crate::load::{self, Load, Work};
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Goal {
+    Running,
+    Ended,
+}
+
 pub(super) struct Lives {
     /// The manager's first.
     pub stores: Vec<Store>,
     /// The controller's.
     pub writes: usize,
-    pub ended: usize,
+    /// Counts the Jobs that have got as far as the `goal`.
+    pub done: usize,
+    goal: Goal,
     load: Load,
     /// Made beforehand, so that it takes no time from the controller.
     coming: std::vec::IntoIter<Work>,
@@ -23,9 +31,9 @@ pub(super) struct Lives {
 }
 
 impl Lives {
-    pub(super) fn new(stores: Vec<Store>, load: Load, jobs: usize) -> Self {
+    pub(super) fn new(stores: Vec<Store>, load: Load, jobs: usize, goal: Goal) -> Self {
         let coming = Vec::from_iter((0..jobs).map(|number| load.work(number))).into_iter();
-        Self { stores, writes: 0, ended: 0, load, coming, released: HashMap::new() }
+        Self { stores, writes: 0, done: 0, goal, load, coming, released: HashMap::new() }
     }
 
     pub(super) fn submit(&mut self) {
@@ -55,12 +63,19 @@ impl Lives {
         if is_release && self.released.insert(name.clone(), cluster).is_none() {
             self.run(cluster, namespace, &name, "Running", load::started());
         } else if is_seen_running && let Some(worker) = self.released.remove(&name) {
-            self.run(worker, namespace, &name, "Succeeded", load::finished());
+            match self.goal {
+                Goal::Running => self.replace(),
+                Goal::Ended => self.run(worker, namespace, &name, "Succeeded", load::finished()),
+            }
         } else if has_ended {
-            self.ended += 1;
-            self.submit();
+            self.replace();
         }
         answer
+    }
+
+    fn replace(&mut self) {
+        self.done += 1;
+        self.submit();
     }
 
     fn run(&mut self, worker: usize, namespace: &str, name: &str, phase: &str, status: Value) {

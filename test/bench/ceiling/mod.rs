@@ -18,12 +18,13 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
 
-use self::{lives::Lives, store::Store};
+use self::{lives::Goal, lives::Lives, store::Store};
 use crate::load::{self, Load};
 use crate::{ARGS, PATIENCE, millis, size};
 
 const WARM_UP: usize = 500;
 const AT_ONCE: usize = 100;
+const UNTIL_PODS_ARE_LISTED: Duration = Duration::from_secs(10);
 
 pub(crate) fn run() -> Result<()> {
     let (jobs, workers) = (size("CEILING_JOBS", 3000)?, size("CEILING_WORKERS", 2)?);
@@ -31,14 +32,23 @@ pub(crate) fn run() -> Result<()> {
         print!("{load:?} Jobs, {cores} of the cores: ");
         let on_its_own_thread = std::thread::spawn(move || {
             confine_to(cores)?;
-            tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?
-                .block_on(measure(load, jobs, workers))
+            crate::runtime()?.block_on(measure(load, jobs, workers, Goal::Ended))
         });
         on_its_own_thread.join().unwrap()?;
     }
     Ok(())
+}
+
+/// The memory that the part `live` finds on real servers, in a tenth of the time.
+pub(crate) fn memory() -> Result<()> {
+    let jobs = size("LIVE_JOBS", 20_000)?;
+    print!("{jobs} running Jobs, each with a pod: ");
+    crate::runtime()?.block_on(measure(
+        Load::Mixed,
+        jobs.saturating_sub(WARM_UP + AT_ONCE),
+        2,
+        Goal::Running,
+    ))
 }
 
 /// The controller inherits it.
@@ -51,9 +61,9 @@ fn confine_to(cores: usize) -> Result<()> {
     Ok(sched_setaffinity(None, &chosen)?)
 }
 
-async fn measure(load: Load, jobs: usize, workers: usize) -> Result<()> {
+async fn measure(load: Load, jobs: usize, workers: usize, goal: Goal) -> Result<()> {
     let stores = Vec::from_iter((0..=workers).map(|number| Store::new(&number.to_string())));
-    let lives = Arc::new(Mutex::new(Lives::new(stores, load, WARM_UP + jobs + AT_ONCE)));
+    let lives = Arc::new(Mutex::new(Lives::new(stores, load, WARM_UP + jobs + AT_ONCE, goal)));
     let directory = tempfile::tempdir()?;
     let kubeconfig = directory.path().join("kubeconfig");
     std::fs::write(&kubeconfig, start_clusters(&lives, workers).await?)?;
@@ -70,8 +80,8 @@ async fn measure(load: Load, jobs: usize, workers: usize) -> Result<()> {
     (0..AT_ONCE).for_each(|_| lives.lock().submit());
 
     let (pid, began) = (controller.id().unwrap_or_default(), Instant::now());
-    let mut reading = async |ended| {
-        while lives.lock().ended < ended {
+    let mut reading = async |done| {
+        while lives.lock().done < done {
             let log = || std::fs::read_to_string(directory.path().join("log")).unwrap_or_default();
             ensure!(
                 controller.try_wait()?.is_none() && began.elapsed() < PATIENCE,
@@ -83,13 +93,18 @@ async fn measure(load: Load, jobs: usize, workers: usize) -> Result<()> {
         let lives = lives.lock();
         Ok((
             Instant::now(),
-            lives.ended,
+            lives.done,
             lives.writes,
             Footprint::of(pid)?.cpu,
             Footprint::of(std::process::id())?.cpu,
         ))
     };
     let (before, after) = (reading(WARM_UP).await?, reading(WARM_UP + jobs).await?);
+    if goal == Goal::Running {
+        tokio::time::sleep(UNTIL_PODS_ARE_LISTED).await;
+        println!("at most {} MiB", Footprint::of(pid)?.peak_kib / 1024);
+        return Ok(());
+    }
     let count = (after.1 - before.1) as f64;
     println!(
         "{:.0} lives a second, each with {:.1} writes and {:.2} ms of CPU, beside {:.2} ms of the stand-ins'; {} MiB",

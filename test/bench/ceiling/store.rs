@@ -21,7 +21,8 @@ struct Resource {
     /// By namespace and name.
     objects: BTreeMap<(String, String), Value>,
     watches: Vec<(Option<String>, mpsc::UnboundedSender<Bytes>)>,
-    /// The first object's `managedFields`. Every object is sent with them, for their bulk.
+    /// The first object's `managedFields`. Every object is sent with them, for their bulk, until a
+    /// write has emptied its own.
     managed_fields: String,
 }
 
@@ -107,8 +108,11 @@ impl Resource {
     fn event(&self, object: &Value) -> (Bytes, std::ops::Range<usize>) {
         const START: &str = r#"{"type":"MODIFIED","object":"#;
         let text = serde_json::to_string(object).unwrap();
-        let (before, after) = text.split_once(r#""metadata":{"#).unwrap();
-        let event = [START, before, &self.managed_fields, after, "}\n"].concat();
+        let ((before, after), between) = match text.split_once(r#""managedFields":[{}],"#) {
+            Some(parts) => (parts, ""),
+            None => (text.split_once(r#""metadata":{"#).unwrap(), &*self.managed_fields),
+        };
+        let event = [START, before, between, after, "}\n"].concat();
         let end = event.len() - 2;
         (event.into(), START.len()..end)
     }
