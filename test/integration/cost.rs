@@ -40,6 +40,10 @@ async fn a_plain_job_costs_two_writes_on_its_worker_one_event_one_write_a_state_
     let states: Vec<_> = states.collect();
     assert!(states.len() <= 6 && states.windows(2).all(|pair| pair[0] != pair[1]), "{states:#?}");
     assert_eq!(count(&calls, Call::is_write), 4 + statuses.len() + states.len());
+    // Their API servers have stopped tracking who wrote which field, whoever has written since.
+    for object in [s.east.all(JOBS).await, s.manager.all(DISPATCHES).await].concat() {
+        assert_eq!(object["metadata"]["managedFields"], Value::Null, "{object}");
+    }
 }
 
 #[tokio::test]

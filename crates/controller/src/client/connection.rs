@@ -1,18 +1,19 @@
-//! A client whose connections outlast a load balancer's idle timeout, and one whose credentials can
-//! be replaced while it is in use.
+//! A client whose connections outlast a load balancer's idle timeout.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use kube::{Client, Config};
-use parking_lot::RwLock;
+
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tower::{BoxError, ServiceBuilder};
 
 /// Azure's load balancers forget a connection after four idle minutes, and AWS's after six.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
+/// For each connection, of which a worker has dozens. By default it grows to 400 KB.
+const MOST_BUFFERED: usize = 64 << 10;
 
 /// With TCP keep-alives, which kube's own client does not send. It has no timeout for reading.
 pub fn with_keep_alive(config: Config) -> kube::Result<Client> {
@@ -34,30 +35,8 @@ pub fn with_keep_alive(config: Config) -> kube::Result<Client> {
         .map_err(BoxError::from)
         .service(
             http.pool_timer(TokioTimer::new())
+                .http1_max_buf_size(MOST_BUFFERED)
                 .build(config.rustls_https_connector_with_connector(tcp)?),
         );
     Ok(Client::new(service, config.default_namespace))
-}
-
-/// Sends each request with the client that it has at that moment.
-#[derive(Clone)]
-pub(crate) struct Renewable(Arc<RwLock<Client>>);
-
-impl Renewable {
-    pub(crate) fn new(client: Client) -> Self {
-        Self(Arc::new(client.into()))
-    }
-
-    pub(crate) fn client(&self) -> Client {
-        let current = self.0.clone();
-        let service = tower::service_fn(move |request| {
-            let client = current.read().clone();
-            async move { client.send(request).await }
-        });
-        Client::new(service, "default")
-    }
-
-    pub(crate) fn renew(&self, client: Client) {
-        *self.0.write() = client;
-    }
 }

@@ -63,8 +63,9 @@ impl CallError {
 
     /// A proxy on the way may answer with plain text.
     pub(super) fn refused(code: u16, body: &[u8]) -> Self {
-        let as_text = |_| Status::failure(String::from_utf8_lossy(body).trim(), "").with_code(code);
-        Self::Answered(serde_json::from_slice(body).unwrap_or_else(as_text).boxed())
+        // A kubelet's refusal comes as plain text.
+        let as_text = |_| Status::failure(String::from_utf8_lossy(body).trim(), "");
+        Self::Answered(serde_json::from_slice(body).unwrap_or_else(as_text).with_code(code).boxed())
     }
 
     /// Whether a watch cannot go on: its version has expired, or a restored server has yet to reach it.

@@ -3,7 +3,7 @@
 //! namespace, the most urgent step of the oldest job goes first.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration, time::Instant};
 
 use jobferry_core::Urgency;
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ const MOST_TIMES: usize = 8;
 /// The shortest of so many probes is the distance. A busy server answers some of them at once, and
 /// until there are that many it counts as near.
 const PROBES: usize = 4;
+const BUSY_FOR: Duration = Duration::from_millis(500);
 
 /// With a number that no other waiting origin has.
 pub(crate) type Rank = (Urgency, u64);
@@ -30,6 +31,8 @@ pub(crate) struct FairQueue(Mutex<State>);
 struct State {
     taken: usize,
     round_trips: VecDeque<Duration>,
+    /// When an origin last came while many were writing.
+    busy_at: Option<Instant>,
     /// Only those that hold a turn. So does every namespace that has a waiting.
     namespaces: HashMap<Arc<str>, Share>,
     /// The namespaces that have a waiting.
@@ -53,6 +56,9 @@ impl FairQueue {
         rank: Rank,
     ) -> Result<Turn, oneshot::Receiver<Turn>> {
         let (state, namespace) = (&mut *self.0.lock(), Arc::<str>::from(namespace));
+        if state.taken >= TURNS_PER_NAMESPACE / 2 {
+            state.busy_at = Some(Instant::now());
+        }
         let times = state.times();
         let share = state.namespaces.entry(namespace.clone()).or_default();
         if share.may_grow(state.taken, times) {
@@ -83,9 +89,9 @@ impl FairQueue {
         round_trips.truncate(PROBES);
     }
 
-    /// Whether several origins are writing.
+    /// Whether many origins are writing, or were a moment ago.
     pub(crate) fn is_busy(&self) -> bool {
-        self.0.lock().taken >= TURNS_PER_NAMESPACE / 2
+        self.0.lock().busy_at.is_some_and(|at| at.elapsed() < BUSY_FOR)
     }
 
     pub(crate) async fn wait(self: &Arc<Self>, namespace: &str, rank: Rank) -> Option<Turn> {

@@ -34,7 +34,8 @@ const USER_AGENT: &str = concat!("jobferry/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
 pub(crate) struct Server {
-    pub client: Client,
+    /// It is replaced when its credentials are renewed.
+    client: Arc<Mutex<Client>>,
     /// The WorkerCluster's name. Empty for the manager.
     pub name: Arc<str>,
     pub fair_queue: Arc<FairQueue>,
@@ -54,7 +55,7 @@ impl Server {
         config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
         let permits = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));
         Ok(Self {
-            client: connection::with_keep_alive(config)?,
+            client: Arc::new(connection::with_keep_alive(config)?.into()),
             name: name.into(),
             fair_queue: Arc::default(),
             permits,
@@ -63,6 +64,15 @@ impl Server {
             discovered: Arc::default(),
             metrics,
         })
+    }
+
+    pub(crate) fn client(&self) -> Client {
+        self.client.lock().clone()
+    }
+
+    /// Calls that are under way go on with the old one.
+    pub(crate) fn set_client(&self, client: Client) {
+        *self.client.lock() = client;
     }
 
     pub(crate) fn note_activity(&self) {
@@ -123,6 +133,8 @@ impl Server {
                     .await;
             }
         };
+        // By default a server parses strictly, for the sake of warnings that no one here reads.
+        let path = path + "?fieldValidation=Ignore";
         self.call_for_text(method, &path, body).await.map(|text| Some(Unparsed(text)))
     }
 
@@ -208,7 +220,7 @@ impl Server {
     ) -> CallResult<Response<Body>> {
         let request = request.body(Body::empty()).map_err(kube::Error::HttpError)?;
         let opened = async {
-            let response = self.client.send(request).await?;
+            let response = self.client().send(request).await?;
             if response.status().as_u16() < 400 {
                 return Ok(response);
             }
@@ -241,7 +253,8 @@ impl Server {
             .header(header::CONTENT_TYPE, format!("application/{form}"))
             .body(body.into_bytes())
             .map_err(kube::Error::HttpError)?;
-        let answer = match tokio::time::timeout(deadline, self.client.request_text(request)).await {
+        let answer = match tokio::time::timeout(deadline, self.client().request_text(request)).await
+        {
             Ok(Err(kube::Error::FromUtf8(text))) => {
                 Ok(String::from_utf8_lossy(text.as_bytes()).into())
             }

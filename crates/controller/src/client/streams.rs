@@ -4,7 +4,7 @@ use futures::Stream;
 use http::{HeaderMap, Method, Response, StatusCode};
 use hyper::{body::Bytes, upgrade::Upgraded};
 use jobferry_core::Target;
-use kube::{client::Body, core::Status};
+use kube::client::Body;
 
 use super::error::{CallError, CallResult};
 use super::server::{CALL_DEADLINE, Server, path};
@@ -41,21 +41,12 @@ impl Server {
         request: http::request::Builder,
         expected: StatusCode,
     ) -> CallResult<Response<Body>> {
-        let request = request.body(Body::empty()).map_err(kube::Error::HttpError)?;
-        let answer = async {
-            let response = self.client.send(request).await?;
-            let code = response.status();
-            if code == expected {
-                return Ok(response);
+        let response = self.respond(request, CALL_DEADLINE).await?;
+        match response.status() {
+            code if code == expected => Ok(response),
+            code => {
+                Err(CallError::refused(code.as_u16(), format!("the answer was {code}").as_bytes()))
             }
-            let body = response.into_body().collect_bytes().await?;
-            // A kubelet's refusal comes as plain text.
-            let plain = |_| Status::failure(String::from_utf8_lossy(&body).trim(), "");
-            let status = serde_json::from_slice(&body).unwrap_or_else(plain);
-            Err(CallError::Answered(status.with_code(code.as_u16()).boxed()))
-        };
-        tokio::time::timeout(CALL_DEADLINE, answer)
-            .await
-            .map_err(|_| CallError::TimedOut(CALL_DEADLINE))?
+        }
     }
 }

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{FIRST_ANSWER, answers::RETRY_AFTER};
 use crate::client::Server;
+use crate::informer::{StoredObject, storable};
 use crate::workqueue::WorkQueue;
 
 pub(super) struct Contents {
@@ -20,7 +21,7 @@ pub(super) struct Contents {
 
 #[derive(Default)]
 struct Held {
-    object: Option<Arc<Object>>,
+    object: Option<StoredObject>,
     /// The highest version that is known to exist.
     wanted: u64,
     /// Whether a job has been told to wait for it.
@@ -44,12 +45,12 @@ impl Contents {
         let slot = self.by_topic.lock().entry(topic.into()).or_default().clone();
         self.follow(topic, resource, seen);
         let mut held = slot.lock();
-        match &held.object {
-            Some(object) if version(object) >= version(seen) => Presence::Present(object.clone()),
+        match held.object.as_ref().and_then(|stored| stored.load()) {
+            Some(object) if version(&object) >= version(seen) => Presence::Present(object),
             Some(object) if may_lag && object.metadata.uid == seen.metadata.uid => {
                 Presence::Present(Arc::new(Object {
                     metadata: seen.metadata.clone(),
-                    ..Object::clone(object)
+                    ..Object::clone(&object)
                 }))
             }
             _ => {
@@ -111,13 +112,14 @@ impl Contents {
 impl Held {
     /// Returns the version that is held now.
     fn take(&mut self, mut object: Object, topic: &str, queue: &WorkQueue) -> u64 {
-        let known = self.object.as_deref().map_or(0, version);
+        let known = self.object.as_ref().map_or(0, |stored| stored.header);
         let offered = version(&object);
         if offered > known {
             (object.types, object.metadata.managed_fields) = (None, None);
-            let differs =
-                self.object.as_deref().map(super::essentials) != Some(super::essentials(&object));
-            (self.object, self.wanted) = (Some(Arc::new(object)), self.wanted.max(offered));
+            let old = self.object.take().and_then(|stored| stored.load());
+            let differs = old.as_deref().map(super::essentials) != Some(super::essentials(&object));
+            (self.object, self.wanted) =
+                (Some(storable::whole(object, offered)), self.wanted.max(offered));
             if std::mem::take(&mut self.is_awaited) || differs {
                 queue.wake_subscribers(topic);
             }

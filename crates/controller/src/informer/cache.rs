@@ -1,6 +1,7 @@
 //! The objects of one watch, trimmed, and kept level with our own writes.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -27,8 +28,8 @@ pub(crate) struct Cache<T> {
 
 struct State<T> {
     by_uid: HashMap<Arc<str>, Entry<T>>,
-    /// Each key with each of its UIDs.
-    by_key: BTreeSet<(Arc<str>, Arc<str>)>,
+    /// Each key's hash with each of its UIDs. A search by the keys would follow a pointer at every step.
+    by_key: BTreeSet<(u64, Arc<str>)>,
     /// The highest resourceVersion that the watch has delivered.
     watched: u64,
     /// The highest that an answer has.
@@ -141,9 +142,13 @@ impl<T: Clone + 'static> Cache<T> {
         self.state.lock().entries(key).map(|entry| entry.value.clone()).collect()
     }
 
+    pub(crate) fn key_of(&self, uid: &str) -> Option<Arc<str>> {
+        Some(self.state.lock().by_uid.get(uid)?.key.clone())
+    }
+
     pub(crate) fn keys(&self) -> Vec<Arc<str>> {
-        let mut keys: Vec<_> =
-            self.state.lock().by_key.iter().map(|(key, _)| key.clone()).collect();
+        let mut keys = Vec::from_iter(self.state.lock().by_uid.values().map(|it| it.key.clone()));
+        keys.sort_unstable();
         keys.dedup();
         keys
     }
@@ -274,9 +279,13 @@ impl<T: Clone> State<T> {
     }
 
     fn entries(&self, key: &str) -> impl Iterator<Item = &Entry<T>> {
-        let key = Arc::<str>::from(key);
-        let from_key = self.by_key.range((key.clone(), Arc::default())..);
-        from_key.take_while(move |(own, _)| *own == key).filter_map(|(_, uid)| self.by_uid.get(uid))
+        let hash = self.hash(key);
+        let alike = self.by_key.range((hash, Arc::default())..).take_while(move |it| it.0 == hash);
+        alike.filter_map(|(_, uid)| self.by_uid.get(uid)).filter(move |entry| *entry.key == *key)
+    }
+
+    fn hash(&self, key: &str) -> u64 {
+        self.by_uid.hasher().hash_one(key)
     }
 
     fn version_of(&self, uid: &str) -> u64 {
@@ -299,10 +308,10 @@ impl<T: Clone> State<T> {
         }
         let old = self.by_uid.remove(&uid);
         if let Some(old) = &old {
-            self.by_key.remove(&(old.key.clone(), uid.clone()));
+            self.by_key.remove(&(self.hash(&old.key), uid.clone()));
         }
         if let Some(new) = new {
-            self.by_key.insert((new.key.clone(), uid.clone()));
+            self.by_key.insert((self.hash(&new.key), uid.clone()));
             self.by_uid.insert(uid, new);
         }
         old

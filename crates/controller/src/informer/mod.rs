@@ -13,6 +13,7 @@ mod watch_set;
 pub(crate) use self::cache::{Cache, WriteThrough};
 pub(crate) use self::health::Health;
 pub(crate) use self::reflector::Scope;
-pub(crate) use self::storable::{StoredCopy, StoredDispatch, StoredOrigin};
+pub(crate) use self::storable::{StoredCopy, StoredDispatch, StoredObject, StoredOrigin};
+pub(crate) use self::stored::Pack;
 pub(crate) use self::watch::{Watch, Watcher};
 pub(crate) use self::watch_set::WatchSet;

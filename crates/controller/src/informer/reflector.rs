@@ -8,11 +8,13 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
+use hyper::body::Bytes;
 use jiff::Timestamp;
 use jobferry_core::Object;
 use kube::Resource;
 use kube::core::{ApiResource, ListMeta, Status};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::io::AsyncBufReadExt;
 use tokio::time::Instant;
 use tokio_util::io::StreamReader;
@@ -51,9 +53,11 @@ impl Scope {
 }
 
 #[derive(Deserialize)]
-struct Page {
+struct Page<'a> {
     metadata: ListMeta,
-    items: Option<Vec<SlimObject>>,
+    /// Parsed one at a time, since together they would take ten times the memory of their text.
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -106,9 +110,13 @@ impl<T: Clone + 'static> Reflector<'_, T> {
         let (mut listing, mut token) = (self.cache.begin_list(), String::new());
         loop {
             let page = tokio::time::timeout(CALL_DEADLINE, self.page(&token)).await;
+            let page = page.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
+            let page = String::from_utf8_lossy(&page);
             let Page { metadata, items } =
-                page.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
-            for SlimObject(object) in items.unwrap_or_default() {
+                serde_json::from_str(&page).map_err(CallError::Unreadable)?;
+            for item in items.unwrap_or_default() {
+                let SlimObject(object) =
+                    unparsable::parse(item.get()).map_err(CallError::Unreadable)?;
                 self.confined(|| self.cache.list(&mut listing, object));
             }
             token = metadata.continue_.unwrap_or_default();
@@ -120,12 +128,11 @@ impl<T: Clone + 'static> Reflector<'_, T> {
         }
     }
 
-    async fn page(&self, token: &str) -> CallResult<Page> {
+    async fn page(&self, token: &str) -> CallResult<Bytes> {
         let request = self.request("List", &[("limit", PAGE_SIZE), ("continue", token)]);
         let (head, body) = self.server.respond(request, CALL_DEADLINE).await?.into_parts();
         *self.tracker.listed_at.lock() = date(&head.headers).unwrap_or_else(Timestamp::now);
-        let body = body.collect_bytes().await?;
-        unparsable::parse(&String::from_utf8_lossy(&body)).map_err(CallError::Unreadable)
+        Ok(body.collect_bytes().await?)
     }
 
     /// Ends well when the watch has had its time.
@@ -266,8 +273,8 @@ mod tests {
             Ok::<_, std::io::Error>(http::Response::new(Body::from_stream(list)))
         });
         let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
-        let mut server = Server::new("", config, Metrics::new().unwrap().into()).unwrap();
-        server.client = Client::new(service, "default");
+        let server = Server::new("", config, Metrics::new().unwrap().into()).unwrap();
+        server.set_client(Client::new(service, "default"));
         let watcher = Watcher::new(server);
         let listed = Arc::new(tokio::sync::Notify::new());
         let told = listed.clone();

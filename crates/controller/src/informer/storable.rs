@@ -1,4 +1,4 @@
-//! What is stored of an origin, a copy and a Dispatch.
+//! What is stored of an origin, a copy, a Dispatch and an object that a job names.
 
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use crate::client::SlimObject;
 pub(crate) type StoredOrigin = Arc<Stored<Origin>>;
 pub(crate) type StoredCopy = Arc<Stored<Copy>>;
 pub(crate) type StoredDispatch = Arc<Stored<Arc<Dispatch>>>;
+pub(crate) type StoredObject = Arc<Stored<Arc<Object>>>;
 
 pub(crate) struct OriginHeader {
     pub pool: Box<str>,
@@ -54,6 +55,10 @@ pub(crate) fn dispatch(dispatch: Dispatch) -> StoredDispatch {
     Stored::new(Summary::of(&dispatch), dispatch.into())
 }
 
+pub(crate) fn whole(object: Object, version: u64) -> StoredObject {
+    Stored::new(version, object.into())
+}
+
 impl Storable for Origin {
     type Header = OriginHeader;
 
@@ -68,7 +73,7 @@ impl Storable for Origin {
     }
 
     fn bytes(&self) -> usize {
-        bytes_of_job(&self.object)
+        bytes_of_object(&self.object)
     }
 }
 
@@ -84,7 +89,7 @@ impl Storable for Copy {
     }
 
     fn bytes(&self) -> usize {
-        bytes_of_job(&self.object)
+        bytes_of_object(&self.object)
     }
 }
 
@@ -104,11 +109,28 @@ impl Storable for Arc<Dispatch> {
     }
 }
 
+impl Storable for Arc<Object> {
+    /// Its `resourceVersion`.
+    type Header = u64;
+
+    fn to_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+
+    fn from_json(_: &u64, json: &[u8]) -> Option<Self> {
+        object(json)
+    }
+
+    fn bytes(&self) -> usize {
+        bytes_of_object(self)
+    }
+}
+
 fn object(json: &[u8]) -> Option<Arc<Object>> {
     serde_json::from_slice(json).ok().map(|SlimObject(object)| object.into())
 }
 
-fn bytes_of_job(Object { metadata, data, .. }: &Object) -> usize {
+fn bytes_of_object(Object { metadata, data, .. }: &Object) -> usize {
     let annotations = metadata.annotations.iter().flatten();
     4000 + annotations.map(|(key, value)| key.len() + value.len()).sum::<usize>() + bytes_of(data)
 }

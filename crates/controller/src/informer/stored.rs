@@ -1,4 +1,4 @@
-//! How origins, copies and Dispatches are cached. The few that have been used lately stay parsed, so
+//! How whole objects, such as origins, are cached. The few that have been used lately stay parsed, so
 //! a job that is starting or ending is parsed once for each change. The rest are compressed JSON, in
 //! a twentieth of the memory.
 
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::packed::Packed;
 
-const MOST_PARSED_BYTES: usize = 12 << 20;
+const MOST_PARSED_BYTES: usize = 8 << 20;
 /// Also bounds those that have been replaced since, whose places are still taken.
 const MOST_PARSED: usize = 4096;
 
@@ -86,7 +86,7 @@ impl<T: Storable> Stored<T> {
     }
 }
 
-trait Pack: Send + Sync {
+pub(crate) trait Pack: Send + Sync {
     fn pack(&self);
 }
 

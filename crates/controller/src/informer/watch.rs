@@ -85,6 +85,10 @@ impl<T: Clone + Send + 'static> Watch<T> {
         self.parts.iter().flat_map(|part| part.cache.get_all(key)).collect()
     }
 
+    pub(crate) fn key_of(&self, uid: &str) -> Option<Arc<str>> {
+        self.parts.iter().find_map(|part| part.cache.key_of(uid))
+    }
+
     /// The newest object under each key, in the order of the keys.
     pub(crate) fn values(&self) -> Vec<T> {
         self.keys().iter().filter_map(|key| self.get(key)).collect()

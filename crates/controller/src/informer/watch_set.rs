@@ -44,6 +44,10 @@ impl<Subject: Clone + PartialEq, T: Clone + Send + 'static> WatchSet<Subject, T>
         self.0.read().iter().flat_map(|(_, watch)| watch.get_all(key)).collect()
     }
 
+    pub(crate) fn key_of(&self, uid: &str) -> Option<Arc<str>> {
+        self.0.read().iter().find_map(|(_, watch)| watch.key_of(uid))
+    }
+
     pub(crate) fn keys(&self) -> Vec<Arc<str>> {
         self.0.read().iter().flat_map(|(_, watch)| watch.keys()).collect()
     }

@@ -21,8 +21,11 @@ pub(super) fn origins(kind: Arc<Kind>, queue: Arc<WorkQueue>) -> Cache<StoredOri
     };
     Cache::new(trim, move |uid, old, new| {
         let [old, new] = [old, new].map(|stored| stored?.if_parsed());
-        new.zip(old).inspect(|(new, old)| new.keep_digests_of(old));
-        queue.wake(uid);
+        let versions = new.zip(old).inspect(|(new, old)| new.keep_digests_of(old));
+        match versions.is_some_and(|(new, old)| new.has_only_progressed_since(&old)) {
+            true => queue.post_routine(uid, None),
+            false => queue.wake(uid),
+        }
     })
 }
 
@@ -51,9 +54,21 @@ pub(super) fn dispatches(
             let mut youngest = youngest_deleted.lock();
             *youngest = youngest.take().max(dispatch.creation_timestamp());
         }
-        queue.post(uid, departed.map(Notification::DispatchDeparted));
+        let [old, new] = [old, new].map(|stored| stored?.if_parsed());
+        match new.zip(old).is_some_and(|(new, old)| has_only_reported(&old, &new)) {
+            true => queue.post_routine(uid, None),
+            false => queue.post(uid, departed.map(Notification::DispatchDeparted)),
+        }
     });
     cache.on_delete(move |uid, last| told.post(uid, last.load().map(Notification::DispatchDeleted)))
+}
+
+/// Whether no more has changed than what it says of the pods and the job's state.
+fn has_only_reported(old: &Dispatch, new: &Dispatch) -> bool {
+    let [old, new] = [old, new].map(|Dispatch { metadata, status, .. }| {
+        (&metadata.deletion_timestamp, status.as_ref().map(|it| (&it.attempts, &it.preempting)))
+    });
+    old == new
 }
 
 /// Moves the metadata, which [`parse`] would take apart and put together again.

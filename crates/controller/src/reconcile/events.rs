@@ -13,10 +13,12 @@ use crate::client::Server;
 
 /// The job's own next write goes first.
 const DELAY: Duration = Duration::from_millis(100);
+/// Between two, while jobs wait for the manager.
+const GAP: Duration = Duration::from_millis(200);
 /// As in Kubernetes' own clients, later ones are dropped.
 const MOST_WAITING: usize = 1000;
 
-/// Warnings go at once. The others go one at a time while jobs wait for the manager.
+/// Warnings go at once. The others yield to the writes that jobs wait for.
 pub(crate) struct Publisher {
     server: Server,
     places: Arc<Semaphore>,
@@ -51,13 +53,16 @@ impl Publisher {
                 Some(Ok(_)) => tokio::time::sleep(DELAY).await,
                 None => {}
             }
-            let yields = !notice.warning && server.fair_queue.is_busy();
-            let _turn = OptionFuture::from(yields.then(|| one_at_a_time.acquire())).await;
+            let yields = || !notice.warning && server.fair_queue.is_busy();
+            let turn = OptionFuture::from(yields().then(|| one_at_a_time.acquire())).await;
+            if turn.is_some() && yields() {
+                tokio::time::sleep(GAP).await;
+            }
             let mut event = notice.event(&about, &uid, now);
             event["metadata"] =
                 json!({ "generateName": jobferry_core::dispatch_name(&about.name, "") });
             let events = Target::typed::<Event>(about.namespace.as_deref(), "");
-            if let Err(error) = server.write(&events, &Request::Create(event)).await {
+            if let Err(error) = server.write_unparsed(&events, &Request::Create(event)).await {
                 tracing::warn!(namespace = about.namespace, name = about.name, %error, "cannot publish an Event");
             }
         }

@@ -70,13 +70,11 @@ impl MirrorReconciler {
     fn decide(&self, item: &WorkItem, state: &mut MirrorState) -> Option<Plan> {
         let (Reconciler { manager, fleet, queue, .. }, uid) = (&*self.origins, &*item.origin_uid);
         item.mark_read();
-        self.node.queue.subscriptions.clear(uid);
+
         let (fleet, mirrors) = (fleet.borrow().clone(), self.node.pods.get_all(uid));
         let snapshot = snapshots::cached(manager, &fleet, queue, uid);
         let events = |pod: &Pod| match (fleet.remotes.get(pod.worker()), &snapshot.origin) {
-            (Some(remote), Some(origin)) => {
-                remote.warnings.for_mirror(pod.uid(), origin, &self.node.queue)
-            }
+            (Some(remote), Some(origin)) => remote.warnings.for_mirror(pod.uid(), origin),
             _ => Vec::new(),
         };
         let plan = decide_mirrors(&snapshot, &mirrors, events, state);

@@ -9,14 +9,15 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use jobferry_core::{
-    Confirm, Failure, FailureClass, Origin, OriginState, Plan, Purpose, Site, Snapshot, Step,
+    Confirm, Copy, Failure, FailureClass, Origin, OriginState, Plan, Purpose, Site, Snapshot, Step,
     Target, Urgency, decide,
 };
 use prometheus::IntGauge;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::{Reconciler, snapshots, snapshots::Reading};
 use crate::client::{CallError, Server, Turn};
-use crate::informer::cache;
+use crate::informer::{Pack, cache};
 use crate::metrics::Busy;
 use crate::workers::Fleet;
 use crate::workqueue::{Next, Reconcile, WorkItem};
@@ -24,6 +25,10 @@ use crate::workqueue::{Next, Reconcile, WorkItem};
 /// At once. Turns bound the rest, so writes wait for no permit that another namespace could hold.
 pub(super) const WRITES_PER_TURN: usize = 8;
 const WAIT_FOR_WATCH: Duration = Duration::from_millis(500);
+/// A round that waits for a turn keeps its plan this long, unless there is news.
+const PLAN_LIFE: Duration = Duration::from_millis(250);
+/// Bounds the memory of those plans.
+static WAITING_PLANS: Semaphore = Semaphore::const_new(128);
 const SHORTEST_RENEWAL_GAP: Duration = Duration::from_secs(1);
 
 /// A decision, and what it was made from.
@@ -58,16 +63,22 @@ impl Reconcile for Reconciler {
         };
         let urgency = round.plan.steps.iter().map(Step::urgency).min();
         match urgency.filter(|_| self.leadership.holds()) {
-            None => return Next::Sleep(wake_at),
+            None => {
+                round.pack_if_finished();
+                return Next::Sleep(wake_at);
+            }
             Some(Urgency::Lease) => round.renew_lease(state).await,
             Some(urgency) => {
-                match round.server().fair_queue.keep_or_enter(
-                    turn,
-                    &namespace,
-                    (urgency, item.number),
-                ) {
-                    Ok(_turn) => return round.take_steps(state).await,
-                    Err(place) => return Next::Queue(place, wake_at),
+                let (fair_queue, rank) = (&round.server().fair_queue, (urgency, item.number));
+                let _turn = match fair_queue.keep_or_enter(turn, &namespace, rank) {
+                    Ok(turn) => turn,
+                    Err(mut place) => match round.wait_briefly(&mut place).await {
+                        Some(turn) => turn,
+                        None => return Next::Queue(place, wake_at),
+                    },
+                };
+                if self.leadership.holds() && !self.stop.is_cancelled() {
+                    return round.take_steps(state).await;
                 }
             }
         }
@@ -92,8 +103,7 @@ impl Reconciler {
         // Noted before the leadership is looked at, so that a new leader misses no origin.
         item.has_steps.store(!plan.steps.is_empty(), Ordering::SeqCst);
         item.copy_changed_at.lock().take_if(|_| !plan.is_status_behind || !self.leadership.holds());
-        let until = |at: Timestamp| at.duration_since(snapshot.now).try_into().unwrap_or_default();
-        item.pause(snapshot.pods.len(), plan.renew_at.map(until));
+        item.pause(snapshot.pods.len(), plan.renew_at.map(|at| until(at, snapshot.now)));
         Round { reconciler: self, item, fleet, snapshot, plan }
     }
 }
@@ -105,6 +115,35 @@ impl Round<'_> {
             |step: &Step| matches!(step.purpose, Purpose::WriteStatus | Purpose::WriteDispatch);
         self.plan.steps.iter().all(reports)
             && self.snapshot.copies.iter().all(|copy| !copy.has_ended())
+    }
+
+    /// `None` if the plan has to be made again when the turn comes.
+    async fn wait_briefly(&self, place: &mut oneshot::Receiver<Turn>) -> Option<Turn> {
+        let (_kept, _busy) =
+            (WAITING_PLANS.try_acquire().ok()?, Busy::new(self.reconciler.depth()));
+        let until_due = self.plan.wake_at.map(|at| until(at, self.snapshot.now));
+        tokio::select! {
+            biased;
+            () = self.item.has_changed() => None,
+            () = tokio::time::sleep(until_due.map_or(PLAN_LIFE, |it| it.min(PLAN_LIFE))) => None,
+
+            turn = place => turn.ok(),
+        }
+    }
+
+    /// A finished job is hardly looked at again. Now its objects are still in the processor's cache.
+    fn pack_if_finished(&self) {
+        let Self { reconciler: Reconciler { manager, .. }, fleet, snapshot, .. } = self;
+        if snapshot.open_attempt().is_none() && snapshot.copies.iter().any(Copy::has_ended) {
+            let uid = &snapshot.origin_uid;
+            manager.origins.get_all(uid).iter().for_each(|it| it.pack());
+            manager.dispatches.get_all(uid).iter().for_each(|it| it.pack());
+            fleet
+                .remotes_with(uid)
+                .iter()
+                .flat_map(|it| it.stored_copies_of(uid))
+                .for_each(|it| it.pack());
+        }
     }
 
     async fn take_steps(&mut self, state: &mut OriginState) -> Next {
@@ -140,8 +179,7 @@ impl Round<'_> {
         state: &mut OriginState,
     ) -> Infallible {
         while let Some(at) = due {
-            let left = at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
-            tokio::time::sleep(left.max(SHORTEST_RENEWAL_GAP)).await;
+            tokio::time::sleep(until(at, Timestamp::now()).max(SHORTEST_RENEWAL_GAP)).await;
             let mut round = self.reconciler.decide(self.item, state);
             due = round.plan.renew_at.filter(|_| self.reconciler.leadership.holds());
             if due.is_some() {
@@ -243,7 +281,14 @@ impl Round<'_> {
     }
 }
 
+fn until(at: Timestamp, now: Timestamp) -> Duration {
+    at.duration_since(now).try_into().unwrap_or_default()
+}
+
 pub(super) fn log(step: &Step, origin_uid: &str, result: &Result<(), Failure>) {
+    if result.is_ok() && !tracing::enabled!(tracing::Level::DEBUG) {
+        return;
+    }
     let Step { site, target: Target { namespace, name, .. }, .. } = step;
     let _span = tracing::warn_span!("step", origin_uid, namespace, name, %site).entered();
     let verb = step.purpose.verb();

@@ -63,11 +63,11 @@ fn former_pod_keys(snapshot: &Snapshot) -> BTreeSet<String> {
 fn examine_pods(snapshot: &mut Snapshot, fleet: &Fleet) {
     snapshot.drop_lookalikes();
     let Some(origin) = &snapshot.origin else { return };
-    for pod in &mut snapshot.pods {
-        if let Some(remote) = fleet.remotes.get(pod.worker()) {
-            *pod = pod.clone().with_warnings(|uid| remote.warnings.of_pod(uid, origin));
-        }
-    }
+    let examine = |pod: Arc<Pod>| match fleet.remotes.get(pod.worker()) {
+        Some(remote) => pod.with_warnings(|uid| remote.warnings.of_pod(uid, origin)),
+        None => pod,
+    };
+    snapshot.pods = std::mem::take(&mut snapshot.pods).into_iter().map(examine).collect();
 }
 
 pub(crate) enum Reading {

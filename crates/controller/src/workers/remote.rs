@@ -1,7 +1,7 @@
 //! What is watched on a worker.
 
 use std::collections::{BTreeSet, HashMap};
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, sync::Weak, time::Instant};
 
 use jobferry_core::{Copy, Installation, Kind, Object, Pod, Serving, SharedCapacity, Step};
 use k8s_openapi::api::core::v1 as core;
@@ -40,7 +40,7 @@ impl Remote {
         settings: &Settings,
         lifetime: Lifetime,
         connector: &Connector,
-    ) -> Self {
+    ) -> Arc<Self> {
         let Connector { manager, queue, scheduler, .. } = connector;
         let confined_to = [&settings.namespaces[..], &settings.former_namespaces].concat();
         let watcher = Watcher { confined_to, ..Watcher::new(server) };
@@ -58,18 +58,31 @@ impl Remote {
         let dependencies = Dependencies::new(&watcher, Side::Worker, queue);
         dependencies.prepare(&ApiResource::erase::<core::Namespace>(&()));
         let capacity = || CapacityWatches::start(&watcher, manager_id.clone(), scheduler);
-        Self {
+        let capacity = settings.checks_capacity.then(capacity);
+        Arc::new_cyclic(|remote: &Weak<Self>| Self {
             copies: WatchSet::default(),
             by_name: ByName::default(),
             location,
             pods: watcher.start(Scope { labels, ..Scope::of::<core::Pod>() }, pods),
             dependencies,
             lifetime: lifetime.into(),
-            capacity: settings.checks_capacity.then(capacity),
-            warnings: Warnings::watch(&watcher, manager.clone(), queue.clone()),
+            capacity,
+            warnings: Warnings::watch(&watcher, manager.clone(), queue.clone(), {
+                let remote = remote.clone();
+                move |pod_uid| remote.upgrade().iter().for_each(|it| it.wake_origins_of(pod_uid))
+            }),
             installation: manager.installation.clone(),
             queue: queue.clone(),
             watcher,
+        })
+    }
+
+    /// For a pod that has yet to arrive there is no need, since its arrival wakes them.
+    fn wake_origins_of(&self, pod_uid: &str) {
+        if let Some(key) = self.pods.key_of(pod_uid) {
+            post_about_pod(&self.queue, &key, None);
+        } else if let Some(origin_uid) = self.copies.key_of(pod_uid).filter(|it| !it.is_empty()) {
+            self.queue.post_routine(&origin_uid, None);
         }
     }
 
@@ -134,8 +147,12 @@ impl Remote {
         BTreeSet::from_iter(self.copies.keys()).into_iter().flat_map(under)
     }
 
+    pub(crate) fn stored_copies_of(&self, origin_uid: &str) -> Vec<StoredCopy> {
+        self.copies.get_all(origin_uid)
+    }
+
     pub(crate) fn copies_of(&self, origin_uid: &str) -> Vec<Copy> {
-        self.copies.get_all(origin_uid).iter().filter_map(|copy| copy.load()).collect()
+        self.stored_copies_of(origin_uid).iter().filter_map(|copy| copy.load()).collect()
     }
 
     pub(crate) fn capacity(&self) -> Option<SharedCapacity> {
@@ -228,11 +245,14 @@ fn pods(
     };
     Cache::on_change(trim, move |key, old, new| {
         location.note(key, old, new);
-        let departed = || old.filter(|_| new.is_none()).cloned().map(Notification::PodDeparted);
-        let is_ours = new.or(old).is_some_and(|pod| pod.origin_uid() == key);
-        let adopters = queue.subscriptions.origins(key);
-        for uid in adopters.iter().map(|uid| &**uid).chain(is_ours.then_some(key)) {
-            queue.post_routine(uid, departed());
-        }
+        post_about_pod(&queue, key, old.filter(|_| new.is_none()));
     })
+}
+
+/// Tells the origin of the pods under `key`, and any that has adopted them.
+fn post_about_pod(queue: &WorkQueue, key: &str, departed: Option<&Arc<Pod>>) {
+    let (adopters, own) = (queue.subscriptions.origins(key), Installation::own_origin_in(key));
+    for uid in adopters.iter().map(|uid| &**uid).chain(own) {
+        queue.post_routine(uid, departed.cloned().map(Notification::PodDeparted));
+    }
 }

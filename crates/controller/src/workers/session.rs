@@ -16,7 +16,7 @@ use super::connector::{Connector, Settings};
 use super::remote::Remote;
 use super::token::Token;
 use super::{credentials, credentials::Feature, namespaces, plugin, readiness, token};
-use crate::client::connection::Renewable;
+
 use crate::client::{CALL_DEADLINE, CallError, DISCOVERY_INTERVAL, Served, Server};
 use crate::informer::restart;
 use crate::metrics::Lifetime;
@@ -167,22 +167,19 @@ impl SessionTask {
         self.connector.metrics.set_lifetime(&self.worker, lifetime);
         let unreachable = |error| readiness::unreachable(error, lifetime);
 
-        let mut server = self.dial(credentials.config.clone()).await?;
-        let client = Renewable::new(server.client.clone());
-        server.client = client.client();
+        let server = self.dial(credentials.config.clone()).await?;
         server.probe().await.map_err(unreachable)?;
         let cluster_uid = server.cluster_uid().await.map_err(unreachable)?;
         let version: Info = server.read("/version").await.map_err(unreachable)?;
         let served = server.discover().await.map_err(unreachable)?;
 
-        let remote =
-            Arc::new(Remote::watch(server.clone(), &credentials.from, lifetime, &self.connector));
+        let remote = Remote::watch(server.clone(), &credentials.from, lifetime, &self.connector);
         let (reached, version) = (Some(cluster_uid.clone()), Some(version.git_version));
         let found = Connection { cluster_uid: reached, version, ..Link::connecting().into() };
         let namespaces = namespaces::follow(&remote.watcher, &self.connector);
         let error = tokio::select! {
             error = probe_until_lost(&server) => error,
-            fresh = self.renew_in_place(credentials, &client, &remote, &cluster_uid) => {
+            fresh = self.renew_in_place(credentials, &remote, &cluster_uid) => {
                 self.publish(Link::connecting().into());
                 return fresh;
             }
@@ -197,7 +194,7 @@ impl SessionTask {
     async fn renew_in_place(
         &self,
         mut current: Credentials,
-        client: &Renewable,
+
         remote: &Remote,
         cluster_uid: &str,
     ) -> Result<Credentials, Link> {
@@ -217,7 +214,7 @@ impl SessionTask {
             if trial.cluster_uid().await.ok().as_deref() != Some(cluster_uid) {
                 return Ok(current);
             }
-            client.renew(trial.client);
+            remote.watcher.server.set_client(trial.client());
             *remote.lifetime.lock() = current.lifetime();
             self.connector.metrics.set_lifetime(&self.worker, current.lifetime());
         }

@@ -17,8 +17,8 @@ use crate::manager::Manager;
 use crate::workqueue::{Notification, WorkQueue};
 
 pub(crate) struct Warnings {
-    watch: Watch<Warning>,
-    queue: Arc<WorkQueue>,
+    /// By the UID of what each is about, with its own namespace, since it may claim to be about anything.
+    watch: Watch<(Box<str>, Warning)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -38,20 +38,27 @@ struct FailedCreate {
 }
 
 impl Warnings {
-    pub(super) fn watch(watcher: &Watcher, manager: Arc<Manager>, queue: Arc<WorkQueue>) -> Self {
+    /// `wake` is told the UID of a pod that has a new one.
+    pub(super) fn watch(
+        watcher: &Watcher,
+        manager: Arc<Manager>,
+        queue: Arc<WorkQueue>,
+        wake: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Self {
         let scope = Scope { fields: Some("type=Warning".into()), ..Scope::of::<Event>() };
-        let (server, told) = (watcher.server.clone(), queue.clone());
-        let has_mirrors = manager.node.is_some();
+        let (server, has_mirrors) = (watcher.server.clone(), manager.node.is_some());
         let trim = move |event| trim(event, has_mirrors);
-        let cache = Cache::on_change(trim, move |topic, _, new| match new {
-            Some(Warning::AboutPod(..)) => told.wake_subscribers(topic),
-            Some(Warning::AboutMaker(it)) if may_be_ours(&it.maker, &manager.kinds.borrow()) => {
+        let cache = Cache::on_change(trim, move |about_uid, _, new| match new {
+            Some((_, Warning::AboutPod(..))) => wake(about_uid),
+            Some((_, Warning::AboutMaker(it)))
+                if may_be_ours(&it.maker, &manager.kinds.borrow()) =>
+            {
                 let installation = manager.installation.clone();
-                tokio::spawn(trace(server.clone(), installation, told.clone(), *it.clone()));
+                tokio::spawn(trace(server.clone(), installation, queue.clone(), *it.clone()));
             }
             _ => {}
         });
-        Self { watch: watcher.start(scope, cache), queue }
+        Self { watch: watcher.start(scope, cache) }
     }
 
     pub(super) fn health(&self) -> Health {
@@ -59,40 +66,28 @@ impl Warnings {
     }
 
     pub(crate) fn of_pod(&self, uid: &str, origin: &Origin) -> Vec<PodWarning> {
-        self.about_pod(uid, origin, &self.queue).filter_map(|(warning, _)| warning).collect()
+        self.about_pod(uid, origin).filter_map(|(warning, _)| warning).collect()
     }
 
-    pub(crate) fn for_mirror(
-        &self,
-        uid: &str,
-        origin: &Origin,
-        mirrors: &WorkQueue,
-    ) -> Vec<PodEvent> {
-        self.about_pod(uid, origin, mirrors).filter_map(|(_, event)| Some(*event?)).collect()
+    pub(crate) fn for_mirror(&self, uid: &str, origin: &Origin) -> Vec<PodEvent> {
+        self.about_pod(uid, origin).filter_map(|(_, event)| Some(*event?)).collect()
     }
 
-    /// A new one wakes the origin in `queue`.
     fn about_pod(
         &self,
         uid: &str,
         origin: &Origin,
-        queue: &WorkQueue,
     ) -> impl Iterator<Item = (Option<PodWarning>, Option<Box<PodEvent>>)> {
-        let topic = topic(origin.namespace(), uid);
-        queue.subscriptions.add(origin.uid(), &topic);
-        self.watch.get_all(&topic).into_iter().filter_map(|warning| match warning {
-            Warning::AboutPod(warning, event) => Some((warning, event)),
-            Warning::AboutMaker(_) => None,
+        self.watch.get_all(uid).into_iter().filter_map(|(namespace, warning)| match warning {
+            Warning::AboutPod(warning, event) if *namespace == *origin.namespace() => {
+                Some((warning, event))
+            }
+            _ => None,
         })
     }
 }
 
-/// With the Event's own namespace, since an Event may claim to be about anything.
-fn topic(namespace: &str, about_uid: &str) -> String {
-    format!("events/{namespace}/{about_uid}")
-}
-
-fn trim(event: Object, has_mirrors: bool) -> Option<(String, Warning)> {
+fn trim(event: Object, has_mirrors: bool) -> Option<(String, (Box<str>, Warning))> {
     let (namespace, about) = (event.metadata.namespace.as_deref()?, &event.data["involvedObject"]);
     let warning = match about["kind"] == "Pod" {
         true if has_mirrors => {
@@ -101,7 +96,7 @@ fn trim(event: Object, has_mirrors: bool) -> Option<(String, Warning)> {
         true => Warning::AboutPod(Some(PodWarning::of(&event)?), None),
         false => Warning::AboutMaker(failed_create(&event, namespace)?.into()),
     };
-    Some((topic(namespace, about["uid"].as_str()?), warning))
+    Some((about["uid"].as_str()?.into(), (namespace.into(), warning)))
 }
 
 fn failed_create(event: &Object, namespace: &str) -> Option<FailedCreate> {

@@ -100,7 +100,6 @@ impl WorkQueue {
     }
 
     pub(crate) fn wake_subscribers(&self, topic: &str) {
-        self.follower.iter().for_each(|follower| follower.wake_subscribers(topic));
         self.subscriptions.origins(topic).iter().for_each(|uid| self.wake(uid));
     }
 

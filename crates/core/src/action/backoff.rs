@@ -63,7 +63,9 @@ impl Backoff {
             }
             // A refused edit is why the copy is being stopped, so it must be known until that is done.
             StepStatus::Failed(_) if steps.iter().any(|step| is_stop_of(step, &known.2)) => true,
-            _ => steps.iter().any(|step| key(step) == *known),
+            _ => steps
+                .iter()
+                .any(|it| (it.purpose, &it.site, &it.target) == (known.0, &known.1, &known.2)),
         });
         if steps.is_empty() {
             // Most origins are at rest most of the time.
@@ -99,6 +101,10 @@ impl Backoff {
     }
 
     pub(crate) fn succeeded(&mut self, step: &Step, now: Timestamp) {
+        if step.purpose == Purpose::ReleaseCopy {
+            // The launch is over. A running job may get no further decision that would drop these.
+            self.steps.retain(|(purpose, site, _), _| !purpose.is_launch() || *site != step.site);
+        }
         if matches!(step.request, Request::Create(_)) {
             // The object may be deleted before it is ever seen, so a create may have to be repeated.
             let failure = Failure { class: FailureClass::Stale, message: String::new() };
@@ -132,14 +138,18 @@ impl Backoff {
     }
 
     pub(crate) fn last_failure(&self, step: &Step) -> Option<&FailedWrite> {
-        match self.steps.get(&key(step))? {
+        match self.status(step)? {
             StepStatus::Failed(failed) => Some(failed),
             _ => None,
         }
     }
 
     pub(crate) fn has_tried(&self, step: &Step) -> bool {
-        matches!(self.steps.get(&key(step)), Some(StepStatus::Failed(_) | StepStatus::Done { .. }))
+        matches!(self.status(step), Some(StepStatus::Failed(_) | StepStatus::Done { .. }))
+    }
+
+    fn status(&self, step: &Step) -> Option<&StepStatus> {
+        (!self.steps.is_empty()).then(|| self.steps.get(&key(step)))?
     }
 
     /// Whether the last such step was refused, and would be again.
@@ -224,6 +234,20 @@ mod tests {
         backoff.succeeded(&step("a"), at(0));
         assert_eq!(backoff.admit(vec![step("a")], at(999)), (vec![], None));
         assert_eq!(backoff.admit(vec![step("b")], at(999)).0, [step("b")]);
+    }
+
+    #[test]
+    fn a_release_forgets_the_launch_on_its_own_worker_only() {
+        let on = |worker: &str, purpose| Step {
+            purpose,
+            site: Site::Worker(worker.into()),
+            ..step("a")
+        };
+        let launches = ["east", "west"].map(|worker| on(worker, Purpose::CreateCopy));
+        let mut backoff = Backoff::default();
+        launches.iter().for_each(|it| backoff.failed(it, failure(FailureClass::Passing), at(0)));
+        backoff.succeeded(&on("east", Purpose::ReleaseCopy), at(0));
+        assert_eq!(launches.map(|it| backoff.has_tried(&it)), [false, true]);
     }
 
     #[test]

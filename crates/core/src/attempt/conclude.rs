@@ -26,7 +26,7 @@ pub(super) fn close(job: &Job, ending: Ending) -> Decision {
         (Some(copy), _) if copy.kind.is_pod() => (Outcome::CopyDeleted, Confirm::No),
         (Some(_), _) => (Outcome::Superseded, Confirm::ManagerAndWorker),
         _ if fleet.copies.iter().any(has_the_result) => (Outcome::Superseded, Confirm::Manager),
-        (_, Some(worker)) if worker.shows(&origin.target()) => (outcome, Confirm::ManagerAndWorker),
+        (_, Some(worker)) if worker.shows(&origin.target) => (outcome, Confirm::ManagerAndWorker),
         // The result may be another copy's, while this one runs on.
         (_, Some(worker)) if !worker.spec.abandoned => return Decision::saying(cause),
         _ => (Outcome::WorkerLost, Confirm::Manager),

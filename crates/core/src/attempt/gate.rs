@@ -56,6 +56,9 @@ impl<'a> Gate<'a> {
             None if kueue_unsuspends || self.origin.kind.is_pod() => {}
             None => changes.push(self.set(true)),
         }
+        // They are half of each event, and much of what each status write costs the worker. Other
+        // kinds' operators use server-side apply, which needs them.
+        changes.extend(self.origin.kind.is_job().then(json::untrack_fields));
         self.copy.advance(CopyState::Released, changes)
     }
 

@@ -44,7 +44,7 @@ impl<'a> Phase<'a> {
             return Self::Unobserved(Some(Cause::WorkerRemoved { worker }));
         };
         let is_looked_for = worker.kinds.contains_key(&origin.kind.resource);
-        let is_given_up = worker.spec.abandoned && is_looked_for && !worker.shows(&origin.target());
+        let is_given_up = worker.spec.abandoned && is_looked_for && !worker.shows(&origin.target);
         if !worker.link.is_ready() || is_given_up {
             return Self::Unreachable(attempt, worker);
         }

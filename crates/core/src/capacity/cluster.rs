@@ -99,8 +99,9 @@ impl Capacity {
         for (pod, change) in [(old, -1), (new, 1)] {
             let Some(Occupant { node, requests, lifetime, reservation }) = pod else { continue };
             let counts = self.occupants.entry(node.clone()).or_default();
-            *counts.entry((*lifetime, requests.clone())).or_default() += change;
-            counts.retain(|_, count| *count != 0);
+            let sort = (*lifetime, requests.clone());
+            let count = counts.remove(&sort).unwrap_or(0) + change;
+            counts.extend((count != 0).then_some((sort, count)));
             if counts.is_empty() {
                 self.occupants.remove(node);
             }
@@ -109,10 +110,14 @@ impl Capacity {
             }
             if let Some(key) = reservation {
                 self.edit_reservation(key, |reservation| reservation.bound += change);
-                let counts = self.own_pods.entry(key.0.clone()).or_default();
+                let counts =
+                    self.own_pods.entry(key.0.clone()).or_insert_with(|| Vec::with_capacity(1));
                 let pod = (key.1.as_str().into(), node.clone(), requests.clone());
-                let count = counts.remove(&pod).unwrap_or(0) + change;
-                counts.extend((count != 0).then_some((pod, count)));
+                match counts.binary_search_by(|(known, _)| known.cmp(&pod)) {
+                    Ok(at) if counts[at].1 + change == 0 => _ = counts.remove(at),
+                    Ok(at) => counts[at].1 += change,
+                    Err(at) => counts.insert(at, (pod, change)),
+                }
                 if counts.is_empty() {
                     self.own_pods.remove(&key.0);
                 }

@@ -1,12 +1,13 @@
 //! Whether a job would fit on a worker if some origins' pods were gone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::node_index::{Amounts, Candidates, NodeIndex};
 use super::{demand::Demand, packing, pod_shape::PodShape, resources::Resources};
 
 /// How many pods have the same key of their pod set, the same node and the same requests.
-pub(super) type PodCounts = BTreeMap<(Box<str>, Box<str>, Resources), i64>;
+/// It is sorted. Most origins have one entry, and a map would have room for eleven.
+pub(super) type PodCounts = Vec<((Box<str>, Box<str>, Resources), i64)>;
 
 /// Names one origin's pods. Those in another namespace only have its labels.
 #[derive(Clone, Copy)]

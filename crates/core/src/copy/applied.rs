@@ -21,11 +21,11 @@ const MOST_BYTES: usize = 32_000;
 pub(super) struct Applied(pub BTreeMap<String, String>);
 
 impl Applied {
-    pub(super) fn of(kind: &Kind, portable: &Value) -> Self {
-        let read =
-            |template: &Value| if kind.is_pod() { &template["spec"] } else { template }.clone();
+    pub(super) fn of<'a>(kind: &Kind, portable: &'a Value) -> Self {
+        let read = |template: &'a Value| if kind.is_pod() { &template["spec"] } else { template };
         let templates = kind.pod_sets(portable, read).into_iter().map(|set| set.template);
-        let mut digests = BTreeMap::from([(TEMPLATES.into(), json::digest(&templates.collect()))]);
+        let mut digests =
+            BTreeMap::from([(TEMPLATES.into(), json::digest(&Vec::from_iter(templates)))]);
         for parent in ["/spec", "/metadata/labels", "/metadata/annotations"] {
             let fields = json::at(portable, parent).and_then(Value::as_object);
             for (key, value) in fields.into_iter().flatten() {

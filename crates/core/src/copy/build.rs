@@ -50,8 +50,8 @@ pub(super) fn portable(origin: &Origin) -> Value {
         "metadata": {
             "name": origin.name(),
             "namespace": origin.namespace(),
-            "labels": metadata.labels.clone().unwrap_or_default(),
-            "annotations": metadata.annotations.clone().unwrap_or_default(),
+            "labels": metadata.labels,
+            "annotations": metadata.annotations,
         },
     });
     copy["spec"] = origin.object.data["spec"].clone();
@@ -179,9 +179,10 @@ pub(super) fn is_manager_only(key: &str) -> bool {
 /// Leaves an empty map where there was none, so that a key that comes and goes changes no digest.
 pub(super) fn drop_keys(holder: &mut Value, stays: impl Fn(&str) -> bool) {
     for path in ["/metadata/labels", "/metadata/annotations"] {
-        let mut map = holder.pointer(path).and_then(Value::as_object).cloned().unwrap_or_default();
-        map.retain(|key, _| !stays(key));
-        json::set(holder, path, map.into());
+        match json::at_mut(holder, path).and_then(Value::as_object_mut) {
+            Some(map) => map.retain(|key, _| !stays(key)),
+            None => json::set(holder, path, json!({})),
+        }
     }
     // Older API servers write it as null and newer ones leave it out: an upgrade is not an edit.
     json::unset(holder, "/metadata/creationTimestamp");
@@ -190,7 +191,7 @@ pub(super) fn drop_keys(holder: &mut Value, stays: impl Fn(&str) -> bool) {
 /// No plain worker would ever lift them.
 fn drop_kueue_gates(template: &mut Value) {
     const GATES: &str = "/spec/schedulingGates";
-    if let Some(gates) = template.pointer_mut(GATES).and_then(Value::as_array_mut) {
+    if let Some(gates) = json::at_mut(template, GATES).and_then(Value::as_array_mut) {
         gates.retain(|gate| !gate["name"].as_str().is_some_and(is_manager_only));
         if gates.is_empty() {
             json::unset(template, GATES);

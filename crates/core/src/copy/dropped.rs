@@ -78,6 +78,7 @@ fn missing(sent: &Value, kept: &Value, path: &str, found: &mut Vec<String>) {
         (Value::Object(sent), Value::Object(kept)) => {
             for (key, field) in sent.iter().filter(|(key, _)| !REWRITTEN.contains(&key.as_str())) {
                 match kept.get(key) {
+                    Some(kept) if kept == field => {}
                     Some(kept) => missing(field, kept, &json::child(path, key), found),
                     None if is_blank(field) && !MEANT_WHEN_ZERO.contains(&key.as_str()) => {}
                     None => found.push(json::dotted(&json::child(path, key))),

@@ -132,7 +132,7 @@ impl<'a> Edits<'a> {
         let mut patch = Vec::new();
         for (path, new, _) in self.lowered() {
             patch.push(json::add(&path, new));
-            let digest = json::digest(&new.into());
+            let digest = json::digest(&new);
             let below_spec = path.strip_prefix("/spec").unwrap_or_default();
             if let Some(known) = spec.as_mut().and_then(|spec| spec.digests.pointer_mut(below_spec))
             {
@@ -233,7 +233,8 @@ pub(crate) fn has_same_templates(origin: &Origin, copy: &Copy) -> bool {
 /// acknowledged.
 pub(crate) fn is_usable(origin: &Origin, record: Record, copy: &Copy) -> bool {
     !copy.was_released()
-        && copy.target() == origin.target()
+        && copy.kind.resource == origin.kind.resource
+        && copy.is_at(&origin.target)
         && !copy.is_deleting()
         && copy.attempt_number == Some(record.next_number())
         && !Edits::between(origin, copy).need_restart()

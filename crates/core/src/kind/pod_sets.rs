@@ -122,7 +122,7 @@ impl Kind {
     /// Calls `edit` with each pod template of `job`, and its id.
     pub(crate) fn edit_templates(&self, job: &mut Value, mut edit: impl FnMut(&mut Value, String)) {
         for PodSet { id, path, .. } in self.pod_sets(job, drop) {
-            if let Some(template) = job.pointer_mut(&path) {
+            if let Some(template) = json::at_mut(job, &path) {
                 edit(template, id);
             }
         }
@@ -130,7 +130,7 @@ impl Kind {
 }
 
 pub(super) fn pod_set_id(path: &str) -> String {
-    json::digest(&path.into())
+    json::digest(&path)
 }
 
 /// Each value at `pattern`, with the keys that its wildcards stood for.

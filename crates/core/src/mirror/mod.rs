@@ -40,7 +40,7 @@ pub(crate) fn steps(
     if job.origin.kind.is_pod() {
         // It shows its pod itself, and lacks only the Events.
         let events = pods.iter().flat_map(|recorded| events(recorded.pod)).collect();
-        let mut steps = events::repeat(&job.origin.target(), job.origin.uid(), events, job.now);
+        let mut steps = events::repeat(&job.origin.target, job.origin.uid(), events, job.now);
         state.drop_published(&mut steps);
         return steps;
     }

@@ -67,7 +67,7 @@ pub(super) fn pair<'a>(
         views.push(View { subject: Subject::Pod(recorded), name, mirror });
     }
     // While the pods cannot be seen, it is not known which slots have one.
-    let is_blind = job.record.open().is_some_and(|it| !job.fleet.shows(it, &job.origin.target()));
+    let is_blind = job.record.open().is_some_and(|it| !job.fleet.shows(it, &job.origin.target));
     views.extend(
         slots.into_iter().filter(|slot| if is_blind { slot.mirror.is_some() } else { is_waiting }),
     );
@@ -133,7 +133,7 @@ fn is_unseen(job: &Job, mirror: &Mirror) -> bool {
     attempt.is_some_and(|attempt| {
         let worker = job.fleet.worker_of(attempt);
         let may_return = worker.is_some_and(|worker| !worker.spec.abandoned);
-        !worker.is_some_and(|worker| worker.shows(&job.origin.target()))
+        !worker.is_some_and(|worker| worker.shows(&job.origin.target))
             && (attempt.ended_at.is_none() || (mirror.has_ended() && may_return))
     })
 }

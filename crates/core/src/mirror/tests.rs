@@ -108,7 +108,7 @@ fn indexed(completions: u32, parallelism: u32) -> World {
 /// A pod of a Job. Its name is a letter for its age, and its index.
 fn remote(name: &str, phase: &str) -> Value {
     let labels = json!({
-        "jobferry.dev/pod-set": util::json::digest(&"/spec/template".into()),
+        "jobferry.dev/pod-set": util::json::digest(&"/spec/template"),
         "batch.kubernetes.io/job-completion-index": name.get(1..).filter(|index| !index.is_empty()),
     });
     let created = time(name.as_bytes()[0].into());

@@ -101,11 +101,11 @@ impl Copy {
         installation: &Installation,
         origin_uid: &str,
     ) -> bool {
-        let FormerOwner { manager_id, manager_uid, origin_uid: marked } = self.owner();
-        let differs = |theirs: &str, ours: &str| !theirs.is_empty() && theirs != ours;
-        differs(&manager_id, &installation.manager_id)
-            || differs(&manager_uid, &installation.cluster_uid)
-            || differs(&marked, origin_uid) && !self.former_owners().is_empty()
+        let differs =
+            |mark: Option<&str>, ours: &str| mark.is_some_and(|it| !it.is_empty() && it != ours);
+        differs(json::label(&self.object, keys::MANAGER_ID), &installation.manager_id)
+            || differs(json::annotation(&self.object, keys::MANAGER_UID), &installation.cluster_uid)
+            || differs(self.origin_uid(), origin_uid) && !self.former_owners().is_empty()
     }
 
     /// As its marks have it.
@@ -146,6 +146,12 @@ impl Copy {
 
     pub fn target(&self) -> Target {
         Target::of(&self.kind.resource, &self.object.metadata)
+    }
+
+    /// In any version of its kind.
+    pub(crate) fn is_at(&self, Target { resource, namespace, name }: &Target) -> bool {
+        (&self.kind.resource.kind, &self.object.metadata.namespace, json::name(&self.object))
+            == (&resource.kind, namespace, name)
     }
 
     pub(crate) fn was_released(&self) -> bool {

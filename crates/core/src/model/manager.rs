@@ -27,6 +27,11 @@ impl Installation {
         }
     }
 
+    /// The origin's UID in a [`Self::pod_key`], if the pods are this manager's.
+    pub fn own_origin_in(pod_key: &str) -> Option<&str> {
+        (!pod_key.contains('/')).then_some(pod_key)
+    }
+
     pub(crate) fn has_marked(&self, object: &Object) -> bool {
         json::label(object, keys::MANAGER_ID) == Some(&self.manager_id)
     }

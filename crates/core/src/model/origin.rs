@@ -26,6 +26,7 @@ pub struct Origin {
     pub local_operator: Option<String>,
     /// The fields that each writer has set, as in `managedFields`. Only a live read has them.
     pub(crate) written_fields: Vec<Value>,
+    pub(crate) target: Arc<Target>,
     pub(crate) spec: Arc<JobSpec>,
     pub(crate) status: Arc<JobStatus>,
     pub(crate) references: Arc<[Reference]>,
@@ -66,6 +67,7 @@ impl Origin {
             local_operator: None,
             written_fields: Vec::new(),
             digests: Arc::default(),
+            target: Target::of(&kind.resource, &object.metadata).into(),
             spec: JobSpec::parse(kind, &object).into(),
             status: JobStatus::parse(kind, &object).into(),
             references: references::of(kind, &object.data),
@@ -78,14 +80,23 @@ impl Origin {
 
     /// Most new versions differ only in their status, and need not be digested again.
     pub fn keep_digests_of(&self, earlier: &Self) {
-        fn sent(Object { metadata, data, .. }: &Object) -> impl PartialEq {
-            (&metadata.labels, &metadata.annotations, &data["spec"])
-        }
-        if let Some(digests) =
-            earlier.digests.get().filter(|_| sent(&self.object) == sent(&earlier.object))
-        {
+        if let Some(digests) = earlier.digests.get().filter(|_| self.asks_the_same_as(earlier)) {
             self.digests.get_or_init(|| digests.clone());
         }
+    }
+
+    /// Whether all that has changed since the `earlier` version is how far it has got.
+    pub fn has_only_progressed_since(&self, earlier: &Self) -> bool {
+        let [now, then] =
+            [self, earlier].map(|it| (it.has_ended(), it.is_deleting(), &it.local_operator));
+        now == then && self.asks_the_same_as(earlier)
+    }
+
+    fn asks_the_same_as(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|Self { object, .. }| {
+            (&object.metadata.labels, &object.metadata.annotations, &object.data["spec"])
+        });
+        own == other
     }
 
     pub fn opts_in(&self) -> bool {
@@ -114,7 +125,7 @@ impl Origin {
 
     /// The origin's address in the manager, which is also its copy's address on a worker.
     pub fn target(&self) -> Target {
-        Target::of(&self.kind.resource, &self.object.metadata)
+        Target::clone(&self.target)
     }
 
     pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
@@ -180,4 +191,25 @@ fn opts_in(kind: &Kind, job: &Object) -> bool {
 
 fn managed_by<'a>(kind: &Kind, job: &'a Object) -> Option<&'a str> {
     json::at(&job.data, kind.spec.managed_by.as_ref()?)?.as_str()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::*;
+
+    #[test]
+    fn new_counts_are_only_progress_and_an_edit_or_a_result_is_more() {
+        let origin = |patch| World::job().origin(patch).snapshot.origin.unwrap();
+        let changes = [
+            json!({ "status": { "active": 2 } }),
+            json!({ "status": { "conditions": conditions(&["Complete"]) } }),
+            json!({ "spec": { "suspend": true } }),
+            json!({ "metadata": { "labels": { "new": "label" } } }),
+        ];
+        let is_progress =
+            changes.map(|it| origin(it).has_only_progressed_since(&origin(json!({}))));
+        assert_eq!(is_progress, [true, false, false, false]);
+    }
 }

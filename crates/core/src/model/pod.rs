@@ -22,6 +22,7 @@ pub struct Pod {
     pub(crate) owner: Option<Owner>,
     /// Lines of `key=value`, in a quarter of the memory that a map would take.
     labels: Box<str>,
+    attempt_number: Option<u32>,
     /// The pod as a Dispatch lists it, without its slot and its termination message.
     pub(crate) entry: PodSlot,
     /// A failed container's own words. They go into the Dispatch, and into no Event or log.
@@ -78,6 +79,7 @@ impl Pod {
             namespace: json::namespace(pod).into(),
             owner: Owner::of(pod),
             labels: labels.as_str().into(),
+            attempt_number: json::label(pod, keys::ATTEMPT).and_then(|text| text.parse().ok()),
             entry: PodSlot {
                 name: pod.metadata.name.clone(),
                 uid: pod.uid(),
@@ -179,7 +181,7 @@ impl Pod {
     }
 
     pub(crate) fn attempt_number(&self) -> Option<u32> {
-        self.number(keys::ATTEMPT)
+        self.attempt_number
     }
 
     /// Whether it runs or is about to, and is not on its way out.

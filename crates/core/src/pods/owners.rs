@@ -35,7 +35,7 @@ pub(super) enum Descent {
 pub(crate) struct Owners<'a> {
     pub origin_uid: &'a str,
     /// Where the origin's copies are.
-    pub target: Target,
+    pub target: Arc<Target>,
     pub has_readable_owners: bool,
     pub record: Record<'a>,
     pub fleet: Fleet<'a>,
@@ -44,13 +44,15 @@ pub(crate) struct Owners<'a> {
 impl Owners<'_> {
     /// The pods that are or may be the origin's, and whether any has yet to be proved.
     pub(crate) fn keep_own(&self, mut pods: Vec<Arc<Pod>>) -> (Vec<Arc<Pod>>, bool) {
-        let mut by_owner = HashMap::new();
+        let mut by_owner = HashMap::<Box<str>, _>::new();
         pods.retain(|pod| self.target.namespace.as_deref() == Some(&pod.namespace));
         pods.retain(|pod| {
             let descent = pod.owner.as_ref().map_or(Descent::Unowned, |owner| {
-                let worker = || self.fleet.worker_named(&pod.worker);
-                let follow = || worker().map_or(Descent::Ours, |it| self.descent(it, owner));
-                *by_owner.entry(owner.uid.clone()).or_insert_with(follow)
+                by_owner.get(&owner.uid).copied().unwrap_or_else(|| {
+                    let worker = self.fleet.worker_named(&pod.worker);
+                    let descent = worker.map_or(Descent::Ours, |it| self.descent(it, owner));
+                    *by_owner.entry(owner.uid.clone()).or_insert(descent)
+                })
             });
             match descent {
                 Descent::Ours | Descent::Pending => true,

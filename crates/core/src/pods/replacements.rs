@@ -1,7 +1,7 @@
 //! Counts replacements. A replacement is a UID that is new to its slot: names, deletions and the
 //! order of events play no part.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, btree_map};
 
 use jobferry_api::{DispatchStatus, PodSlot};
 
@@ -31,6 +31,14 @@ struct Slot {
     /// `None` while all that is known of the slot comes from the Dispatch.
     position: Option<Position>,
     is_stuck: bool,
+}
+
+/// What a Dispatch could list. Most of a large job's entries are only counted.
+pub(super) struct Entry<'a> {
+    pub pod: &'a PodSlot,
+    /// With the number of its replacements.
+    pub slot: Option<(&'a SlotId, u32)>,
+    pub is_stuck: bool,
 }
 
 /// A pod, and whether it is still on the worker.
@@ -65,18 +73,21 @@ impl Tracker {
         let mut by_slot = BTreeMap::<_, (Position, Vec<_>)>::new();
         for (pod, is_present) in seen {
             match layout.place(pod) {
-                Some((id, position)) => {
-                    by_slot.entry(id).or_insert((position, Vec::new())).1.push((pod, is_present))
-                }
+                Some((id, position)) => by_slot
+                    .entry(id)
+                    .or_insert((position, Vec::with_capacity(1)))
+                    .1
+                    .push((pod, is_present)),
                 None => slotless.extend(is_present.then_some(pod)),
             }
         }
         // The total already includes the slots that the Dispatch had no room to list.
         let mut uncounted = 0;
         for (id, (position, pods)) in &by_slot {
-            let is_listed = self.slots.contains_key(id);
-            let new = || Box::new(Slot { awaits_first_pod: true, ..Slot::default() });
-            let slot = self.slots.entry(id.clone()).or_insert_with(new);
+            let known = self.slots.entry(id.clone());
+            let is_listed = matches!(known, btree_map::Entry::Occupied(_));
+            let slot = known
+                .or_insert_with(|| Box::new(Slot { awaits_first_pod: true, ..Slot::default() }));
             let replaced = slot.observe(pods, is_listed && slot.position.is_none());
             uncounted += if is_listed || !is_catching_up { replaced } else { 0 };
             slot.position = Some(position.clone());
@@ -123,14 +134,14 @@ impl Tracker {
         }
     }
 
-    /// Each slot that has something to show, and whether its pod is stuck.
-    pub(super) fn entries(&self) -> impl Iterator<Item = (PodSlot, bool)> {
+    /// Each slot that has something to show.
+    pub(super) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let shown =
             self.slots.iter().filter(|(_, it)| it.latest.uid.is_some() || it.replacements > 0);
-        shown.map(|(id, slot)| {
-            let (group, index, replacements) =
-                (id.group.clone(), Some(id.index), Some(slot.replacements));
-            (PodSlot { group, index, replacements, ..slot.latest.clone() }, slot.is_stuck)
+        shown.map(|(id, slot)| Entry {
+            pod: &slot.latest,
+            slot: Some((id, slot.replacements)),
+            is_stuck: slot.is_stuck,
         })
     }
 
@@ -174,7 +185,10 @@ impl Slot {
         if let Some((pod, _)) =
             best.filter(|(pod, _)| pod.entry.created_at >= self.latest.created_at)
         {
-            (self.latest, self.is_stuck) = (keeping_cause(pod, Some(&self.latest)), pod.is_stuck);
+            self.is_stuck = pod.is_stuck;
+            if pod.entry != self.latest || pod.termination_message.is_some() {
+                self.latest = keeping_cause(pod, Some(&self.latest));
+            }
         }
         let replaced = newcomers.saturating_sub(self.awaits_first_pod.into());
         self.awaits_first_pod &= newcomers == 0;

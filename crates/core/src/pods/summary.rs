@@ -3,14 +3,14 @@
 use std::{cell::LazyCell, sync::Arc};
 
 use jobferry_api::{Outcome, PodSlot, PodTotals};
-use serde_json::json;
 
 use super::owners::Owners;
 use super::refusal::Refusals;
-use super::replacements::Tracker;
+use super::replacements::{Entry, Tracker};
 use super::slots::{Layout, SlotId};
 use super::{replacements, started};
 use crate::model::{Cause, CopyState, Job, Pod, progress};
+use crate::util::json;
 
 const MOST_ENTRIES: usize = 256;
 const MOST_BYTES: usize = 64_000;
@@ -66,14 +66,16 @@ pub(crate) fn of(job: &Job, owners: &Owners, history: &mut PodHistory) -> Option
     let layout = Layout::of(copy);
     let is_stopped = copy.state != CopyState::Released || copy.spec.is_suspended;
     let slotless = tracker.observe(&layout, seen.clone(), is_stopped, is_catching_up, is_finished);
-    let slotless = slotless.iter().map(|pod| {
+    let slotless = Vec::from_iter(slotless.iter().map(|pod| {
         let known = stored.pods.iter().find(|known| !pod.may_run() && known.uid == pod.entry.uid);
         (replacements::keeping_cause(pod, known), pod.is_stuck)
-    });
+    }));
+    let slotless =
+        slotless.iter().map(|(pod, is_stuck)| Entry { pod, slot: None, is_stuck: *is_stuck });
     let entries: Vec<_> = tracker.entries().chain(slotless).collect();
 
-    let stuck = entries.iter().find(|(_, is_stuck)| *is_stuck).and_then(|(entry, _)| {
-        let pod = present.iter().find(|pod| pod.entry.uid == entry.uid)?;
+    let stuck = entries.iter().find(|entry| entry.is_stuck).and_then(|entry| {
+        let pod = present.iter().find(|pod| pod.entry.uid == entry.pod.uid)?;
         let (worker, termination_message) = (copy.worker.clone(), pod.termination_message.clone());
         Some(Cause::PodStuck { worker, pod: pod.entry.clone().into(), termination_message })
     });
@@ -87,37 +89,45 @@ pub(crate) fn of(job: &Job, owners: &Owners, history: &mut PodHistory) -> Option
     })
 }
 
-fn summarise(mut entries: Vec<(PodSlot, bool)>, replacements: u32) -> PodSummary {
-    let count = |which: &dyn Fn(&PodSlot) -> bool| {
-        entries.iter().filter(|(entry, _)| which(entry)).count().try_into().unwrap_or(u32::MAX)
-    };
-    let in_phase = |phase| count(&|entry| entry.phase.as_deref() == Some(phase));
-    let totals = PodTotals {
-        total: count(&|_| true),
-        pending: in_phase("Pending"),
-        running: in_phase("Running"),
-        ready: count(&|entry| entry.ready == Some(true)),
-        succeeded: in_phase("Succeeded"),
-        failed: in_phase("Failed"),
-        replacements,
-    };
+fn summarise(mut entries: Vec<Entry>, replacements: u32) -> PodSummary {
+    let mut totals = PodTotals { replacements, ..PodTotals::default() };
+    for Entry { pod, .. } in &entries {
+        totals.total += 1;
+        totals.ready += u32::from(pod.ready == Some(true));
+        match pod.phase.as_deref() {
+            Some("Pending") => totals.pending += 1,
+            Some("Running") => totals.running += 1,
+            Some("Succeeded") => totals.succeeded += 1,
+            Some("Failed") => totals.failed += 1,
+            _ => {}
+        }
+    }
 
-    entries.sort_by_key(|(entry, is_stuck)| {
-        let phase = entry.phase.as_deref().unwrap_or_default();
+    entries.sort_by_cached_key(|Entry { pod, slot, is_stuck }| {
+        let phase = pod.phase.as_deref().unwrap_or_default();
         let urgency = [
             *is_stuck,
             matches!(phase, "Failed" | "Deleted"),
-            entry.replacements > Some(0),
+            slot.is_some_and(|(_, replacements)| replacements > 0),
             phase != "Succeeded",
         ];
         // Shorter names first puts group 2 before group 10. The sort keeps the order otherwise.
-        (std::cmp::Reverse(urgency), entry.group.as_ref().map(String::len))
+        (std::cmp::Reverse(urgency), slot.and_then(|(id, _)| id.group.as_ref()).map(String::len))
     });
     let mut bytes = 0;
-    let pods = entries.into_iter().map(|(entry, _)| entry).take(MOST_ENTRIES).take_while(|entry| {
-        bytes += json!(entry).to_string().len();
+    let pods = entries.iter().take(MOST_ENTRIES).map(listing).take_while(|entry| {
+        bytes += json::text(entry).len();
         bytes <= MOST_BYTES
     });
     let totals = Some(totals).filter(|totals| *totals != PodTotals::default());
     PodSummary { pods: pods.collect(), totals, ..PodSummary::default() }
+}
+
+fn listing(Entry { pod, slot, .. }: &Entry) -> PodSlot {
+    PodSlot {
+        group: slot.and_then(|(id, _)| id.group.clone()),
+        index: slot.map(|(id, _)| id.index),
+        replacements: slot.map(|(_, replacements)| replacements),
+        ..PodSlot::clone(pod)
+    }
 }

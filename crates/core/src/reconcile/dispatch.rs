@@ -205,9 +205,13 @@ pub fn blank(origin: &Origin) -> Dispatch {
 }
 
 fn store(dispatch: &Dispatch) -> Step {
-    let request = match dispatch.metadata.resource_version {
-        Some(_) => Request::Replace(json!(dispatch)),
-        None => Request::Create(json!(dispatch)),
+    let mut object = json!(dispatch);
+    let request = if dispatch.metadata.resource_version.is_some() {
+        // It has one writer, so the manager need not track whose each field is.
+        object["metadata"]["managedFields"] = json!([{}]);
+        Request::Replace(object)
+    } else {
+        Request::Create(object)
     };
     Step::new(Purpose::WriteDispatch, Site::Manager, target(dispatch), request)
 }

@@ -107,7 +107,7 @@ fn for_living_origin(
     }
     scheduler.set_member(origin.uid(), group::member(&job, decision.is_ready));
     scheduler.tell_group_of(origin.uid());
-    let is_unseen = job.record.open().is_some_and(|it| !job.fleet.shows(it, &origin.target()));
+    let is_unseen = job.record.open().is_some_and(|it| !job.fleet.shows(it, &origin.target));
     scheduler
         .set_unplaced(origin.uid(), decision.seeks_worker || decision.is_restricted || is_unseen);
 

@@ -101,15 +101,19 @@ impl Snapshot {
 
     /// Where the origin is or was, as far as anything here tells.
     pub fn origin_target(&self) -> Option<Target> {
-        (self.origin.as_ref().map(Origin::target))
-            .or_else(|| self.dispatch.as_deref().map(Target::origin_of))
-            .or_else(|| self.copies.first().map(Copy::target))
+        self.shared_target().map(Arc::unwrap_or_clone)
+    }
+
+    fn shared_target(&self) -> Option<Arc<Target>> {
+        let recorded = || self.dispatch.as_deref().map(Target::origin_of);
+        let remembered = || recorded().or_else(|| self.copies.first().map(Copy::target));
+        self.origin.as_ref().map(|it| it.target.clone()).or_else(|| remembered().map(Arc::new))
     }
 
     /// The origin's namespace, while there is any trace of it.
     pub fn namespace(&self) -> Option<String> {
         let of_kept_pod = || Some(self.kept_pods.first()?.namespace().into());
-        self.origin_target().map_or_else(of_kept_pod, |target| target.namespace)
+        self.shared_target().map_or_else(of_kept_pod, |target| target.namespace.clone())
     }
 
     /// For an origin that is gone: whether what is left shows that no restore has lost it.
@@ -149,9 +153,8 @@ impl Snapshot {
         if let Some(namespace) = self.kept_pods.first().and_then(|_| self.namespace()) {
             self.kept_pods.retain(|pod| pod.namespace() == namespace);
         }
-        let address = |target: Target| (target.resource.kind, target.namespace, target.name);
-        let (own, pods) = (self.origin_target().map(address), std::mem::take(&mut self.pods));
-        self.copies.retain(|copy| Some(address(copy.target())) == own);
+        let (own, pods) = (self.shared_target(), std::mem::take(&mut self.pods));
+        self.copies.retain(|copy| own.as_ref().is_some_and(|own| copy.is_at(own)));
         // A live read finds a copy by its UID, whoever has adopted it.
         let is_others =
             |it: &mut Copy| it.is_marked_for_other(&self.installation, &self.origin_uid);
@@ -206,7 +209,7 @@ impl Snapshot {
     }
 
     pub(super) fn owners(&self) -> Option<Owners<'_>> {
-        let (origin_uid, target) = (&self.origin_uid, self.origin_target()?);
+        let (origin_uid, target) = (&self.origin_uid, self.shared_target()?);
         let has_readable_owners =
             self.origin.as_ref().is_none_or(|origin| origin.kind.has_readable_owners());
         let (record, fleet) = (self.record(), self.fleet());

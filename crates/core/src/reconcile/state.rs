@@ -137,7 +137,7 @@ impl OriginState {
             self.cluster_with_copy = open.map(|attempt| attempt.cluster_uid.clone());
         }
         let is_away = |uid: &String| {
-            workers.iter().any(|it| it.cluster_uid.as_ref() == Some(uid) && !it.link.is_ready())
+            workers.iter().any(|it| !it.link.is_ready() && it.cluster_uid.as_ref() == Some(uid))
         };
         self.cluster_with_copy.take_if(|uid| open.is_none() && !is_away(uid));
         // Workers come back one by one, and the last of them must get its time too.

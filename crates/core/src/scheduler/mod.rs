@@ -57,6 +57,8 @@ pub struct Scheduler {
     preemptions: Preemptions,
     /// The workers' total generation at the last pass. `None` calls for a pass whatever it is.
     passed_at: Option<u64>,
+    /// False if no worker has a nomination, which spares a look at each.
+    may_have_nominations: bool,
     woken: Vec<String>,
 }
 
@@ -372,8 +374,12 @@ impl Scheduler {
         }
         self.follow_record(&job, recorded);
         self.hear_from(&uid);
-        // Room that has just appeared goes to those who were first.
-        if self.has_waiting() {
+        // Room that has just appeared goes to those who were first. A pass looks at every worker and
+        // queue, which a job needs neither once it has room, nor when it is the only one to wait.
+        let is_alone =
+            self.queues.len() == 1 && self.queues.get(&key).is_some_and(|it| it.jobs.len() == 1);
+        let is_served_below = is_new && is_alone && !is_shared && !self.may_have_nominations;
+        if self.waiting(&uid).is_some() && !is_served_below {
             self.offer_room();
         }
         let first = self.queues.get(&key).and_then(|queue| queue.jobs.first());

@@ -104,6 +104,7 @@ impl Scheduler {
         for (name, worker) in &mut self.workers {
             worker.nominated.take_if(|_| !lasting.contains(name));
         }
+        self.may_have_nominations = !lasting.is_empty();
     }
 
     pub(super) fn serve_first(&mut self, key: u64) {
@@ -137,6 +138,7 @@ impl Scheduler {
             && let Some(choice) = tried.worker_to_nominate(&self.workers)
             && let Some(worker) = self.workers.get_mut(&choice.worker)
         {
+            self.may_have_nominations = true;
             worker.nominated = Some(Nomination {
                 job: contender,
                 queue: job.queue,
@@ -207,8 +209,10 @@ impl Scheduler {
         };
         self.leave(&job);
         self.forget_preemption(origin_uid);
-        for worker in self.workers.values_mut() {
-            worker.nominated.take_if(|it| it.job.rank == job.rank);
+        if self.may_have_nominations {
+            for worker in self.workers.values_mut() {
+                worker.nominated.take_if(|it| it.job.rank == job.rank);
+            }
         }
         self.reserve(origin_uid, worker, Some(choice.demand.current()));
         self.shares.promise(origin_uid, Some(job.charge.clone()));

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, TestOperation};
 use jsonptr::{Pointer, PointerBuf};
 use kube::core::ObjectMeta;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Object;
@@ -58,6 +58,10 @@ pub(crate) fn at<'a>(root: &'a Value, path: &str) -> Option<&'a Value> {
     Pointer::parse(path).ok()?.resolve(root).ok()
 }
 
+pub(crate) fn at_mut<'a>(root: &'a mut Value, path: &str) -> Option<&'a mut Value> {
+    Pointer::parse(path).ok()?.resolve_mut(root).ok()
+}
+
 /// Sets a field, creating the objects on the way to it.
 pub(crate) fn set(root: &mut Value, path: &str, value: Value) {
     if let Ok(path) = Pointer::parse(path) {
@@ -99,6 +103,11 @@ pub(crate) fn unchanged_since(seen: &ObjectMeta) -> PatchOperation {
     add("/metadata/resourceVersion", seen.resource_version.as_deref().unwrap_or_default())
 }
 
+/// Empties `managedFields`, after which an API server no longer keeps them up for the object.
+pub(crate) fn untrack_fields() -> PatchOperation {
+    add("/metadata/managedFields", serde_json::json!([{}]))
+}
+
 pub(crate) fn remove(path: &str) -> PatchOperation {
     PatchOperation::Remove(RemoveOperation { path: pointer(path) })
 }
@@ -125,12 +134,12 @@ pub(crate) fn stem(name: &str) -> &str {
 }
 
 /// As `to_string`, in half the time.
-pub(crate) fn text(value: &Value) -> String {
+pub(crate) fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
 /// Digests are stored on copies, so this function must give the same answer in every release.
-pub(crate) fn digest(value: &Value) -> String {
+pub(crate) fn digest(value: &impl Serialize) -> String {
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(text(value).as_bytes());
     format!("{:x}", hasher.finish())
@@ -147,7 +156,7 @@ pub(crate) fn fingerprint(value: &impl Hash) -> u64 {
 mod tests {
     #[test]
     fn digests_do_not_depend_on_key_order_or_on_the_release() {
-        let value = serde_json::from_str(r#"{"b": 1, "a": [true]}"#).unwrap();
+        let value: serde_json::Value = serde_json::from_str(r#"{"b": 1, "a": [true]}"#).unwrap();
         assert_eq!(super::digest(&value), "19e8627cb75560f");
     }
 }
