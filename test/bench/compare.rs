@@ -72,7 +72,10 @@ fn systems(load: Load) -> Vec<(&'static str, System)> {
 
 fn compare(load: Load) -> Result<Vec<Figures>> {
     let measured = systems(load).into_iter().map(|(name, system)| {
-        Ok(Figures { name, values: Setup { system, load, ..JOBFERRY }.measure(measure)? })
+        let values = Setup { system, load, ..JOBFERRY }.measure(measure)?;
+        // Each takes minutes, and a later one may fail.
+        eprintln!("{name}: {values:.2?}");
+        Ok(Figures { name, values })
     });
     let all = measured.collect::<Result<Vec<_>>>()?;
 
