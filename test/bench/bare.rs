@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
 use http::Method;
-use jobferry_testbed::Fleet;
+use jobferry_testbed::{Fleet, eventually};
 use kube::{Client, Config, config::Kubeconfig};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
@@ -72,6 +72,12 @@ struct Life {
 pub(crate) async fn start(fleet: &Fleet) -> Result<Child> {
     fleet.manager.kubectl(&["create", "-f", "config/crd"]).await?;
     fleet.manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    // A server refuses a watch until its cache of a new resource is filled.
+    let watch = "/apis/jobferry.dev/v1alpha1/dispatches?watch=true&timeoutSeconds=1";
+    eventually("a watch of Dispatches", async || {
+        fleet.manager.admin().ok()?.text(watch).await.ok()
+    })
+    .await?;
     let kubeconfigs = [&fleet.manager].into_iter().chain(&fleet.workers).map(|it| &it.kubeconfig);
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(FLAG).args(kubeconfigs).env_remove("HTTPS_PROXY").env_remove("https_proxy");

@@ -26,7 +26,11 @@ pub(crate) fn run() -> Result<()> {
                 jobferry_testbed::node(&node.to_string(), json!({}), "64", "256Gi"),
             );
         }
-        let times = (0..JOBS).map(|number| live(&mut fleet, number)).collect::<Result<Vec<_>>>()?;
+        // A worker's nodes are indexed for the first job that looks at it, and then only when they change.
+        let times = (0..2 * JOBS)
+            .map(|number| live(&mut fleet, number))
+            .collect::<Result<Vec<_>>>()?
+            .split_off(JOBS);
         println!(
             "{workers} workers of {NODES} nodes: a Job's decisions take {:.2} ms",
             millis(median(times))
