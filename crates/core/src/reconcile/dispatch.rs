@@ -208,7 +208,7 @@ fn store(dispatch: &Dispatch) -> Step {
     let mut object = json!(dispatch);
     let request = if dispatch.metadata.resource_version.is_some() {
         // It has one writer, so the manager need not track whose each field is.
-        object["metadata"]["managedFields"] = json!([{}]);
+        json::untrack_fields_of(&mut object);
         Request::Replace(object)
     } else {
         Request::Create(object)

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use super::Object;
 
+const MANAGED_FIELDS: &str = "/metadata/managedFields";
+
 pub(crate) fn uid(object: &Object) -> &str {
     object.metadata.uid.as_deref().unwrap_or_default()
 }
@@ -105,7 +107,12 @@ pub(crate) fn unchanged_since(seen: &ObjectMeta) -> PatchOperation {
 
 /// Empties `managedFields`, after which an API server no longer keeps them up for the object.
 pub(crate) fn untrack_fields() -> PatchOperation {
-    add("/metadata/managedFields", serde_json::json!([{}]))
+    add(MANAGED_FIELDS, serde_json::json!([{}]))
+}
+
+/// Likewise, for an object that is sent whole.
+pub(crate) fn untrack_fields_of(object: &mut Value) {
+    set(object, MANAGED_FIELDS, serde_json::json!([{}]));
 }
 
 pub(crate) fn remove(path: &str) -> PatchOperation {
