@@ -39,7 +39,7 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-/// The memory that the part `live` finds on real servers, in a tenth of the time.
+/// The memory that the part `live` finds on real servers, much sooner.
 pub(crate) fn memory() -> Result<()> {
     let jobs = size("LIVE_JOBS", 20_000)?;
     print!("{jobs} running Jobs, each with a pod: ");

@@ -6,7 +6,6 @@ use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use kube::{Client, Config};
-
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tower::{BoxError, ServiceBuilder};
 

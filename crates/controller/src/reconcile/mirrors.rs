@@ -70,7 +70,6 @@ impl MirrorReconciler {
     fn decide(&self, item: &WorkItem, state: &mut MirrorState) -> Option<Plan> {
         let (Reconciler { manager, fleet, queue, .. }, uid) = (&*self.origins, &*item.origin_uid);
         item.mark_read();
-
         let (fleet, mirrors) = (fleet.borrow().clone(), self.node.pods.get_all(uid));
         let snapshot = snapshots::cached(manager, &fleet, queue, uid);
         let events = |pod: &Pod| match (fleet.remotes.get(pod.worker()), &snapshot.origin) {

@@ -20,7 +20,7 @@ use crate::client::{CallError, Server, Turn};
 use crate::informer::{Pack, cache};
 use crate::metrics::Busy;
 use crate::workers::Fleet;
-use crate::workqueue::{Next, Reconcile, WorkItem};
+use crate::workqueue::{Next, Reconcile, WorkItem, until};
 
 /// At once. Turns bound the rest, so writes wait for no permit that another namespace could hold.
 pub(super) const WRITES_PER_TURN: usize = 8;
@@ -126,7 +126,6 @@ impl Round<'_> {
             biased;
             () = self.item.has_changed() => None,
             () = tokio::time::sleep(until_due.map_or(PLAN_LIFE, |it| it.min(PLAN_LIFE))) => None,
-
             turn = place => turn.ok(),
         }
     }
@@ -279,10 +278,6 @@ impl Round<'_> {
             metrics.time_status(&attempt.cluster, changed_at.elapsed());
         }
     }
-}
-
-fn until(at: Timestamp, now: Timestamp) -> Duration {
-    at.duration_since(now).try_into().unwrap_or_default()
 }
 
 pub(super) fn log(step: &Step, origin_uid: &str, result: &Result<(), Failure>) {

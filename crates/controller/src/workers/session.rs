@@ -16,7 +16,6 @@ use super::connector::{Connector, Settings};
 use super::remote::Remote;
 use super::token::Token;
 use super::{credentials, credentials::Feature, namespaces, plugin, readiness, token};
-
 use crate::client::{CALL_DEADLINE, CallError, DISCOVERY_INTERVAL, Served, Server};
 use crate::informer::restart;
 use crate::metrics::Lifetime;
@@ -194,7 +193,6 @@ impl SessionTask {
     async fn renew_in_place(
         &self,
         mut current: Credentials,
-
         remote: &Remote,
         cluster_uid: &str,
     ) -> Result<Credentials, Link> {

@@ -7,4 +7,4 @@ pub(crate) mod task;
 
 pub(crate) use self::queue::{Notification, WorkItem, WorkItems, WorkQueue};
 pub(crate) use self::scheduler::SchedulerLock;
-pub(crate) use self::task::{Next, Reconcile};
+pub(crate) use self::task::{Next, Reconcile, until};

@@ -102,6 +102,11 @@ async fn run<R: Reconcile>(
     }
 }
 
+/// Zero for a time that has passed.
+pub(crate) fn until(at: Timestamp, now: Timestamp) -> Duration {
+    at.duration_since(now).try_into().unwrap_or_default()
+}
+
 async fn wait(
     item: &WorkItem,
     place: Option<oneshot::Receiver<Turn>>,
@@ -110,8 +115,7 @@ async fn wait(
 ) -> Option<Turn> {
     let news = async {
         item.is_unpaused().await;
-        let nap =
-            wake_at.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        let nap = wake_at.map(|at| until(at, Timestamp::now()));
         tokio::select! {
             biased;
             () = item.has_changed() => {}
