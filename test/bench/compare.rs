@@ -18,7 +18,7 @@ pub(crate) const BURSTS: usize = 3;
 const PROBES: usize = 31;
 const STEADY_JOBS: usize = 200;
 
-pub(crate) const MEASURES: [&str; 11] = [
+pub(crate) const MEASURES: [&str; 12] = [
     "Submit to runnable on a worker (ms)",
     "Finish on the worker to Complete (ms)",
     "Whole lives per second, in a burst",
@@ -30,6 +30,7 @@ pub(crate) const MEASURES: [&str; 11] = [
     "The same: 99th percentile (ms)",
     "Submit to runnable, times the floor",
     "Finish to Complete, times the floor",
+    "The floor's lives per second, divided by its own",
 ];
 
 pub(crate) struct Figures {
@@ -51,6 +52,7 @@ fn systems(load: Load) -> Vec<(&'static str, System)> {
     let mut systems = vec![
         ("floor", System::Floor),
         ("bare writes", System::BareWrites),
+        ("parsed writes", System::ParsedWrites),
         ("jobferry", System::Jobferry),
     ];
     let mut add_if = |is_there: bool, name, system, variable| match is_there {
@@ -92,9 +94,17 @@ fn compare(load: Load) -> Result<Vec<Figures>> {
 
 async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
     let [(to_runnable, to_complete), floor] = idle_latency(rig, &json!({})).await?;
-    let (before, cpu_before) = (rig.settle().await?, rig.footprint()?.cpu);
-    let rate = throughput(rig).await?;
+    let before = rig.settle().await?;
+    let [mut own_time, mut floor_time, mut cpu] = [Duration::ZERO; 3];
+    for _ in 0..BURSTS {
+        let cpu_before = rig.footprint()?.cpu;
+        own_time += rig.driver.burst(BURST).await?;
+        rig.settle().await?;
+        cpu += rig.footprint()?.cpu - cpu_before;
+        floor_time += rig.driver.burst_on(System::Floor, BURST).await?;
+    }
     let (after, footprint, jobs) = (rig.settle().await?, rig.footprint()?, (BURST * BURSTS) as f64);
+    let rate = jobs / own_time.as_secs_f64();
     let mut steady = rig.driver.steadily(STEADY_JOBS, rate / 2.0).await?;
     steady.sort();
     Ok([
@@ -103,12 +113,13 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
         rate,
         (after.writes - before.writes) as f64 / jobs,
         (after.reads - before.reads) as f64 / jobs,
-        millis(footprint.cpu - cpu_before) / jobs,
+        millis(cpu) / jobs,
         footprint.peak_kib as f64 / 1024.0,
         millis(steady[STEADY_JOBS / 2]),
         millis(steady[STEADY_JOBS * 99 / 100 - 1]),
         to_runnable / floor.0,
         to_complete / floor.1,
+        own_time.div_duration_f64(floor_time),
     ])
 }
 
@@ -123,14 +134,4 @@ pub(crate) async fn idle_latency(rig: &Rig<'_>, patch: &Value) -> Result<[(f64, 
 
 pub(crate) fn medians(times: &[(Duration, Duration)]) -> (f64, f64) {
     (millis(median(times.iter().map(|it| it.0))), millis(median(times.iter().map(|it| it.1))))
-}
-
-/// The median of a few bursts, in whole lives per second.
-pub(crate) async fn throughput(rig: &Rig<'_>) -> Result<f64> {
-    let mut times = Vec::new();
-    for _ in 0..BURSTS {
-        times.push(rig.driver.burst(BURST).await?);
-        rig.settle().await?;
-    }
-    Ok(BURST as f64 / median(times).as_secs_f64())
 }

@@ -19,6 +19,8 @@ use tokio::sync::{Semaphore, watch};
 use crate::load::{self, Load, Work};
 use crate::{PATIENCE, multikueue, rig::System};
 
+/// On the Jobs, and their pods, that are created directly on a worker.
+pub(crate) const FLOOR_LABEL: &str = "floor";
 const PODS: &str = "v1/pods";
 const JOBS: &str = "batch/v1/jobs";
 /// How many submissions, and how many status writes, a burst has in flight.
@@ -116,11 +118,13 @@ impl Driver {
         let Work { namespace, mut job, config_map } = self.load.work_named(seed, &name);
         let namespace = patch["metadata"]["namespace"].as_str().map_or(namespace, Into::into);
         let (api, opt_in) = match system {
-            System::Floor => (&self.workers[number % self.workers.len()], json!({})),
-            System::Jobferry | System::Released | System::Everything | System::BareWrites => {
-                (&self.manager, json!({ "spec": { "managedBy": "jobferry.dev/controller" } }))
+            System::Floor => {
+                let metadata = json!({ "labels": { FLOOR_LABEL: "" } });
+                let marked = json!({ "metadata": metadata, "spec": { "template": { "metadata": metadata } } });
+                (&self.workers[number % self.workers.len()], marked)
             }
             System::MultiKueue => (&self.manager, multikueue::opt_in()),
+            _ => (&self.manager, json!({ "spec": { "managedBy": "jobferry.dev/controller" } })),
         };
         json_patch::merge(&mut job, &opt_in);
         json_patch::merge(&mut job, patch);
@@ -219,12 +223,17 @@ impl Driver {
 
     /// The time for the whole lives of `jobs`, which are submitted as fast as the server takes them.
     pub(crate) async fn burst(&self, jobs: usize) -> Result<Duration> {
+        self.burst_on(self.system, jobs).await
+    }
+
+    /// The floor can be had beside any system.
+    pub(crate) async fn burst_on(&self, system: System, jobs: usize) -> Result<Duration> {
         let (began, submitters, controllers) =
             (Instant::now(), Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE));
         let lives = (0..jobs).map(async |_| {
             let job = {
                 let _turn = submitters.acquire().await?;
-                self.submit(&json!({})).await?
+                self.submit_as(system, self.submitted.get(), &json!({})).await?
             };
             job.runnable().await?;
             {

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::{
-    compare::{BURST, BURSTS, idle_latency, medians, throughput},
+    compare::{BURST, BURSTS, idle_latency, medians},
     load::{self, Load},
     median, millis,
     rig::{JOBFERRY, Rig, Setup},
@@ -51,6 +51,16 @@ pub(crate) fn distance() -> Result<()> {
         println!("ms to runnable, and to Complete: {before:.1?} before, {during:.1?} while 100 Jobs wait on a hung worker");
         Ok(())
     })
+}
+
+/// The median of a few bursts, in whole lives per second.
+async fn throughput(rig: &Rig<'_>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..BURSTS {
+        times.push(rig.driver.burst(BURST).await?);
+        rig.settle().await?;
+    }
+    Ok(BURST as f64 / median(times).as_secs_f64())
 }
 
 /// The medians of both latencies, in milliseconds.

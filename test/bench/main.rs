@@ -35,7 +35,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 17] = [
+const PARTS: [(&str, Part); 18] = [
     ("mixed", compare::mixed),
     ("compare", compare::small),
     ("ceiling", ceiling::run),
@@ -47,6 +47,7 @@ const PARTS: [(&str, Part); 17] = [
     ("fairness", growth::fairness),
     ("others", scale::other_peoples_objects),
     ("live", scale::live_jobs),
+    ("idle", scale::idle_traffic),
     ("workers", growth::many_workers),
     ("simulated", simulated::run),
     ("shares", sharing::shares),

@@ -50,15 +50,8 @@ pub(crate) fn other_peoples_objects() -> Result<()> {
 
 pub(crate) fn live_jobs() -> Result<()> {
     let jobs = size("LIVE_JOBS", 20_000)?;
-    Setup { workers: 3, has_links: true, ..JOBFERRY }.measure(async |rig| {
-        let cordon = json!({ "spec": { "cordoned": true } });
-        rig.fleet
-            .manager
-            .admin()?
-            .patch("jobferry.dev/v1alpha1/workerclusters", "worker-2", cordon)
-            .await?;
-        rig.settle().await?;
-        futures::try_join!(fill(rig, jobs), idle_traffic(rig))?;
+    JOBFERRY.measure(async |rig| {
+        fill(rig, jobs).await?;
         let before = rig.settle().await?;
         println!(
             "{jobs} running Jobs, each with a pod: at most {} MiB",
@@ -83,14 +76,16 @@ pub(crate) fn live_jobs() -> Result<()> {
     })
 }
 
-/// The third worker gets no more jobs. It is measured over one round of its watches.
-async fn idle_traffic(rig: &Rig<'_>) -> Result<()> {
-    tokio::time::sleep(Duration::from_secs(150)).await;
-    let (before, span) = (rig.links[2].bytes(), Duration::from_mins(10));
-    tokio::time::sleep(span).await;
-    let per_day = (rig.links[2].bytes() - before) as f64 / span.as_secs_f64() * 86_400.0;
-    println!("to and from an idle worker: {:.1} MB a day", per_day / 1e6);
-    Ok(())
+/// It is measured over one round of the worker's watches, once they have slowed down.
+pub(crate) fn idle_traffic() -> Result<()> {
+    Setup { workers: 1, has_links: true, ..JOBFERRY }.measure(async |rig| {
+        tokio::time::sleep(Duration::from_secs(150)).await;
+        let (before, span) = (rig.links[0].bytes(), Duration::from_mins(10));
+        tokio::time::sleep(span).await;
+        let per_day = (rig.links[0].bytes() - before) as f64 / span.as_secs_f64() * 86_400.0;
+        println!("to and from an idle worker: {:.1} MB a day", per_day / 1e6);
+        Ok(())
+    })
 }
 
 /// Ends when every Dispatch lists its pod, which is the last write that a running Job needs.

@@ -32,15 +32,19 @@ pub(super) struct Lives {
 
 impl Lives {
     pub(super) fn new(stores: Vec<Store>, load: Load, jobs: usize, goal: Goal) -> Self {
-        let coming = Vec::from_iter((0..jobs).map(|number| load.work(number))).into_iter();
+        let opted_in = |number| {
+            let mut work = load.work(number);
+            work.job["spec"]["managedBy"] = "jobferry.dev/controller".into();
+            Work { job: with_defaults(work.job), ..work }
+        };
+        let coming = Vec::from_iter((0..jobs).map(opted_in)).into_iter();
         Self { stores, writes: 0, done: 0, goal, load, coming, released: HashMap::new() }
     }
 
     pub(super) fn submit(&mut self) {
-        let Some(Work { namespace, mut job, config_map }) = self.coming.next() else { return };
+        let Some(Work { namespace, job, config_map }) = self.coming.next() else { return };
         config_map.into_iter().for_each(|it| _ = self.stores[0].put("configmaps", &namespace, it));
-        job["spec"]["managedBy"] = "jobferry.dev/controller".into();
-        self.stores[0].put("jobs", &namespace, with_defaults(job));
+        self.stores[0].put("jobs", &namespace, job);
     }
 
     /// Stores a write of the controller's, and gives the answer.

@@ -20,21 +20,44 @@ use tokio_rustls::rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePk
 
 use self::{lives::Goal, lives::Lives, store::Store};
 use crate::load::{self, Load};
-use crate::{ARGS, PATIENCE, millis, size};
+use crate::{ARGS, PATIENCE, median, millis, size};
 
+const RUNS: usize = 3;
 const WARM_UP: usize = 500;
 const AT_ONCE: usize = 100;
 const UNTIL_PODS_ARE_LISTED: Duration = Duration::from_secs(10);
 
+/// Ordered by the first. The next three are for one life, and times are in milliseconds.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Figures {
+    lives_per_second: f64,
+    writes: f64,
+    cpu: f64,
+    cpu_of_stand_ins: f64,
+    peak_mib: u64,
+}
+
 pub(crate) fn run() -> Result<()> {
     let (jobs, workers) = (size("CEILING_JOBS", 3000)?, size("CEILING_WORKERS", 2)?);
-    for (load, cores) in [Load::Small, Load::Mixed].into_iter().flat_map(|it| [(it, 1), (it, 2)]) {
-        print!("{load:?} Jobs, {cores} of the cores: ");
-        let on_its_own_thread = std::thread::spawn(move || {
-            confine_to(cores)?;
-            crate::runtime()?.block_on(measure(load, jobs, workers, Goal::Ended))
-        });
-        on_its_own_thread.join().unwrap()?;
+    for load in [Load::Small, Load::Mixed] {
+        let mut runs = [Vec::new(), Vec::new()];
+        // They take turns, so that a drift of the machine is the same for both.
+        for cores in [1, 2].repeat(RUNS) {
+            let on_its_own_thread = std::thread::spawn(move || {
+                confine_to(cores)?;
+                crate::runtime()?.block_on(measure(load, jobs, workers, Goal::Ended))
+            });
+            runs[cores - 1].push(on_its_own_thread.join().unwrap()?);
+        }
+        for (cores, runs) in (1..).zip(runs) {
+            let rates = Vec::from_iter(runs.iter().map(|run| run.lives_per_second));
+            let Figures { lives_per_second, writes, cpu, cpu_of_stand_ins, peak_mib } =
+                median(runs);
+            println!(
+                "{load:?} Jobs, {cores} of the cores: {lives_per_second:.0} lives a second (of {rates:.0?}), each with \
+                 {writes:.1} writes and {cpu:.2} ms of CPU, beside {cpu_of_stand_ins:.2} ms of the stand-ins'; {peak_mib} MiB"
+            );
+        }
     }
     Ok(())
 }
@@ -42,13 +65,10 @@ pub(crate) fn run() -> Result<()> {
 /// The memory that the part `live` finds on real servers, much sooner.
 pub(crate) fn memory() -> Result<()> {
     let jobs = size("LIVE_JOBS", 20_000)?;
-    print!("{jobs} running Jobs, each with a pod: ");
-    crate::runtime()?.block_on(measure(
-        Load::Mixed,
-        jobs.saturating_sub(WARM_UP + AT_ONCE),
-        2,
-        Goal::Running,
-    ))
+    let measured = measure(Load::Mixed, jobs.saturating_sub(WARM_UP + AT_ONCE), 2, Goal::Running);
+    let Figures { peak_mib, .. } = crate::runtime()?.block_on(measured)?;
+    println!("{jobs} running Jobs, each with a pod: at most {peak_mib} MiB");
+    Ok(())
 }
 
 /// The controller inherits it.
@@ -61,7 +81,7 @@ fn confine_to(cores: usize) -> Result<()> {
     Ok(sched_setaffinity(None, &chosen)?)
 }
 
-async fn measure(load: Load, jobs: usize, workers: usize, goal: Goal) -> Result<()> {
+async fn measure(load: Load, jobs: usize, workers: usize, goal: Goal) -> Result<Figures> {
     let stores = Vec::from_iter((0..=workers).map(|number| Store::new(&number.to_string())));
     let lives = Arc::new(Mutex::new(Lives::new(stores, load, WARM_UP + jobs + AT_ONCE, goal)));
     let directory = tempfile::tempdir()?;
@@ -102,19 +122,15 @@ async fn measure(load: Load, jobs: usize, workers: usize, goal: Goal) -> Result<
     let (before, after) = (reading(WARM_UP).await?, reading(WARM_UP + jobs).await?);
     if goal == Goal::Running {
         tokio::time::sleep(UNTIL_PODS_ARE_LISTED).await;
-        println!("at most {} MiB", Footprint::of(pid)?.peak_kib / 1024);
-        return Ok(());
     }
     let count = (after.1 - before.1) as f64;
-    println!(
-        "{:.0} lives a second, each with {:.1} writes and {:.2} ms of CPU, beside {:.2} ms of the stand-ins'; {} MiB",
-        count / (after.0 - before.0).as_secs_f64(),
-        (after.2 - before.2) as f64 / count,
-        millis(after.3 - before.3) / count,
-        millis(after.4 - before.4) / count,
-        Footprint::of(pid)?.peak_kib / 1024,
-    );
-    Ok(())
+    Ok(Figures {
+        lives_per_second: count / (after.0 - before.0).as_secs_f64(),
+        writes: (after.2 - before.2) as f64 / count,
+        cpu: millis(after.3 - before.3) / count,
+        cpu_of_stand_ins: millis(after.4 - before.4) / count,
+        peak_mib: Footprint::of(pid)?.peak_kib / 1024,
+    })
 }
 
 /// Gives the manager's kubeconfig.
