@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::error::{CallError, CallResult};
+use super::identity::Identity;
 use super::unparsable;
 
 #[derive(Clone, Debug)]
@@ -17,23 +18,9 @@ pub(crate) struct SlimObject(pub Object);
 /// An object's text. Each of our writes comes back twice, and only the first is worth parsing.
 pub(crate) struct Unparsed(pub(super) String);
 
-/// Reading it allocates nothing.
-#[derive(Deserialize)]
-pub(crate) struct Identified<'a> {
-    #[serde(borrow)]
-    pub metadata: Identity<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Identity<'a> {
-    pub uid: &'a str,
-    pub resource_version: &'a str,
-}
-
 impl Unparsed {
     pub(crate) fn identity(&self) -> Option<Identity<'_>> {
-        serde_json::from_str(&self.0).ok().map(|Identified { metadata }| metadata)
+        Identity::at(&["metadata"], &self.0)
     }
 
     pub(crate) fn parse(&self) -> CallResult<Object> {

@@ -1,18 +1,20 @@
 //! The objects of one watch, trimmed, and kept level with our own writes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Instant;
 
+use foldhash::HashMap;
 use jobferry_core::{Object, Request, Target};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::client::{CallResult, Identity, Server, Unparsed};
 
-/// Reduces an object to the key that it is found by and what is kept of it, or leaves it out.
-type Trim<T> = Arc<dyn Fn(Object) -> Option<(String, T)> + Send + Sync>;
+/// Reduces an object to the key that it is found by and what is kept of it, or leaves it out. It is
+/// given what is kept of another version of the object, if anything.
+type Trim<T> = Arc<dyn Fn(Object, Option<&T>) -> Option<(String, T)> + Send + Sync>;
 type Listener<T> = Arc<dyn Fn(&str, Option<&T>, Option<&T>) + Send + Sync>;
 
 pub(crate) struct Cache<T> {
@@ -28,7 +30,8 @@ pub(crate) struct Cache<T> {
 
 struct State<T> {
     by_uid: HashMap<Arc<str>, Entry<T>>,
-    /// Each key's hash with each of its UIDs. A search by the keys would follow a pointer at every step.
+    /// Each key's hash with each of its UIDs, unless the key is the UID. A search by the keys would
+    /// follow a pointer at every step.
     by_key: BTreeSet<(u64, Arc<str>)>,
     /// The highest resourceVersion that the watch has delivered.
     watched: u64,
@@ -86,6 +89,14 @@ pub(crate) async fn write_through(
 impl<T: Clone + 'static> Cache<T> {
     pub(crate) fn new(
         trim: impl Fn(Object) -> Option<(String, T)> + Send + Sync + 'static,
+        listener: impl Fn(&str, Option<&T>, Option<&T>) + Send + Sync + 'static,
+    ) -> Self {
+        Self::reusing(move |object, _| trim(object), listener)
+    }
+
+    /// For objects whose versions have much in common.
+    pub(crate) fn reusing(
+        trim: impl Fn(Object, Option<&T>) -> Option<(String, T)> + Send + Sync + 'static,
         listener: impl Fn(&str, Option<&T>, Option<&T>) + Send + Sync + 'static,
     ) -> Self {
         Self {
@@ -187,7 +198,7 @@ impl<T: Clone + 'static> Cache<T> {
     pub(crate) fn begin_list(&self) -> Listing<T> {
         let mut state = self.state.lock();
         (state.epoch, state.awaited, state.answered) = (None, None, 0);
-        Listing { entries: HashMap::new(), highest: 0 }
+        Listing { entries: HashMap::default(), highest: 0 }
     }
 
     pub(crate) fn list(&self, listing: &mut Listing<T>, object: Object) {
@@ -213,8 +224,10 @@ impl<T: Clone + 'static> Cache<T> {
 
     fn prepare(&self, object: Object) -> (Arc<str>, u64, Option<Entry<T>>) {
         let (uid, version) = identify(&object);
-        let entry = (self.trim)(object).map(|(key, value)| {
-            let key = if *key == *uid { uid.clone() } else { key.into() };
+        let known = self.state.lock().by_uid.get(&uid).cloned();
+        let entry = (self.trim)(object, known.as_ref().map(|it| &it.value)).map(|(key, value)| {
+            let same = known.iter().map(|it| &it.key).chain([&uid]).find(|it| ***it == *key);
+            let key = same.cloned().unwrap_or_else(|| key.into());
             Entry { key, version, value }
         });
         (uid, version, entry)
@@ -278,10 +291,11 @@ impl<T: Clone> State<T> {
         Mutex::new(Self { by_uid, by_key, watched: 0, answered: 0, epoch: None, awaited: None })
     }
 
-    fn entries(&self, key: &str) -> impl Iterator<Item = &Entry<T>> {
+    fn entries<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Entry<T>> {
         let hash = self.hash(key);
         let alike = self.by_key.range((hash, Arc::default())..).take_while(move |it| it.0 == hash);
-        alike.filter_map(|(_, uid)| self.by_uid.get(uid)).filter(move |entry| *entry.key == *key)
+        let uids = alike.map(|(_, uid)| &**uid).chain([key]);
+        uids.filter_map(|uid| self.by_uid.get(uid)).filter(move |entry| *entry.key == *key)
     }
 
     fn hash(&self, key: &str) -> u64 {
@@ -311,7 +325,9 @@ impl<T: Clone> State<T> {
             self.by_key.remove(&(self.hash(&old.key), uid.clone()));
         }
         if let Some(new) = new {
-            self.by_key.insert((self.hash(&new.key), uid.clone()));
+            if new.key != uid {
+                self.by_key.insert((self.hash(&new.key), uid.clone()));
+            }
             self.by_uid.insert(uid, new);
         }
         old

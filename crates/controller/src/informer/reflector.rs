@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use encoding_rs::UTF_8;
 use futures::TryStreamExt;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
@@ -21,7 +22,7 @@ use tokio_util::io::StreamReader;
 
 use super::{cache::Cache, health::HealthTracker};
 use crate::client::{
-    CALL_DEADLINE, CallError, CallResult, Identified, Server, SlimObject, unparsable,
+    CALL_DEADLINE, CallError, CallResult, Identity, Server, SlimObject, unparsable,
 };
 
 /// A watch that has not delivered our own write in this time has gone silent.
@@ -32,6 +33,7 @@ const ACCEPT_DEADLINE: Duration = Duration::from_secs(5);
 const WATCH_FOR: Duration = Duration::from_secs(60);
 const WATCH_IDLE_WORKER_FOR: Duration = Duration::from_secs(600);
 const PAGE_SIZE: &str = "500";
+const MAY_BE_ECHOES: [&str; 2] = [r#"{"type":"MODIFIED""#, r#"{"type":"ADDED""#];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scope {
@@ -61,9 +63,9 @@ struct Page<'a> {
 }
 
 #[derive(Deserialize)]
-struct Event<T> {
+struct Event {
     r#type: Change,
-    object: T,
+    object: SlimObject,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -111,7 +113,7 @@ impl<T: Clone + 'static> Reflector<'_, T> {
         loop {
             let page = tokio::time::timeout(CALL_DEADLINE, self.page(&token)).await;
             let page = page.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
-            let page = String::from_utf8_lossy(&page);
+            let page = UTF_8.decode_without_bom_handling(&page).0;
             let Page { metadata, items } =
                 serde_json::from_str(&page).map_err(CallError::Unreadable)?;
             for item in items.unwrap_or_default() {
@@ -157,7 +159,7 @@ impl<T: Clone + 'static> Reflector<'_, T> {
             let mut line = Vec::new();
             // A connection that is cut may leave half a line.
             while lines.read_until(b'\n', &mut line).await.is_ok() && line.ends_with(b"\n") {
-                self.feed(&String::from_utf8_lossy(&line))?;
+                self.feed(&UTF_8.decode_without_bom_handling(&line).0)?;
                 line.clear();
             }
             Ok(())
@@ -175,13 +177,11 @@ impl<T: Clone + 'static> Reflector<'_, T> {
 
     fn feed(&mut self, line: &str) -> CallResult<()> {
         if self.cache.expects_echo()
-            && let Ok(Event {
-                r#type: Change::Added | Change::Modified,
-                object: Identified { metadata },
-            }) = serde_json::from_str(line)
-            && self.cache.take_echo(&metadata)
+            && MAY_BE_ECHOES.iter().any(|start| line.starts_with(start))
+            && let Some(identity) = Identity::at(&["object", "metadata"], line)
+            && self.cache.take_echo(&identity)
         {
-            self.version = Some(metadata.resource_version.into());
+            self.version = Some(identity.resource_version.into());
             return Ok(());
         }
         let Event { r#type, object: SlimObject(object) } =

@@ -15,14 +15,16 @@ use crate::informer::{Cache, StoredDispatch, StoredOrigin, storable};
 use crate::workqueue::{Notification, SchedulerLock, WorkQueue};
 
 pub(super) fn origins(kind: Arc<Kind>, queue: Arc<WorkQueue>) -> Cache<StoredOrigin> {
-    let trim = move |object| {
-        let origin = Origin::if_opted_in(&kind, object)?;
+    let trim = move |object, known: Option<&StoredOrigin>| {
+        let origin = match known.and_then(|it| it.if_parsed()) {
+            Some(known) => known.next_version(object)?,
+            None => Origin::if_opted_in(&kind, object)?,
+        };
         Some((origin.uid().into(), storable::origin(origin)))
     };
-    Cache::new(trim, move |uid, old, new| {
+    Cache::reusing(trim, move |uid, old, new| {
         let [old, new] = [old, new].map(|stored| stored?.if_parsed());
-        let versions = new.zip(old).inspect(|(new, old)| new.keep_digests_of(old));
-        match versions.is_some_and(|(new, old)| new.has_only_progressed_since(&old)) {
+        match new.zip(old).is_some_and(|(new, old)| new.has_only_progressed_since(&old)) {
             true => queue.post_routine(uid, None),
             false => queue.wake(uid),
         }
@@ -143,4 +145,29 @@ pub(crate) fn parse<K: DeserializeOwned>(mut object: Object) -> Result<K, serde_
     let kind = object.types.as_ref().map(|types| types.kind.clone());
     let parsed = serde_json::to_value(object).and_then(serde_json::from_value);
     parsed.inspect_err(|error| tracing::warn!(kind, namespace, name, %error, "cannot read object"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dispatch_is_news_if_its_attempts_its_preemption_or_its_deletion_change() {
+        let time = "2027-01-01T00:00:00Z";
+        let origin = json!({ "apiVersion": "", "kind": "", "resource": "", "name": "", "uid": "" });
+        let with = |metadata: Value, status: Value| -> Dispatch {
+            let object =
+                json!({ "metadata": metadata, "spec": { "origin": origin }, "status": status });
+            serde_json::from_value(object).unwrap()
+        };
+        let attempt = json!({ "number": 1, "cluster": "", "clusterUID": "", "copyUID": "", "placedAt": time });
+        let changes = [
+            with(json!({}), json!({ "reason": "Running", "pods": [{ "name": "pod" }] })),
+            with(json!({}), json!({ "attempts": [attempt] })),
+            with(json!({}), json!({ "preempting": { "cluster": "east" } })),
+            with(json!({ "deletionTimestamp": time }), json!({})),
+        ];
+        let is_routine = changes.map(|it| has_only_reported(&with(json!({}), json!({})), &it));
+        assert_eq!(is_routine, [true, false, false, false]);
+    }
 }

@@ -68,3 +68,44 @@ impl Publisher {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jobferry_core::Kind;
+    use kube::{Client, client::Body};
+    use parking_lot::Mutex;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::metrics::Metrics;
+
+    #[tokio::test]
+    async fn while_too_many_wait_only_a_warning_is_sent() {
+        let sent = Arc::new(Mutex::new(Vec::new()));
+        let log = sent.clone();
+        let service = tower::service_fn(move |request: http::Request<Body>| {
+            let log = log.clone();
+            async move {
+                let body = request.into_body().collect_bytes().await?;
+                log.lock().push(serde_json::from_slice::<Value>(&body).unwrap()["reason"].take());
+                Ok::<_, kube::Error>(http::Response::new(Body::empty()))
+            }
+        });
+        let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
+        let server = Server::new("", config, Metrics::new().unwrap().into()).unwrap();
+        server.set_client(Client::new(service, "default"));
+        let job = serde_json::from_value(json!({ "metadata": { "name": "job" } })).unwrap();
+        let origin = Origin::new(&Kind::builtin().unwrap().remove(0).into(), job).unwrap();
+        let events = Publisher::new(server);
+        let publish = |warning, reason| {
+            events.publish(&origin, &Notice { warning, reason, message: String::new() })
+        };
+
+        let waiting = Vec::from_iter((0..MOST_WAITING).map(|_| publish(false, "Waiting")));
+        publish(false, "Dropped").await;
+        publish(true, "Warning").await;
+        drop(waiting);
+        publish(false, "Later").await;
+        assert_eq!(*sent.lock(), ["Warning", "Later"]);
+    }
+}

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use jobferry_core::{
-    Confirm, Copy, Failure, FailureClass, Origin, OriginState, Plan, Purpose, Site, Snapshot, Step,
+    Confirm, Failure, FailureClass, Origin, OriginState, Plan, Purpose, Site, Snapshot, Step,
     Target, Urgency, decide,
 };
 use prometheus::IntGauge;
@@ -17,7 +17,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::{Reconciler, snapshots, snapshots::Reading};
 use crate::client::{CallError, Server, Turn};
-use crate::informer::{Pack, cache};
+use crate::informer::cache;
 use crate::metrics::Busy;
 use crate::workers::Fleet;
 use crate::workqueue::{Next, Reconcile, WorkItem, until};
@@ -29,6 +29,8 @@ const WAIT_FOR_WATCH: Duration = Duration::from_millis(500);
 const PLAN_LIFE: Duration = Duration::from_millis(250);
 /// Bounds the memory of those plans.
 static WAITING_PLANS: Semaphore = Semaphore::const_new(128);
+/// A job that starts has its pods made, bound and counted within moments. One decision takes in all that.
+const GATHER_NEWS: Duration = Duration::from_millis(25);
 const SHORTEST_RENEWAL_GAP: Duration = Duration::from_secs(1);
 
 /// A decision, and what it was made from.
@@ -64,7 +66,7 @@ impl Reconcile for Reconciler {
         let urgency = round.plan.steps.iter().map(Step::urgency).min();
         match urgency.filter(|_| self.leadership.holds()) {
             None => {
-                round.pack_if_finished();
+                snapshots::pack_if_finished(&round.snapshot, &self.manager, &round.fleet);
                 return Next::Sleep(wake_at);
             }
             Some(Urgency::Lease) => round.renew_lease(state).await,
@@ -109,11 +111,12 @@ impl Reconciler {
 }
 
 impl Round<'_> {
-    /// Whether the steps tell how a job is getting on, and nothing has to follow them.
-    fn only_reports(&self) -> bool {
-        let reports =
-            |step: &Step| matches!(step.purpose, Purpose::WriteStatus | Purpose::WriteDispatch);
-        self.plan.steps.iter().all(reports)
+    /// Whether the steps let a job run or tell how it is getting on, and nothing has to follow them.
+    fn awaits_progress(&self) -> bool {
+        use Purpose::{ReleaseCopy, WriteDispatch, WriteStatus};
+        let is_last =
+            |step: &Step| matches!(step.purpose, ReleaseCopy | WriteStatus | WriteDispatch);
+        self.plan.steps.iter().all(is_last)
             && self.snapshot.copies.iter().all(|copy| !copy.has_ended())
     }
 
@@ -130,21 +133,6 @@ impl Round<'_> {
         }
     }
 
-    /// A finished job is hardly looked at again. Now its objects are still in the processor's cache.
-    fn pack_if_finished(&self) {
-        let Self { reconciler: Reconciler { manager, .. }, fleet, snapshot, .. } = self;
-        if snapshot.open_attempt().is_none() && snapshot.copies.iter().any(Copy::has_ended) {
-            let uid = &snapshot.origin_uid;
-            manager.origins.get_all(uid).iter().for_each(|it| it.pack());
-            manager.dispatches.get_all(uid).iter().for_each(|it| it.pack());
-            fleet
-                .remotes_with(uid)
-                .iter()
-                .flat_map(|it| it.stored_copies_of(uid))
-                .for_each(|it| it.pack());
-        }
-    }
-
     async fn take_steps(&mut self, state: &mut OriginState) -> Next {
         let _busy = Busy::new(self.reconciler.depth());
         let renew_at = self.plan.renew_at;
@@ -158,7 +146,10 @@ impl Round<'_> {
         match () {
             // A decision before then would only want the same write again.
             () if awaits_watch => Next::Sleep(Timestamp::now().checked_add(WAIT_FOR_WATCH).ok()),
-            () if self.only_reports() => Next::Later,
+            () if self.awaits_progress() => {
+                self.item.pause_at_least(GATHER_NEWS);
+                Next::Later
+            }
             () => Next::Again,
         }
     }

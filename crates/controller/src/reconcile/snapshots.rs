@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::{ResourceExt, api::ListParams, core::ApiResource};
 
 use crate::client::{CallError, CallResult};
-use crate::informer::{Health, storable};
+use crate::informer::{Health, Pack, storable};
 use crate::manager::{Manager, handlers};
 use crate::workers::Fleet;
 use crate::workqueue::WorkQueue;
@@ -50,6 +50,17 @@ pub(crate) fn cached(manager: &Manager, fleet: &Fleet, queue: &WorkQueue, uid: &
     }
     examine_pods(&mut snapshot, fleet);
     snapshot
+}
+
+/// A finished job is hardly looked at again. Now its objects are still in the processor's cache.
+pub(super) fn pack_if_finished(snapshot: &Snapshot, manager: &Manager, fleet: &Fleet) {
+    if snapshot.open_attempt().is_none() && snapshot.copies.iter().any(Copy::has_ended) {
+        let uid = &snapshot.origin_uid;
+        manager.origins.get_all(uid).iter().for_each(|it| it.pack());
+        manager.dispatches.get_all(uid).iter().for_each(|it| it.pack());
+        let copies = fleet.remotes_with(uid).into_iter().flat_map(|it| it.stored_copies_of(uid));
+        copies.for_each(|it| it.pack());
+    }
 }
 
 fn former_pod_keys(snapshot: &Snapshot) -> BTreeSet<String> {

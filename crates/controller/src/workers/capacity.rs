@@ -77,7 +77,7 @@ fn feeding<T: Clone + PartialEq + 'static>(
     change: fn(&mut Capacity, Option<&T>, Option<&T>),
 ) -> Cache<T> {
     let (capacity, scheduler) = (capacity.clone(), scheduler.clone());
-    let trim = move |object| Some((String::new(), trim(&object)?));
+    let trim = move |object: Object| Some((object.metadata.uid.clone()?, trim(&object)?));
     Cache::on_change(trim, move |_, old, new| {
         change(&mut capacity.lock(), old, new);
         scheduler.capacity_changed.notify_one();

@@ -1,10 +1,11 @@
 //! Which workers have anything under a key, so that a snapshot need not ask them all.
 
 use std::collections::{BTreeMap, btree_map::Entry};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
 #[derive(Default)]

@@ -188,15 +188,18 @@ impl Remote {
     /// Other managers' copies, and clones of ours, are kept under no origin, and found only by name.
     fn cache_for(&self, kind: Arc<Kind>) -> Cache<StoredCopy> {
         let (worker, installation) = (self.watcher.server.name.clone(), self.installation.clone());
-        let trim = move |object| {
-            let copy = Copy::new(&worker, &kind, object)?;
+        let trim = move |object, known: Option<&StoredCopy>| {
+            let copy = match known.and_then(|it| it.if_parsed()) {
+                Some(known) => known.next_version(object)?,
+                None => Copy::new(&worker, &kind, object)?,
+            };
             let is_ours = copy.is_of(&installation) && copy.is_genuine();
             let origin_uid = if is_ours { copy.origin_uid()? } else { "" }.into();
             Some((origin_uid, storable::copy(copy, &worker)))
         };
         let (by_name, location, queue) =
             (self.by_name.clone(), self.location.clone(), self.queue.clone());
-        Cache::new(trim, move |uid, old, new| {
+        Cache::reusing(trim, move |uid, old, new| {
             let Some(copy) = new.or(old) else { return };
             let (address, mut by_name) = (&copy.header.address, by_name.lock());
             if new.is_some() {

@@ -1,11 +1,11 @@
 //! One task for each origin, asleep until there is news of it. So an origin is never reconciled
 //! twice at once, and none waits behind another.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use jobferry_api::Dispatch;
 use jobferry_core::{Copy, OriginState, Pod, PodRefusal};
 use parking_lot::Mutex;
@@ -84,19 +84,24 @@ impl WorkQueue {
 
     fn deliver(&self, origin_uid: &str, notification: Option<Notification>, is_pressing: bool) {
         let mut items = self.items.lock();
-        let item = items.entry(origin_uid.into()).or_insert_with_key(|origin_uid| {
-            let item = Arc::new(WorkItem {
-                origin_uid: origin_uid.clone(),
-                number: self.next_number.fetch_add(1, Ordering::Relaxed),
-                ..WorkItem::default()
-            });
-            // The receiver is gone only at shutdown.
-            let _ = self.opened.send(item.clone());
-            item
-        });
+        let item = match items.get(origin_uid) {
+            Some(item) => item,
+            None => items.entry(origin_uid.into()).or_insert_with_key(|uid| self.open(uid)),
+        };
         item.deliver(notification, is_pressing);
         // The task that is woken last runs first, and a job's first mirror is the more urgent.
         self.follower.iter().for_each(|follower| follower.deliver(origin_uid, None, is_pressing));
+    }
+
+    fn open(&self, origin_uid: &Arc<str>) -> Arc<WorkItem> {
+        let item = Arc::new(WorkItem {
+            origin_uid: origin_uid.clone(),
+            number: self.next_number.fetch_add(1, Ordering::Relaxed),
+            ..WorkItem::default()
+        });
+        // The receiver is gone only at shutdown.
+        let _ = self.opened.send(item.clone());
+        item
     }
 
     pub(crate) fn wake_subscribers(&self, topic: &str) {
@@ -142,6 +147,11 @@ impl WorkItem {
         *self.paused_until.lock() = (pause >= SHORTEST_PAUSE).then(|| Instant::now() + pause);
     }
 
+    pub(crate) fn pause_at_least(&self, pause: Duration) {
+        let mut until = self.paused_until.lock();
+        *until = until.max(Some(Instant::now() + pause));
+    }
+
     /// Ends with the pause, or with news that is pressing.
     pub(super) async fn is_unpaused(&self) {
         let Some(until) = *self.paused_until.lock() else { return };
@@ -150,7 +160,8 @@ impl WorkItem {
                 self.wakeup.notified().await;
             }
         };
-        let _ = tokio::time::timeout_at(until.into(), pressed).await;
+        // Boxed, so that a sleeping task is small.
+        let _ = Box::pin(tokio::time::timeout_at(until.into(), pressed)).await;
     }
 
     /// The wakeup may be for news that has been read since.

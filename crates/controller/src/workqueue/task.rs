@@ -167,7 +167,10 @@ mod tests {
         assert!(wakes());
         item.pause(1_000_000, Some(Duration::ZERO));
         assert!(wakes());
+        item.pause_at_least(Duration::from_hours(1));
+        assert!(!wakes());
         item.pause(1_000_000, None);
+        item.pause_at_least(Duration::ZERO);
         assert!(!wakes());
         queue.wake("origin");
         assert!(wakes());

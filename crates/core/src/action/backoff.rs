@@ -1,7 +1,8 @@
 //! When a step may be taken: coalescing, backoff, and never the same write twice in a row.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -41,13 +42,34 @@ enum StepStatus {
     Failed(FailedWrite),
 }
 
+/// What tells one of an origin's steps from the others, whatever it sends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StepKey {
+    purpose: Purpose,
+    /// These two are fingerprints.
+    site: u64,
+    target: u64,
+}
+
 /// How each of one origin's steps has fared.
 #[derive(Debug, Default)]
 pub(crate) struct Backoff {
-    steps: HashMap<(Purpose, Site, Target), StepStatus>,
+    steps: HashMap<StepKey, StepStatus>,
+    /// A step that the decision under way wants, and when it will be due.
+    postponed: Option<(StepKey, Timestamp)>,
 }
 
 pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+impl StepKey {
+    pub(crate) fn new(purpose: Purpose, site: &Site, target: &Target) -> Self {
+        Self { purpose, site: json::fingerprint(site), target: json::fingerprint(target) }
+    }
+
+    fn of(step: &Step) -> Self {
+        Self::new(step.purpose, &step.site, &step.target)
+    }
+}
 
 impl Backoff {
     /// The steps that are due, and when the first of the others will be.
@@ -56,34 +78,52 @@ impl Backoff {
         mut steps: Vec<Step>,
         now: Timestamp,
     ) -> (Vec<Step>, Option<Timestamp>) {
+        let (postponed, mut next) = self.postponed.take().unzip();
+        let wanted = Vec::from_iter(steps.iter().map(StepKey::of).chain(postponed));
+        let is_stopped =
+            |target| wanted.iter().any(|it| (it.purpose, it.target) == (Purpose::StopCopy, target));
         self.steps.retain(|known, status| match status {
             // These outlast the step: they keep placement away from the worker.
-            StepStatus::Failed(failed) if known.0.is_launch() => {
+            StepStatus::Failed(failed) if known.purpose.is_launch() => {
                 now < time::after(failed.retry_at, LONGEST_BACKOFF)
             }
             // A refused edit is why the copy is being stopped, so it must be known until that is done.
-            StepStatus::Failed(_) if steps.iter().any(|step| is_stop_of(step, &known.2)) => true,
-            _ => steps
-                .iter()
-                .any(|it| (it.purpose, &it.site, &it.target) == (known.0, &known.1, &known.2)),
+            StepStatus::Failed(_) if is_stopped(known.target) => true,
+            _ => wanted.contains(known),
         });
-        if steps.is_empty() {
+        if wanted.is_empty() {
             // Most origins are at rest most of the time.
             self.steps.shrink_to_fit();
         }
-        let mut later = Vec::new();
         steps.retain(|step| match self.due(step, now).map(|due| due.max(step.not_before)) {
             Some(due) if due > now => {
-                later.push(due);
+                next = next.into_iter().chain([due]).min();
                 false
             }
             due => due.is_some(),
         });
-        (steps, later.into_iter().min())
+        (steps, next)
+    }
+
+    /// Tells whether a step with this `delay` would only wait for its first try. It then need not be
+    /// built, and counts as one of those that are admitted next.
+    pub(crate) fn postpone(
+        &mut self,
+        key: StepKey,
+        (delay, not_before): (Duration, Timestamp),
+        now: Timestamp,
+    ) -> bool {
+        if let StepStatus::WantedSince(since) =
+            self.steps.entry(key).or_insert(StepStatus::WantedSince(now))
+        {
+            let due = time::after(*since, delay).max(not_before);
+            self.postponed = (due > now).then_some((key, due));
+        }
+        self.postponed.is_some()
     }
 
     fn due(&mut self, step: &Step, now: Timestamp) -> Option<Timestamp> {
-        let status = self.steps.entry(key(step)).or_insert(StepStatus::WantedSince(now));
+        let status = self.steps.entry(StepKey::of(step)).or_insert(StepStatus::WantedSince(now));
         match status {
             StepStatus::WantedSince(since) => Some(time::after(*since, step.delay)),
             StepStatus::Failed(failed) => {
@@ -103,14 +143,15 @@ impl Backoff {
     pub(crate) fn succeeded(&mut self, step: &Step, now: Timestamp) {
         if step.purpose == Purpose::ReleaseCopy {
             // The launch is over. A running job may get no further decision that would drop these.
-            self.steps.retain(|(purpose, site, _), _| !purpose.is_launch() || *site != step.site);
+            let site = json::fingerprint(&step.site);
+            self.steps.retain(|known, _| !known.purpose.is_launch() || known.site != site);
         }
         if matches!(step.request, Request::Create(_)) {
             // The object may be deleted before it is ever seen, so a create may have to be repeated.
             let failure = Failure { class: FailureClass::Stale, message: String::new() };
             self.failed(step, failure, now);
         } else {
-            self.steps.insert(key(step), StepStatus::Done { request: fingerprint(step) });
+            self.steps.insert(StepKey::of(step), StepStatus::Done { request: fingerprint(step) });
         }
     }
 
@@ -134,7 +175,7 @@ impl Backoff {
         let (purpose, retry_at, request) =
             (step.purpose, time::after(now, delay), fingerprint(step));
         let failed = FailedWrite { purpose, failure, count, retry_at, request };
-        self.steps.insert(key(step), StepStatus::Failed(failed));
+        self.steps.insert(StepKey::of(step), StepStatus::Failed(failed));
     }
 
     pub(crate) fn last_failure(&self, step: &Step) -> Option<&FailedWrite> {
@@ -149,26 +190,25 @@ impl Backoff {
     }
 
     fn status(&self, step: &Step) -> Option<&StepStatus> {
-        (!self.steps.is_empty()).then(|| self.steps.get(&key(step)))?
+        (!self.steps.is_empty()).then(|| self.steps.get(&StepKey::of(step)))?
     }
 
     /// Whether the last such step was refused, and would be again.
     pub(crate) fn is_refused(&self, purpose: Purpose, target: &Target) -> bool {
-        self.steps.iter().any(|((own_purpose, _, own_target), status)| {
+        self.steps.iter().any(|(known, status)| {
             matches!(status, StepStatus::Failed(failed) if failed.failure.class == FailureClass::Permanent)
-                && (*own_purpose, own_target) == (purpose, target)
+                && (known.purpose, known.target) == (purpose, json::fingerprint(target))
         })
     }
 
     /// Why `worker` did not take the copy, while it is too soon to ask again.
     pub(crate) fn failed_launch(&self, worker: &str, now: Timestamp) -> Option<&FailedWrite> {
-        let failures =
-            self.steps.iter().filter_map(|((_, site, _), status)| match (site, status) {
-                (Site::Worker(name), StepStatus::Failed(failed)) if name == worker => Some(failed),
-                _ => None,
-            });
-        let mut launches = failures.filter(|failed| failed.purpose.is_launch());
-        launches.find(|failed| failed.failure.class != FailureClass::Stale && failed.retry_at > now)
+        self.steps.iter().find_map(|(known, status)| {
+            let StepStatus::Failed(failed) = status else { return None };
+            let holds = failed.failure.class != FailureClass::Stale && failed.retry_at > now;
+            let is_there = || known.site == json::fingerprint(&Site::Worker(worker.into()));
+            (known.purpose.is_launch() && holds && is_there()).then_some(failed)
+        })
     }
 
     /// Lets refused steps be tried at once, because their cause may have been put right.
@@ -180,14 +220,6 @@ impl Backoff {
     }
 }
 
-fn is_stop_of(step: &Step, copy: &Target) -> bool {
-    step.purpose == Purpose::StopCopy && step.target == *copy
-}
-
-fn key(step: &Step) -> (Purpose, Site, Target) {
-    (step.purpose, step.site.clone(), step.target.clone())
-}
-
 fn fingerprint(step: &Step) -> u64 {
     let request = match &step.request {
         // Its times move on, and that is no ground to create it again.
@@ -196,7 +228,7 @@ fn fingerprint(step: &Step) -> u64 {
             json::fingerprint(body)
         }
         Request::Patch(ops) | Request::PatchStatus(ops) | Request::PatchSubresource(_, ops) => {
-            json::fingerprint(&serde_json::to_vec(ops).ok())
+            json::fingerprint(&Vec::from_iter(ops.iter().map(json::operands)))
         }
         Request::Delete { uid, .. } => json::fingerprint(uid),
         Request::DeletePod { uid, grace_seconds } => json::fingerprint(&(uid, grace_seconds)),
@@ -226,6 +258,19 @@ mod tests {
         assert_eq!(backoff.admit(vec![patient("a")], at(0)), (vec![], Some(at(2))));
         assert_eq!(backoff.admit(vec![patient("b")], at(1)), (vec![], Some(at(2))));
         assert_eq!(backoff.admit(vec![patient("c")], at(2)), (vec![patient("c")], None));
+    }
+
+    #[test]
+    fn a_step_that_is_postponed_unbuilt_is_due_when_the_built_one_would_be() {
+        let patient = Step { delay: Duration::from_secs(2), ..step("a") };
+        let (key, timing) = (StepKey::of(&patient), (patient.delay, patient.not_before));
+        let mut backoff = Backoff::default();
+        for second in [0, 1] {
+            assert!(backoff.postpone(key, timing, at(second)));
+            assert_eq!(backoff.admit(vec![], at(second)), (vec![], Some(at(2))));
+        }
+        assert!(!backoff.postpone(key, timing, at(2)));
+        assert_eq!(backoff.admit(vec![patient.clone()], at(2)), (vec![patient], None));
     }
 
     #[test]

@@ -6,7 +6,7 @@ mod notice;
 mod request;
 mod step;
 
-pub(crate) use self::backoff::{Backoff, FailedWrite, LONGEST_BACKOFF};
+pub(crate) use self::backoff::{Backoff, FailedWrite, LONGEST_BACKOFF, StepKey};
 pub use self::failure::{Failure, FailureClass};
 pub use self::notice::Notice;
 pub use self::request::{Request, Site, Target};

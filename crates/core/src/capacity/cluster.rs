@@ -1,8 +1,9 @@
 //! One worker's capacity: its nodes, less the pods on them and those that are on their way.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use jobferry_api::{NodeShape, view::Usage};
 
 use super::demand::{Demand, PodBatch};

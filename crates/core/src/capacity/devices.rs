@@ -240,5 +240,5 @@ impl Supply {
 }
 
 fn one(resource: Box<str>) -> Resources {
-    Resources([(resource, 1)].into())
+    Resources([(resource.into(), 1)].into())
 }

@@ -22,7 +22,7 @@ pub struct Node {
 }
 
 /// What decides whether a pod may be on a node, however full the node is.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Traits {
     pub labels: Labels,
     pub taints: Vec<Taint>,
@@ -30,7 +30,7 @@ pub(super) struct Traits {
     pub is_unschedulable: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(default)]
 pub(super) struct Taint {
     pub key: String,

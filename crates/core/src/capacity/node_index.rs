@@ -1,13 +1,14 @@
 //! A worker's nodes as columns of numbers, so that a thousand are scanned in microseconds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use compact_str::CompactString;
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{node::Node, pod_shape::Mismatch, pod_shape::PodShape, resources::Resources};
-use crate::util::json;
 
 #[derive(Debug)]
 pub(super) struct NodeIndex {
@@ -15,7 +16,7 @@ pub(super) struct NodeIndex {
     rows: Vec<Arc<Node>>,
     real: usize,
     row_of: HashMap<String, usize>,
-    column_of: HashMap<Box<str>, usize>,
+    column_of: HashMap<CompactString, usize>,
     /// Runs of rows with the same traits.
     classes: Vec<Range<usize>>,
 }
@@ -59,7 +60,7 @@ pub(super) struct Packing {
 impl NodeIndex {
     /// Also returns what is allocatable.
     pub(super) fn new(mut rows: Vec<Arc<Node>>, real: usize) -> (Self, Amounts) {
-        rows[..real].sort_by_cached_key(|node| json::fingerprint(&node.traits));
+        rows[..real].sort_by(|a, b| a.traits.cmp(&b.traits));
         let mut end = 0;
         let runs = rows.chunk_by(|a, b| a.traits == b.traits);
         let classes = runs.map(|run| {
@@ -68,7 +69,7 @@ impl NodeIndex {
         });
         let classes = classes.collect();
 
-        let (mut column_of, mut columns) = (HashMap::new(), Vec::new());
+        let (mut column_of, mut columns) = (HashMap::default(), Vec::new());
         for (row, node) in rows.iter().enumerate() {
             for (name, amount) in &node.allocatable.0 {
                 let column = *column_of.entry(name.clone()).or_insert_with(|| {
@@ -124,7 +125,7 @@ impl NodeIndex {
             let exclude =
                 |rows: Range<_>| exclude_short(&mut fits[rows.clone()], &column[rows], *wanted);
             let short: usize = allowed.iter().cloned().map(exclude).sum();
-            insufficient.extend((short > 0).then(|| (name.clone(), short)));
+            insufficient.extend((short > 0).then(|| (name.as_str().into(), short)));
         }
         let fitting = fits.iter().map(|fits| u32::from(*fits)).sum::<u32>() as usize;
         Candidates { shape, fits, fitting, mismatched, insufficient, has_tainted_devices }

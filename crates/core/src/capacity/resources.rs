@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
 use serde_json::Value;
 
 use crate::util::{json, quantity};
 
 /// Amounts by resource, as the scheduler has them: millicores for CPU, whole units otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Resources(pub(super) Box<[(Box<str>, i64)]>);
+pub(crate) struct Resources(pub(super) Box<[(CompactString, i64)]>);
 
 /// 32 PiB.
 const LARGEST: i64 = 1 << 55;
@@ -74,6 +75,7 @@ impl Resources {
 
     fn combine(&mut self, other: &Self, merge: impl Fn(i64, i64) -> i64) {
         let mut all = std::mem::take(&mut self.0).into_vec();
+        all.reserve_exact(other.0.len().saturating_sub(all.len()));
         for (name, amount) in &other.0 {
             match all.binary_search_by(|(own, _)| own.cmp(name)) {
                 Ok(at) => all[at].1 = merge(all[at].1, *amount),

@@ -1,6 +1,6 @@
 //! Whether a job would fit on a worker if some origins' pods were gone.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::node_index::{Amounts, Candidates, NodeIndex};
 use super::{demand::Demand, packing, pod_shape::PodShape, resources::Resources};

@@ -162,7 +162,7 @@ pub(super) fn standalone(template: &Value) -> Value {
     let volumes = json::items(&template["spec"]["volumes"]).iter();
     let volumes: HashSet<_> = volumes.map(|volume| volume["name"].clone()).collect();
     for list in ["/spec/initContainers", "/spec/containers"] {
-        let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
+        let containers = json::at_mut(&mut template, list).and_then(Value::as_array_mut);
         for container in containers.into_iter().flatten() {
             if let Some(mounts) = container.get_mut("volumeMounts").and_then(Value::as_array_mut) {
                 mounts.retain(|mount| volumes.contains(&mount["name"]));

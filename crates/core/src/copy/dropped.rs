@@ -1,7 +1,7 @@
 //! An API server silently drops a field that it does not know, or whose feature is off. A job must
 //! not run without it.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use k8s_openapi::api::batch::v1::Job;
 use serde_json::{Value, json};
@@ -29,9 +29,9 @@ const MEANT_WHEN_ZERO: [&str; 3] = ["backoffLimitPerIndex", "hostUsers", "maxFai
 /// The origin's fields that `worker` has dropped from its inert `copy`, or would drop from its
 /// pods. `None` until the worker has answered.
 pub(crate) fn fields(origin: &Origin, worker: &Worker, copy: &Copy) -> Option<Vec<String>> {
-    let (portable, mut dropped) = (build::portable(origin), Vec::new());
+    let (portable, mut dropped) = (LazyCell::new(|| build::portable(origin)), Vec::new());
     let held = &copy.object.data;
-    if !Edits::between(origin, copy).change_spec() {
+    if !is_plainly_whole(origin, held) && !Edits::between(origin, copy).change_spec() {
         missing(&portable["spec"], &held["spec"], "/spec", &mut dropped);
     }
     // A CRD keeps what the server's own pods cannot have. The role may create no pod, but a Job.
@@ -73,6 +73,13 @@ pub(crate) fn gate(origin: &Origin, worker: &Worker, new: &Value) -> Option<Vec<
     }
 }
 
+/// Whether a Job's copy has all of its origin's spec but `managedBy`, as most have.
+fn is_plainly_whole(origin: &Origin, held: &Value) -> bool {
+    let mut left_out = Vec::new();
+    missing(&origin.object.data["spec"], &held["spec"], "/spec", &mut left_out);
+    origin.kind.is_job() && left_out == ["spec.managedBy"]
+}
+
 fn missing(sent: &Value, kept: &Value, path: &str, found: &mut Vec<String>) {
     match (sent, kept) {
         (Value::Object(sent), Value::Object(kept)) => {
@@ -86,8 +93,8 @@ fn missing(sent: &Value, kept: &Value, path: &str, found: &mut Vec<String>) {
             }
         }
         (Value::Array(sent), Value::Array(kept)) => {
-            let by_name: HashMap<_, _> =
-                kept.iter().filter_map(|item| Some((item.get("name")?, item))).collect();
+            let named = kept.iter().filter_map(|item| Some((item.get("name")?, item)));
+            let by_name = LazyCell::new(|| HashMap::<_, _>::from_iter(named));
             for (number, item) in sent.iter().enumerate() {
                 let in_place = kept.get(number).filter(|same| same["name"] == item["name"]);
                 let twin = in_place.filter(|_| sent.len() == kept.len());

@@ -134,7 +134,8 @@ impl<'a> Edits<'a> {
             patch.push(json::add(&path, new));
             let digest = json::digest(&new);
             let below_spec = path.strip_prefix("/spec").unwrap_or_default();
-            if let Some(known) = spec.as_mut().and_then(|spec| spec.digests.pointer_mut(below_spec))
+            if let Some(known) =
+                spec.as_mut().and_then(|spec| json::at_mut(&mut spec.digests, below_spec))
             {
                 *known = digest.as_str().into();
             }

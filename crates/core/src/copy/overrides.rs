@@ -17,7 +17,8 @@ pub(super) fn apply_to_template(overrides: &Overrides, template: &mut Value) {
     for (list, image) in
         [("initContainers", "/image"), ("containers", "/image"), ("volumes", "/image/reference")]
     {
-        let items = template.pointer_mut(&json::child("/spec", list)).and_then(Value::as_array_mut);
+        let items =
+            json::at_mut(template, &json::child("/spec", list)).and_then(Value::as_array_mut);
         items.into_iter().flatten().for_each(|item| relocate_image(overrides, item, image));
     }
 }

@@ -29,13 +29,13 @@ pub(super) fn make_portable(origin: &Origin, copy: &mut Value) {
     json::set(copy, tolerations::PATH, tolerations::for_copy(&origin.object).into());
     drop_token(copy, "/spec/volumes");
     for list in ["/spec/initContainers", "/spec/containers"] {
-        let containers = copy.pointer_mut(list).and_then(Value::as_array_mut);
+        let containers = json::at_mut(copy, list).and_then(Value::as_array_mut);
         containers.into_iter().flatten().for_each(|it| drop_token(it, "/volumeMounts"));
     }
 }
 
 fn drop_token(holder: &mut Value, list: &str) {
-    if let Some(items) = holder.pointer_mut(list).and_then(Value::as_array_mut) {
+    if let Some(items) = json::at_mut(holder, list).and_then(Value::as_array_mut) {
         items.retain(|it| !it["name"].as_str().is_some_and(|name| name.starts_with(TOKEN_VOLUME)));
     }
 }

@@ -39,7 +39,8 @@ impl Charge {
     pub(crate) fn add_pods(&mut self, template: &PodTemplate, count: i64, is_in_manager: bool) {
         let PodTemplate { shape, limits, priority_class, has_deadline, .. } = template;
         self.requests.add(&shape.requests, count);
-        for (measure, amounts) in [(Measure::Requests, &shape.requests), (Measure::Limits, limits)]
+        let measures = [(Measure::Requests, &shape.requests), (Measure::Limits, limits)];
+        for (measure, amounts) in measures.into_iter().filter(|(_, it)| it.iter().next().is_some())
         {
             let priority_class = priority_class.clone();
             let class =

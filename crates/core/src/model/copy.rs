@@ -59,22 +59,33 @@ impl CopyState {
 
 impl Copy {
     /// `None` for an object that an operator made for a copy, and gave the copy's labels.
-    pub fn new(worker: &str, kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
-        object.metadata.managed_fields = None;
-        // A controller on the worker may adopt a Pod's copy by its labels.
-        (kind.is_pod() || Owner::of(&object).is_none())
-            .then(|| Self::parse(worker, kind, object.into()))
+    pub fn new(worker: &str, kind: &Arc<Kind>, object: Object) -> Option<Self> {
+        Some(Self::parse(worker, kind, unless_operators(kind, object)?))
+    }
+
+    /// Likewise, for a later version. Most have the same spec, which is not read again.
+    pub fn next_version(&self, object: Object) -> Option<Self> {
+        let Self { worker, kind, .. } = self;
+        let object = unless_operators(kind, object)?;
+        Some(match object.data["spec"] == self.object.data["spec"] {
+            true => Self::with_spec(worker, kind, self.spec.clone(), object),
+            false => Self::parse(worker, kind, object),
+        })
     }
 
     /// For an object that is known to be a copy.
     pub fn parse(worker: &str, kind: &Arc<Kind>, object: Arc<Object>) -> Self {
+        Self::with_spec(worker, kind, JobSpec::parse(kind, &object).into(), object)
+    }
+
+    fn with_spec(worker: &str, kind: &Arc<Kind>, spec: Arc<JobSpec>, object: Arc<Object>) -> Self {
         Self {
             worker: worker.into(),
             kind: kind.clone(),
             state: CopyState::decode(json::annotation(&object, keys::STATE).unwrap_or_default()),
             attempt_number: json::label(&object, keys::ATTEMPT).and_then(|text| text.parse().ok()),
             deleted_at: object.metadata.deletion_timestamp.as_ref().map(|time| time.0),
-            spec: JobSpec::parse(kind, &object).into(),
+            spec,
             status: JobStatus::parse(kind, &object).into(),
             object,
         }
@@ -235,4 +246,10 @@ impl Copy {
         changes.push(json::add(&json::annotation_path(keys::STATE), state.encode()));
         self.step(purpose, Request::Patch(self.guarded(changes)))
     }
+}
+
+fn unless_operators(kind: &Kind, mut object: Object) -> Option<Arc<Object>> {
+    object.metadata.managed_fields = None;
+    // A controller on the worker may adopt a Pod's copy by its labels.
+    (kind.is_pod() || Owner::of(&object).is_none()).then(|| object.into())
 }

@@ -39,7 +39,21 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn new(kind: &Arc<Kind>, mut object: Object) -> Option<Self> {
+    pub fn new(kind: &Arc<Kind>, object: Object) -> Option<Self> {
+        Self::if_living(kind, object, None)
+    }
+
+    /// Spends no time on a job that is someone else's.
+    pub fn if_opted_in(kind: &Arc<Kind>, object: Object) -> Option<Self> {
+        opts_in(kind, &object).then(|| Self::new(kind, object))?
+    }
+
+    /// Likewise, for a later version. Most differ only in their status, and only that is read again.
+    pub fn next_version(&self, object: Object) -> Option<Self> {
+        opts_in(&self.kind, &object).then(|| Self::if_living(&self.kind, object, Some(self)))?
+    }
+
+    fn if_living(kind: &Arc<Kind>, mut object: Object, earlier: Option<&Self>) -> Option<Self> {
         let writers = object.metadata.managed_fields.take().unwrap_or_default().into_iter();
         let (of_status, of_spec): (Vec<_>, Vec<_>) =
             writers.partition(|writer| writer.subresource.as_deref() == Some("status"));
@@ -50,13 +64,17 @@ impl Origin {
         let written_fields = of_spec.into_iter().filter_map(|w| Some(w.fields_v1?.0)).collect();
         let awaits_our_kubelet = kind.is_pod() && object.data["spec"]["nodeName"] == keys::NODE;
         let is_living = object.metadata.deletion_timestamp.is_none() || awaits_our_kubelet;
-        let living = is_living.then(|| object.into())?;
-        Some(Self { local_operator, written_fields, ..Self::parse(kind, living) })
-    }
-
-    /// Spends no time on a job that is someone else's.
-    pub fn if_opted_in(kind: &Arc<Kind>, object: Object) -> Option<Self> {
-        opts_in(kind, &object).then(|| Self::new(kind, object))?
+        let object: Arc<Object> = is_living.then(|| object.into())?;
+        let parsed = match earlier.filter(|it| it.asks_the_same_as(&object)) {
+            Some(earlier) => Self {
+                status: JobStatus::parse(kind, &object).into(),
+                unmet_requirement: unmet_requirement(kind, &object),
+                object,
+                ..earlier.clone()
+            },
+            None => Self::parse(kind, object),
+        };
+        Some(Self { local_operator, written_fields, ..parsed })
     }
 
     /// Leaves out what `managedFields` tells.
@@ -72,30 +90,23 @@ impl Origin {
             status: JobStatus::parse(kind, &object).into(),
             references: references::of(kind, &object.data),
             spec_bytes: (!spec_text.contains(UNREADABLE)).then_some(spec_text.len()),
-            unmet_requirement: kind.unmet_requirement(&object.data).cloned().map(Box::new),
+            unmet_requirement: unmet_requirement(kind, &object),
             is_managed_by_multikueue: managed_by(kind, &object) == Some(keys::MULTIKUEUE),
             object,
         }
     }
 
-    /// Most new versions differ only in their status, and need not be digested again.
-    pub fn keep_digests_of(&self, earlier: &Self) {
-        if let Some(digests) = earlier.digests.get().filter(|_| self.asks_the_same_as(earlier)) {
-            self.digests.get_or_init(|| digests.clone());
-        }
-    }
-
-    /// Whether all that has changed since the `earlier` version is how far it has got.
+    /// Whether it is the [next version](Self::next_version) of `earlier`, and all that has changed is
+    /// how far it has got.
     pub fn has_only_progressed_since(&self, earlier: &Self) -> bool {
         let [now, then] =
             [self, earlier].map(|it| (it.has_ended(), it.is_deleting(), &it.local_operator));
-        now == then && self.asks_the_same_as(earlier)
+        now == then && Arc::ptr_eq(&self.spec, &earlier.spec)
     }
 
-    fn asks_the_same_as(&self, other: &Self) -> bool {
-        let [own, other] = [self, other].map(|Self { object, .. }| {
-            (&object.metadata.labels, &object.metadata.annotations, &object.data["spec"])
-        });
+    fn asks_the_same_as(&self, other: &Object) -> bool {
+        let [own, other] = [&*self.object, other]
+            .map(|it| (&it.metadata.labels, &it.metadata.annotations, &it.data["spec"]));
         own == other
     }
 
@@ -189,6 +200,10 @@ fn opts_in(kind: &Kind, job: &Object) -> bool {
     }
 }
 
+fn unmet_requirement(kind: &Kind, job: &Object) -> Option<Box<Requirement>> {
+    kind.unmet_requirement(&job.data).cloned().map(Box::new)
+}
+
 fn managed_by<'a>(kind: &Kind, job: &'a Object) -> Option<&'a str> {
     json::at(&job.data, kind.spec.managed_by.as_ref()?)?.as_str()
 }
@@ -197,19 +212,26 @@ fn managed_by<'a>(kind: &Kind, job: &'a Object) -> Option<&'a str> {
 mod tests {
     use serde_json::json;
 
+    use super::*;
     use crate::testing::*;
 
     #[test]
     fn new_counts_are_only_progress_and_an_edit_or_a_result_is_more() {
-        let origin = |patch| World::job().origin(patch).snapshot.origin.unwrap();
-        let changes = [
-            json!({ "status": { "active": 2 } }),
-            json!({ "status": { "conditions": conditions(&["Complete"]) } }),
-            json!({ "spec": { "suspend": true } }),
-            json!({ "metadata": { "labels": { "new": "label" } } }),
-        ];
-        let is_progress =
-            changes.map(|it| origin(it).has_only_progressed_since(&origin(json!({}))));
-        assert_eq!(is_progress, [true, false, false, false]);
+        let origin = |patch| {
+            let opted_in = json!({ "spec": { "managedBy": keys::CONTROLLER } });
+            World::job().origin(merged(opted_in, patch)).snapshot.origin.unwrap()
+        };
+        let earlier = origin(json!({}));
+        for (change, is_progress) in [
+            (json!({ "status": { "active": 2 } }), true),
+            (json!({ "status": { "conditions": conditions(&["Complete"]) } }), false),
+            (json!({ "spec": { "suspend": true } }), false),
+            (json!({ "metadata": { "labels": { "new": "label" } } }), false),
+        ] {
+            let parsed_anew = origin(change);
+            let next = earlier.next_version(Object::clone(&parsed_anew.object)).unwrap();
+            assert_eq!(format!("{next:?}"), format!("{parsed_anew:?}"));
+            assert_eq!(next.has_only_progressed_since(&earlier), is_progress);
+        }
     }
 }

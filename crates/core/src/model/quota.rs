@@ -118,6 +118,8 @@ impl Scope {
 impl QuotaUsage {
     pub(crate) fn of(&mut self, class: &PodClass) -> &mut Resources {
         let at = self.0.iter().position(|(own, _)| own == class).unwrap_or_else(|| {
+            // Each job has one, with a class for its requests and perhaps one for its limits.
+            self.0.reserve_exact(1);
             self.0.push((class.clone(), Resources::default()));
             self.0.len() - 1
         });

@@ -65,17 +65,16 @@ pub(super) fn is_plain(origin: &Origin, worker: &Worker) -> bool {
 pub(super) fn charge(job: &Job, copy: Option<&Copy>, as_in_origin: bool) -> Charge {
     let origin = job.origin;
     let spec = copy.filter(|_| !as_in_origin).map_or(&origin.spec, |copy| &copy.spec);
-    let mut stages = BTreeMap::<_, Charge>::new();
+    let (mut charge, mut later_stages) = (no_charge(job), BTreeMap::<_, Charge>::new());
     for set in spec.whole_pod_sets() {
         let count = set.width().min(left_to_run(job, copy, set));
-        stages.entry(set.stage).or_default().add_pods(
-            &set.template,
-            count.into(),
-            origin.kind.is_pod(),
-        );
+        let stage = match set.stage {
+            0 => &mut charge,
+            later => later_stages.entry(later).or_default(),
+        };
+        stage.add_pods(&set.template, count.into(), origin.kind.is_pod());
     }
-    let mut charge = no_charge(job);
-    stages.values().for_each(|stage| charge.raise_to(stage));
+    later_stages.values().for_each(|stage| charge.raise_to(stage));
     charge.raise_to_requests(&spec.trainers);
     charge
 }

@@ -1,8 +1,9 @@
 //! Counts replacements. A replacement is a UID that is new to its slot: names, deletions and the
 //! order of events play no part.
 
-use std::collections::{BTreeMap, HashSet, btree_map};
+use std::collections::{BTreeMap, btree_map};
 
+use foldhash::HashSet;
 use jobferry_api::{DispatchStatus, PodSlot};
 
 use super::slots::{Layout, Position, SlotId};
@@ -11,8 +12,8 @@ use crate::util::json;
 
 #[derive(Debug, Default)]
 pub(crate) struct Tracker {
-    /// Boxed, since a map has room for eleven even if it holds one.
-    slots: BTreeMap<SlotId, Box<Slot>>,
+    /// Both are boxed, since a map has room for eleven even if it holds one.
+    slots: BTreeMap<Box<SlotId>, Box<Slot>>,
     /// Includes slots that are no more.
     replacements: u32,
     width: u64,
@@ -53,7 +54,8 @@ impl Tracker {
                 awaits_first_pod: entry.uid.is_none(),
                 ..Slot::default()
             };
-            Some((SlotId { group: entry.group.clone(), index: entry.index? }, Box::new(slot)))
+            let id = SlotId { group: entry.group.clone(), index: entry.index? };
+            Some((Box::new(id), Box::new(slot)))
         });
         let replacements = stored.pod_totals.as_ref().map_or(0, |totals| totals.replacements);
         Self { slots: slots.collect(), replacements, ..Self::default() }
@@ -84,7 +86,7 @@ impl Tracker {
         // The total already includes the slots that the Dispatch had no room to list.
         let mut uncounted = 0;
         for (id, (position, pods)) in &by_slot {
-            let known = self.slots.entry(id.clone());
+            let known = self.slots.entry(Box::new(id.clone()));
             let is_listed = matches!(known, btree_map::Entry::Occupied(_));
             let slot = known
                 .or_insert_with(|| Box::new(Slot { awaits_first_pod: true, ..Slot::default() }));
@@ -100,7 +102,7 @@ impl Tracker {
         self.surplus =
             (self.surplus + std::mem::replace(&mut self.width, width)).saturating_sub(width);
         self.slots.retain(|id, slot| {
-            let pods = by_slot.get(id).map_or(&[][..], |(_, pods)| pods);
+            let pods = by_slot.get(&**id).map_or(&[][..], |(_, pods)| pods);
             let is_vacant = !pods
                 .iter()
                 .any(|(pod, is_present)| *is_present && pod.entry.uid == slot.latest.uid);
@@ -140,7 +142,7 @@ impl Tracker {
             self.slots.iter().filter(|(_, it)| it.latest.uid.is_some() || it.replacements > 0);
         shown.map(|(id, slot)| Entry {
             pod: &slot.latest,
-            slot: Some((id, slot.replacements)),
+            slot: Some((&**id, slot.replacements)),
             is_stuck: slot.is_stuck,
         })
     }

@@ -11,8 +11,8 @@ use kube::core::{ApiResource, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::{metrics, reason, state::OriginState};
-use crate::action::{Confirm, Notice, Purpose, Request, Site, Step, Target};
+use super::{metrics, reason};
+use crate::action::{Backoff, Confirm, Notice, Purpose, Request, Site, Step, StepKey, Target};
 use crate::attempt::{Change, Decision};
 use crate::model::{Cause, Job, Origin, deadline};
 use crate::pods::PodSummary;
@@ -23,16 +23,23 @@ use crate::wording;
 const QUICK_JOB: Duration = Duration::from_secs(5);
 const KEPT_ATTEMPTS: usize = 10;
 
+/// The part of the origin's state that bears on the write.
+pub(super) struct Remembered<'a> {
+    pub backoff: &'a mut Backoff,
+    pub has_seen_dispatch: bool,
+    pub seeking_since: Option<Timestamp>,
+}
+
 /// One origin has one Dispatch name, so creating the Dispatch takes the lock on the origin.
 pub fn name(origin_name: &str, origin_uid: &str) -> String {
     let suffix = &origin_uid[..origin_uid.floor_char_boundary(8)];
     format!("{}-{suffix}", json::stem(origin_name))
 }
 
-/// The write that puts a decision and the pods on record, unless they are there already.
+/// The write that puts a decision and the pods on record, unless they are there already or it has to wait.
 pub(super) fn write(
     job: &Job,
-    state: &OriginState,
+    Remembered { backoff, has_seen_dispatch, seeking_since }: Remembered,
     Decision { cause, change, preempting, mut confirm, .. }: Decision,
     pods: Option<PodSummary>,
     keeps_copy: bool,
@@ -85,19 +92,20 @@ pub(super) fn write(
         notice = status.attempts.last().and_then(|last| wording::notice(&change, last)).or(notice);
     }
 
-    let tally = metrics::delta(job, status, state.seeking_since);
     let is_pinned = !origin.has_ended() && volumes::pinned_to(origin, job.record).is_some();
     let is_needed = new.open_attempt().is_some() || is_pinned;
     set_finalizer(&mut new, is_needed);
-    if old == Some(&new) {
+    let key = || StepKey::new(Purpose::WriteDispatch, &Site::Manager, &target(&new));
+    if old == Some(&new) || backoff.postpone(key(), (delay, not_before), job.now) {
         return None;
     }
+    let tally = metrics::delta(job, new.status.get_or_insert_default(), seeking_since);
     if let Some(uid) = new.uid() {
         new.annotations_mut().insert(keys::OWN_UID.into(), uid);
     }
     // With the finalizer, this keeps an origin that is deleted in the foreground until its pods go.
     new.owner_references_mut().iter_mut().for_each(|it| it.block_owner_deletion = Some(true));
-    if old.is_none() && state.has_seen_dispatch {
+    if old.is_none() && has_seen_dispatch {
         // It may have gone with its origin, which our cache would then be slow to show.
         confirm = confirm.max(Confirm::Manager);
     }

@@ -138,7 +138,12 @@ fn for_living_origin(
     let pod_trouble = pods.as_mut().and_then(|pods| pods.trouble.take()).filter(|_| is_running);
     let failing = failing_write(&steps, &state.backoff).filter(|_| !origin.has_ended());
     decision.cause = failing.or(pod_trouble).or(decision.cause);
-    let mut write = dispatch::write(&job, state, decision, pods, cleanup.keeps_copy);
+    let remembered = dispatch::Remembered {
+        backoff: &mut state.backoff,
+        has_seen_dispatch: state.has_seen_dispatch,
+        seeking_since: state.seeking_since,
+    };
+    let mut write = dispatch::write(&job, remembered, decision, pods, cleanup.keeps_copy);
     if let Some((write, team)) =
         write.as_mut().zip(scheduler.team_of(job.pool(), origin.namespace()))
     {

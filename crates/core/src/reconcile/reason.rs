@@ -18,8 +18,8 @@ pub(super) fn update(status: &mut DispatchStatus, cause: &Cause) -> bool {
     // Counts move all the time. They are brought up to date when something else changes, except a
     // group's, which are all that its message has to tell.
     let value = json!(cause);
-    let steady = Some(without_counts(&value)).filter(|_| !matches!(cause, Cause::AwaitingGroup(_)));
-    let digest = steady.filter(|it| *it != value).map(|it| json::digest(&it));
+    let is_steadied = has_counts(&value) && !matches!(cause, Cause::AwaitingGroup(_));
+    let digest = is_steadied.then(|| json::digest(&without_counts(&value)));
     let is_news = !is_same_sort || digest.is_none() || digest != status.cause_digest;
     if is_news {
         (status.reason, status.message) = (reason, message);
@@ -28,9 +28,21 @@ pub(super) fn update(status: &mut DispatchStatus, cause: &Cause) -> bool {
     is_news
 }
 
-/// Also without those in what is quoted from a worker, such as "0/4 nodes are available".
+/// Also one in what is quoted from a worker, such as "0/4 nodes are available".
+fn is_count(word: &str) -> bool {
+    word.chars().all(|c| c.is_ascii_digit() || c == '/')
+}
+
+fn has_counts(value: &Value) -> bool {
+    match value {
+        Value::String(text) => !text.is_empty() && text.split(' ').any(is_count),
+        Value::Array(items) => items.iter().any(has_counts),
+        Value::Object(fields) => fields.values().any(has_counts),
+        other => other.is_number(),
+    }
+}
+
 fn without_counts(value: &Value) -> Value {
-    let is_count = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || c == '/');
     match value {
         Value::Number(_) => Value::Null,
         Value::String(text) => {

@@ -1,6 +1,8 @@
 //! Origins that go to one worker, and perhaps start together.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::{Entry, order::Rank};
 use crate::model::Headcount;

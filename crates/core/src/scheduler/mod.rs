@@ -12,9 +12,9 @@ mod standings;
 mod victims;
 mod worker_state;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Preemption};
 
@@ -42,8 +42,6 @@ pub struct Scheduler {
     is_open: bool,
     workers: Workers,
     rotation: Rotation,
-    /// The worker of each open attempt.
-    placed: HashMap<String, String>,
     /// Origins that a change in the fleet might let start.
     unplaced: HashSet<String>,
     /// The waiting origins that have yet to ask again since a worker opened. Until they have, its
@@ -192,7 +190,8 @@ impl Scheduler {
     }
 
     pub fn holders_of(&self, worker: &str) -> impl Iterator<Item = &str> {
-        self.placed.iter().filter(move |(_, held)| *held == worker).map(|(uid, _)| uid.as_str())
+        let held = self.shares.attempts.iter().filter(move |(_, it)| it.worker == worker);
+        held.map(|(uid, _)| uid.as_str())
     }
 
     pub(crate) fn set_unplaced(&mut self, origin_uid: &str, is_unplaced: bool) {
@@ -233,9 +232,8 @@ impl Scheduler {
     pub(crate) fn occupy(&mut self, attempt: OpenAttempt, batches: Option<&[PodBatch]>) {
         let attempt = Arc::new(attempt);
         let (origin_uid, worker) = (&*attempt.rank.origin_uid, &*attempt.worker);
-        if self.placed.get(origin_uid).is_none_or(|held| held != worker) {
+        if self.shares.attempts.get(origin_uid).is_some_and(|held| held.worker != worker) {
             self.vacate(origin_uid);
-            self.placed.insert(origin_uid.into(), worker.into());
         }
         if self.grant(origin_uid) == Some(worker) {
             self.entries.remove(origin_uid);
@@ -247,11 +245,9 @@ impl Scheduler {
     }
 
     pub(crate) fn vacate(&mut self, origin_uid: &str) {
-        if let Some(worker) = self.placed.remove(origin_uid) {
-            self.reserve(origin_uid, &worker, None);
-            if let Some(attempt) = self.shares.set_attempt(origin_uid, None) {
-                self.note_leaving(&worker, attempt.pods(), true);
-            }
+        if let Some(attempt) = self.shares.set_attempt(origin_uid, None) {
+            self.reserve(origin_uid, &attempt.worker, None);
+            self.note_leaving(&attempt.worker, attempt.pods(), true);
         }
     }
 

@@ -1,9 +1,10 @@
 //! The life of a preemption. It is planned here and recorded in the waiting job's Dispatch, and only
 //! then are its victims told. So a new leader finds it, and holds the same room for the same job.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jobferry_api::{Ground, Preemption};
 
 use super::shares::{OpenAttempt, SharedPool};
@@ -238,7 +239,7 @@ impl Scheduler {
         let largest =
             largest_first.find(|(.., team)| team.attempts.values().any(|it| it.loss.is_some()));
         let Some((largest, ..)) = largest.copied() else { return Vec::new() };
-        let (mut chosen, mut best_claims) = (Vec::new(), HashMap::new());
+        let (mut chosen, mut best_claims) = (Vec::new(), HashMap::default());
         for (share, _, team) in teams.into_iter().filter(|(.., team)| !team.backlogs.is_empty()) {
             let lowest = team
                 .attempts

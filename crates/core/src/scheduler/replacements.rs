@@ -1,7 +1,7 @@
 //! A drain evicts a Pod once it has been granted room elsewhere. That room is for its replacement, a
 //! new origin that may come minutes later. Were it freed before, pod after pod would be evicted for it.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::order::Rank;
 

@@ -2,8 +2,9 @@
 //! out on request and written nowhere.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use jobferry_api::view::{Amounts, Standing, TeamView};
 
@@ -57,7 +58,7 @@ impl Scheduler {
         for (pool, mut jobs) in self.waiting_by_pool() {
             if jobs.iter().any(|job| is_wanted(&job.charge)) {
                 self.put_in_order(pool, &mut jobs);
-                let mut by_team = HashMap::<_, usize>::new();
+                let mut by_team = HashMap::<_, usize>::default();
                 for (position, job) in (1..).zip(jobs) {
                     let own = by_team.entry(self.team_of(pool, &job.charge.namespace)).or_default();
                     let standing = || Standing {

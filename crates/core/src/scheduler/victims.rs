@@ -1,8 +1,9 @@
 //! Whom a waiting job displaces: on one worker, the fewest and youngest that let it start.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use jobferry_api::Preemption;
 
@@ -168,7 +169,7 @@ impl<'a> Search<'a> {
         let shares = &scheduler.shares;
         let pool = shares.pools.get(&job.charge.pool).filter(|pool| pool.preempts())?;
         let team = shares.team(&job.charge.pool, &job.charge.namespace)?;
-        let (going, mut going_by_team) = (scheduler.going(), HashMap::<_, Resources>::new());
+        let (going, mut going_by_team) = (scheduler.going(), HashMap::<_, Resources>::default());
         for OpenAttempt { charge, .. } in
             going.iter().filter(|it| it.charge.pool == job.charge.pool)
         {
@@ -190,7 +191,7 @@ impl<'a> Search<'a> {
     /// The attempts that it could displace at all, by worker.
     fn candidates(&self) -> HashMap<&'a str, Vec<&'a OpenAttempt>> {
         let (mut by_worker, own) =
-            (HashMap::<_, Vec<_>>::new(), self.share_without(self.team, &[]));
+            (HashMap::<_, Vec<_>>::default(), self.share_without(self.team, &[]));
         for team in self.pool.teams.values() {
             let is_own = team.id == self.team.id;
             if !is_own && self.share_without(team, &[]) <= own {

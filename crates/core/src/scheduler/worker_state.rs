@@ -1,7 +1,8 @@
 //! What the scheduler knows of one worker: whether it is open, and what is reserved on it.
 
-use std::{cmp::Reverse, collections::HashMap, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::order::Contender;

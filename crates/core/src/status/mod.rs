@@ -82,21 +82,23 @@ pub(crate) fn sync(job: &Job, manager: &Manager) -> Option<Step> {
     if status == *raw(&origin.object) || stays_empty {
         return None;
     }
-    let is_final = origin.kind.ending(&json!({ "status": status })).is_some();
-    let delay = if origin.kind.is_pod() { pod::delay(origin, &status) } else { Duration::ZERO };
+    let is_final = |status| origin.kind.ending(&json!({ "status": status })).is_some();
+    let confirm = match source {
+        // A result that no copy gave rests on there being no attempt.
+        Source::Nothing if is_final(&status) => Confirm::Manager,
+        // A copy that has only lost its labels has left the watch too.
+        Source::Deleted(_) if is_final(&status) => Confirm::ManagerAndWorker,
+        _ => Confirm::No,
+    };
+    let delay = match source {
+        // The worker's next write is milliseconds away.
+        Source::Running(it) if it.status.has_uncounted_pods => Duration::from_secs(1),
+        _ if origin.kind.is_pod() => pod::delay(origin, &status),
+        _ => Duration::ZERO,
+    };
     // This write fails if the origin has been suspended since it was seen, which closes the race.
     let request = Request::set_status(&origin.object.metadata, status);
-    let mut step = Step { delay, ..origin.step(Purpose::WriteStatus, request) };
-    match source {
-        // The worker's next write is milliseconds away.
-        Source::Running(it) if it.status.has_uncounted_pods => step.delay = Duration::from_secs(1),
-        // A result that no copy gave rests on there being no attempt.
-        Source::Nothing if is_final => step.confirm = Confirm::Manager,
-        // A copy that has only lost its labels has left the watch too.
-        Source::Deleted(_) if is_final => step.confirm = Confirm::ManagerAndWorker,
-        _ => {}
-    }
-    Some(step)
+    Some(Step { delay, confirm, ..origin.step(Purpose::WriteStatus, request) })
 }
 
 /// Whether the open attempt's copy is within reach, and has neither ended nor been withdrawn.

@@ -1,6 +1,7 @@
 //! Small operations on raw objects. Paths are JSON pointers.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, TestOperation};
 use jsonptr::{Pointer, PointerBuf};
@@ -123,6 +124,16 @@ pub(crate) fn test(path: &str, value: impl Into<Value>) -> PatchOperation {
     PatchOperation::Test(TestOperation { path: pointer(path), value: value.into() })
 }
 
+/// All that tells one of our operations from another.
+pub(crate) fn operands(operation: &PatchOperation) -> impl Hash {
+    let value = match operation {
+        PatchOperation::Add(AddOperation { value, .. })
+        | PatchOperation::Test(TestOperation { value, .. }) => Some(value),
+        _ => None,
+    };
+    (std::mem::discriminant(operation), operation.path().as_str(), value)
+}
+
 fn pointer(path: &str) -> PointerBuf {
     PointerBuf::parse(path).unwrap_or_default()
 }
@@ -152,11 +163,11 @@ pub(crate) fn digest(value: &impl Serialize) -> String {
     format!("{:x}", hasher.finish())
 }
 
-/// A fingerprint that is only compared within one process.
+/// A fingerprint that is only compared within one process. The random seed keeps a tenant from
+/// making up a job with another's.
 pub(crate) fn fingerprint(value: &impl Hash) -> u64 {
-    let mut hasher = std::hash::DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    static SEED: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    SEED.hash_one(value)
 }
 
 #[cfg(test)]

@@ -6,9 +6,10 @@ mod owed;
 mod pool;
 mod team_order;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use jobferry_api::{ClusterPool, Sharing};
 
@@ -237,8 +238,10 @@ impl Shares {
 
     /// Adds what the origin counts for, or with -1 takes it off.
     fn count(&mut self, origin_uid: &str, sign: i64) {
-        let Some(charge) = self.charge_of(origin_uid).cloned() else { return };
-        self.namespaces.entry(charge.namespace).or_default().usage.add(&charge.for_quotas, sign);
+        let open = self.attempts.get(origin_uid).map(|attempt| &attempt.charge);
+        let Some(charge) = open.or_else(|| Some(&**self.promised.get(origin_uid)?)) else { return };
+        let namespace = self.namespaces.entry(charge.namespace.clone()).or_default();
+        namespace.usage.add(&charge.for_quotas, sign);
         if !self.pools.is_empty() {
             self.count_in_team(origin_uid, sign, None);
             self.has_changed = true;

@@ -1,8 +1,9 @@
 //! Room comes free in small pieces, which only small jobs can take. A team of small jobs would so
 //! stay above its share for ever. So what a team with a starving job is owed is not lent.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::pool::{Share, SharedPool, Team};
 use crate::capacity::Resources;

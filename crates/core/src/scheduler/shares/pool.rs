@@ -1,8 +1,9 @@
 //! A shared pool's teams, and their shares of its resources.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use jobferry_api::ClusterPool;
 
@@ -95,7 +96,7 @@ impl SharedPool {
             name,
             object,
             teams,
-            team_names: HashMap::new(),
+            team_names: HashMap::default(),
             workers: None,
             usage,
             size,
@@ -233,8 +234,8 @@ impl Team {
             weight: 1,
             limit: Vec::new(),
             usage: Resources::default(),
-            attempts: HashMap::new(),
-            backlogs: HashSet::new(),
+            attempts: HashMap::default(),
+            backlogs: HashSet::default(),
             served: None,
             starving: None,
             accrued: BTreeMap::new(),

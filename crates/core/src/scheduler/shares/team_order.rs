@@ -2,9 +2,10 @@
 //! from the one that was served longest ago.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::owed::Owed;
@@ -67,14 +68,14 @@ impl Shares {
             TeamOrder {
                 pool: name.clone(),
                 teams: waiting.map(|team| self.place(pool, team, None)).collect(),
-                unserved: HashMap::new(),
-                closed: HashSet::new(),
+                unserved: HashMap::default(),
+                closed: HashSet::default(),
                 closed_from: Share::default(),
                 nominees: nominees
                     .filter(|team| *team.pool == **name)
                     .map(|team| team.name.clone())
                     .collect(),
-                tried: HashSet::new(),
+                tried: HashSet::default(),
                 queues,
                 owed: Owed::default(),
                 current: (0, 0),
