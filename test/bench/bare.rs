@@ -1,8 +1,7 @@
 //! jobferry's writes and watches with no jobferry: the least that its protocol can cost. It decides
-//! nothing, sends no ConfigMaps, reads no answer, and runs as a process of its own.
+//! nothing, sends no ConfigMaps or Events, reads no answer, and runs as a process of its own.
 
 use std::collections::HashMap;
-use std::hint::black_box;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -11,20 +10,16 @@ use http::Method;
 use jobferry_testbed::{Fleet, eventually};
 use kube::{Client, Config, config::Kubeconfig};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 use tokio::process::Child;
 use tokio::sync::{Semaphore, watch};
 
 use crate::{driver::FLOOR_LABEL, load::now};
 
 pub(crate) const FLAG: &str = "--bare-writes";
-/// With it, the script also does what no controller of this protocol could leave out: it parses each
-/// version of an object once, and publishes the Event that says where a Job has gone.
-const PARSES: &str = "BARE_WRITES_PARSE";
 
 const JOBS: [&str; 2] = ["/apis/batch/v1", "jobs"];
 const DISPATCHES: [&str; 2] = ["/apis/jobferry.dev/v1alpha1", "dispatches"];
-const EVENTS: [&str; 2] = ["/api/v1", "events"];
 const PODS: [&str; 2] = ["/api/v1", "pods"];
 
 /// As many as jobferry's turns at one namespace's manager and workers.
@@ -64,27 +59,6 @@ struct Template<'a> {
     spec: &'a RawValue,
 }
 
-#[derive(Deserialize)]
-struct Parsed {
-    object: ParsedObject,
-}
-
-/// Without `managedFields`, which jobferry skips too.
-#[derive(Deserialize)]
-#[expect(dead_code, reason = "only the cost of reading it matters")]
-struct ParsedObject {
-    metadata: ParsedMetadata,
-    spec: Value,
-    status: Value,
-}
-
-#[derive(Deserialize)]
-#[expect(dead_code, reason = "only the cost of reading it matters")]
-struct ParsedMetadata {
-    labels: Option<Value>,
-    annotations: Option<Value>,
-}
-
 /// One Job, and the text of its copy.
 struct Life {
     manager: Client,
@@ -95,7 +69,7 @@ struct Life {
     copy: String,
 }
 
-pub(crate) async fn start(fleet: &Fleet, parses: bool) -> Result<Child> {
+pub(crate) async fn start(fleet: &Fleet) -> Result<Child> {
     fleet.manager.kubectl(&["create", "-f", "config/crd"]).await?;
     fleet.manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
     // A server refuses a watch until its cache of a new resource is filled.
@@ -107,25 +81,19 @@ pub(crate) async fn start(fleet: &Fleet, parses: bool) -> Result<Child> {
     let kubeconfigs = [&fleet.manager].into_iter().chain(&fleet.workers).map(|it| &it.kubeconfig);
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(FLAG).args(kubeconfigs).env_remove("HTTPS_PROXY").env_remove("https_proxy");
-    command.envs(parses.then_some((PARSES, "true")));
     Ok(tokio::process::Command::from(command).kill_on_drop(true).spawn()?)
 }
 
 /// The manager's kubeconfig comes first.
 pub(crate) async fn run(kubeconfigs: &[String]) -> Result<()> {
     let (mut clients, mut watches) = (Vec::new(), Vec::new());
-    let parses = std::env::var_os(PARSES).is_some();
     for (number, path) in kubeconfigs.iter().enumerate() {
         let config =
             Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &Default::default())
                 .await?;
         let client = jobferry_controller::with_keep_alive(config)?;
-        watches.push(
-            lines(&client, JOBS, parses).await?.map_ok(move |line| (number == 0, line)).boxed(),
-        );
-        tokio::spawn(
-            lines(&client, if number == 0 { DISPATCHES } else { PODS }, parses).await?.count(),
-        );
+        watches.push(lines(&client, JOBS).await?.map_ok(move |line| (number == 0, line)).boxed());
+        tokio::spawn(lines(&client, if number == 0 { DISPATCHES } else { PODS }).await?.count());
         clients.push(client);
     }
     let (manager, workers) = clients.split_first().context("no kubeconfig was given")?;
@@ -137,7 +105,7 @@ pub(crate) async fn run(kubeconfigs: &[String]) -> Result<()> {
                 let (status, changes) = watch::channel(String::new());
                 let life = Life::of(&job, manager, &workers[statuses.len() % workers.len()]);
                 statuses.insert(job.metadata.name.to_owned(), status);
-                tokio::spawn(async move { life.live(changes, parses).await.unwrap() });
+                tokio::spawn(async move { life.live(changes).await.unwrap() });
             }
             Some(status) if !is_origin && job.status.get().contains("startTime") => {
                 status.send_replace(job.status.get().into());
@@ -151,14 +119,10 @@ pub(crate) async fn run(kubeconfigs: &[String]) -> Result<()> {
 async fn lines(
     client: &Client,
     [root, plural]: [&str; 2],
-    parses: bool,
 ) -> Result<impl Stream<Item = std::io::Result<String>> + use<>> {
-    // As jobferry, it does not hear of the floor's Jobs.
+    // Like jobferry, it does not hear of the floor's Jobs.
     let path = format!("{root}/{plural}?watch=true&labelSelector=!{FLOOR_LABEL}");
-    let lines = client.request_stream(http::Request::get(path).body(Vec::new())?).await?.lines();
-    Ok(lines.inspect_ok(move |line| {
-        black_box(parses.then(|| serde_json::from_str::<Parsed>(line).unwrap().object));
-    }))
+    Ok(client.request_stream(http::Request::get(path).body(Vec::new())?).await?.lines())
 }
 
 impl Life {
@@ -179,7 +143,7 @@ impl Life {
         }
     }
 
-    async fn live(&self, mut status: watch::Receiver<String>, has_event: bool) -> Result<()> {
+    async fn live(&self, mut status: watch::Receiver<String>) -> Result<()> {
         let Self { manager, worker, name, uid, copy, .. } = self;
         let untrack = json!({ "op": "add", "path": "/metadata/managedFields", "value": [{}] });
         let origin = json!({ "apiVersion": "batch/v1", "kind": "Job", "resource": "jobs", "name": name, "uid": uid });
@@ -193,12 +157,6 @@ impl Life {
         self.write(manager, DISPATCHES, "", dispatch.to_string()).await?;
         self.write(worker, JOBS, &format!("/{name}"), release.to_string()).await?;
         drop(turn);
-        if has_event {
-            let about =
-                json!({ "kind": "Job", "namespace": self.namespace, "name": name, "uid": uid });
-            let event = json!({ "metadata": { "name": name }, "involvedObject": about, "reason": "Placed", "message": "Placed on worker (attempt 1)." });
-            self.write(manager, EVENTS, "", event.to_string()).await?;
-        }
 
         let mut is_complete = false;
         while !is_complete {

@@ -52,7 +52,6 @@ fn systems(load: Load) -> Vec<(&'static str, System)> {
     let mut systems = vec![
         ("floor", System::Floor),
         ("bare writes", System::BareWrites),
-        ("parsed writes", System::ParsedWrites),
         ("jobferry", System::Jobferry),
     ];
     let mut add_if = |is_there: bool, name, system, variable| match is_there {

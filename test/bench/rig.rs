@@ -20,8 +20,6 @@ pub(crate) enum System {
     Floor,
     /// A script makes jobferry's writes, and decides nothing.
     BareWrites,
-    /// The same script also parses each version of an object, and publishes each Job's Event.
-    ParsedWrites,
     Jobferry,
     /// jobferry with mirror pods and a shared pool.
     Everything,
@@ -77,10 +75,7 @@ impl Setup {
             let mut _script = None;
             match self.system {
                 System::Floor => {}
-                System::BareWrites | System::ParsedWrites => {
-                    let script = bare::start(&fleet, self.system == System::ParsedWrites).await?;
-                    rig.others.extend(_script.insert(script).id());
-                }
+                System::BareWrites => rig.others.extend(_script.insert(bare::start(&fleet).await?).id()),
                 System::Jobferry | System::Everything | System::Released => rig.install_jobferry(self.has_links).await?,
                 System::MultiKueue => rig.others = multikueue::install(&fleet).await?,
             }
