@@ -77,14 +77,14 @@ pub(crate) fn fairness() -> Result<()> {
     let jobs = size("BURST_JOBS", 5000)?;
     JOBFERRY.measure(async |rig| {
         let [plain, neighbour] = [0, 1].map(|it| json!({ "metadata": { "namespace": load::namespace(it) } }));
-        let driver = &rig.driver;
+        let (driver, unmanaged) = (&rig.driver, json!({ "spec": { "managedBy": null } }));
         let running = driver.submit_many(200, &plain).await?;
         for job in &running {
             driver.begin(job).await?;
             job.active().await?;
         }
 
-        let mut times = [const { Vec::new() }; 3];
+        let mut times = [const { Vec::new() }; 4];
         let burst = async {
             let all = driver.submit_many(jobs, &plain).await?;
             try_join_all(all.iter().map(|job| job.runnable())).await
@@ -92,7 +92,8 @@ pub(crate) fn fairness() -> Result<()> {
         let probe = async {
             for own in &running {
                 let (to_runnable, to_complete) = driver.probe(&neighbour).await?;
-                let measured = [to_runnable, to_complete, driver.finish(own).await?];
+                let one_write = driver.submit(&unmanaged).await?.at.elapsed();
+                let measured = [to_runnable, to_complete, driver.finish(own).await?, one_write];
                 times.iter_mut().zip(measured).for_each(|(times, time)| times.push(millis(time)));
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }
@@ -102,7 +103,7 @@ pub(crate) fn fairness() -> Result<()> {
             done = burst => drop(done?),
             failed = probe => failed?,
         }
-        let probes = ["another tenant's Job to be runnable", "its result", "a result of the bursting tenant's own"];
+        let probes = ["another tenant's Job to be runnable", "its result", "a result of the bursting tenant's own", "one write to the manager, without jobferry"];
         for (what, times) in probes.iter().zip(times) {
             let (count, longest) = (times.len(), times.iter().copied().fold(0.0, f64::max));
             println!("during a burst of {jobs}, {what}: median {:.0} ms, longest {longest:.0} ms, of {count}", median(times));

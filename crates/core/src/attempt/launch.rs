@@ -68,8 +68,8 @@ fn is_decided(job: &Job) -> bool {
 fn leftover(fleet: Fleet) -> Option<Cause> {
     let copy = fleet.copies.iter().find(|copy| copy.was_released());
     let pod = fleet.pods.iter().find(|pod| pod.may_run());
-    let worker = copy.map(|copy| &copy.worker).or(pod.map(|pod| &pod.worker))?;
-    Some(Cause::AwaitingCleanup { worker: worker.clone(), is_brief: false })
+    let worker = copy.map(|copy| &*copy.worker).or(pod.map(|pod| pod.worker()))?;
+    Some(Cause::AwaitingCleanup { worker: worker.into(), is_brief: false })
 }
 
 fn place(context: &Context, scheduler: &mut Scheduler) -> Decision {

@@ -86,7 +86,7 @@ fn positions(
     (0..set.groups.unwrap_or(1)).flat_map(move |group| {
         let indexes = u32::from(set.is_led)..set.indexes.or(set.size).unwrap_or(1);
         let at_once = indexes.filter(|index| !is_done(*index)).take(set.at_once() as usize);
-        at_once.map(move |index| Position { pod_set: set.id.clone(), group, index })
+        at_once.map(move |index| Position { pod_set: set.id.as_str().into(), group, index })
     })
 }
 

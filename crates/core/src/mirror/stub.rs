@@ -74,7 +74,7 @@ pub(super) fn labels_of_pod(
     let own = pod.labels().filter(|(key, _)| !key.starts_with(keys::PREFIX));
     let own = own.map(|(key, value)| (key.into(), value.into())).collect();
     let mut labels =
-        labels(origin, template(origin, pod.label(keys::POD_SET).unwrap_or_default()), own);
+        labels(origin, template(origin, pod.pod_set.as_deref().unwrap_or_default()), own);
     labels.insert(keys::ATTEMPT.into(), attempt.number.to_string());
     labels
 }

@@ -56,9 +56,9 @@ impl<'a> Fleet<'a> {
     }
 
     pub(crate) fn kept_pods_of(self, attempt: &Attempt) -> impl Iterator<Item = &'a Pod> {
-        let (worker, number) = (self.worker_of(attempt).map(|it| &it.name), Some(attempt.number));
+        let (worker, number) = (self.worker_of(attempt).map(|it| &*it.name), Some(attempt.number));
         let kept = self.kept_pods.iter().map(|pod| &**pod);
-        kept.filter(move |pod| Some(&pod.worker) == worker && pod.attempt_number() == number)
+        kept.filter(move |pod| Some(pod.worker()) == worker && pod.attempt_number() == number)
     }
 
     pub(crate) fn has_live_pods(self, worker: &str) -> bool {

@@ -1,5 +1,6 @@
 //! What jobferry keeps of a copy's pod, and why the pod is not running.
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 use jobferry_api::{PodSlot, keys};
 use k8s_openapi::api::core::v1::{
@@ -17,8 +18,10 @@ pub(super) const LONGEST_MESSAGE: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
-    pub(crate) worker: String,
-    pub(crate) namespace: Box<str>,
+    /// These three are inline, since each decision reads them of every pod several times.
+    pub(crate) worker: CompactString,
+    pub(crate) namespace: CompactString,
+    pub(crate) pod_set: Option<CompactString>,
     pub(crate) owner: Option<Owner>,
     /// Lines of `key=value`, in a quarter of the memory that a map would take.
     labels: Box<str>,
@@ -77,6 +80,7 @@ impl Pod {
         let mut trimmed = Self {
             worker: worker.into(),
             namespace: json::namespace(pod).into(),
+            pod_set: json::label(pod, keys::POD_SET).map(Into::into),
             owner: Owner::of(pod),
             labels: labels.as_str().into(),
             attempt_number: json::label(pod, keys::ATTEMPT).and_then(|text| text.parse().ok()),
@@ -141,7 +145,7 @@ impl Pod {
     /// A write to the pod.
     pub(crate) fn step(&self, purpose: Purpose, request: Request) -> Step {
         let target = Target::typed::<v1::Pod>(Some(&self.namespace), self.name());
-        Step::new(purpose, Site::Worker(self.worker.clone()), target, request)
+        Step::new(purpose, Site::Worker(self.worker().into()), target, request)
     }
 
     /// The pod as a Dispatch lists it, without its slot.
@@ -190,7 +194,7 @@ impl Pod {
     }
 
     pub(crate) fn is_of(&self, pod_set: &str) -> bool {
-        self.label(keys::POD_SET) == Some(pod_set)
+        self.pod_set.as_deref() == Some(pod_set)
     }
 
     pub(crate) fn has_succeeded(&self) -> bool {

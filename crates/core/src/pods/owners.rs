@@ -1,8 +1,9 @@
 //! Which pods are a job's own. Labels only find candidates, since anyone on a worker can copy them.
 //! The proof is the chain of a pod's owners' UIDs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use jobferry_api::Outcome;
 use kube::core::{ApiResource, GroupVersion};
 
@@ -44,8 +45,8 @@ pub(crate) struct Owners<'a> {
 impl Owners<'_> {
     /// The pods that are or may be the origin's, and whether any has yet to be proved.
     pub(crate) fn keep_own(&self, mut pods: Vec<Arc<Pod>>) -> (Vec<Arc<Pod>>, bool) {
-        let mut by_owner = HashMap::<Box<str>, _>::new();
-        pods.retain(|pod| self.target.namespace.as_deref() == Some(&pod.namespace));
+        let mut by_owner = HashMap::<Box<str>, _>::default();
+        pods.retain(|pod| self.target.namespace.as_deref() == Some(pod.namespace()));
         pods.retain(|pod| {
             let descent = pod.owner.as_ref().map_or(Descent::Unowned, |owner| {
                 by_owner.get(&owner.uid).copied().unwrap_or_else(|| {

@@ -1,6 +1,7 @@
 //! Which slot a pod is in, and which slots a job's spec has.
 
-use jobferry_api::{SlotLabels, keys};
+use compact_str::CompactString;
+use jobferry_api::SlotLabels;
 
 use crate::kind::PodSet;
 use crate::model::{Copy, Origin, Pod, PodTemplate};
@@ -15,7 +16,7 @@ pub(crate) struct SlotId {
 /// What must stay within a job's counts for a slot to exist.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Position {
-    pub pod_set: String,
+    pub pod_set: CompactString,
     pub group: u32,
     pub index: u32,
 }
@@ -37,7 +38,7 @@ impl<'a> Layout<'a> {
 
     /// `None` for a pod that nothing tells apart from its peers.
     pub(crate) fn place(&self, pod: &Pod) -> Option<(SlotId, Position)> {
-        let pod_set = pod.label(keys::POD_SET).unwrap_or_default().to_owned();
+        let pod_set = pod.pod_set.clone().unwrap_or_default();
         let set = self.set(&pod_set);
         let number = |label: &Option<String>| pod.number(label.as_ref()?);
         let role = self.labels.role.as_ref().and_then(|label| pod.label(label)).map(str::to_owned);
@@ -67,7 +68,9 @@ impl<'a> Layout<'a> {
     pub(super) fn may_have(&self, id: &SlotId) -> bool {
         let group = id.group.as_ref().and_then(|group| group.rsplit('/').next()?.parse().ok());
         let (group, index) = (group.unwrap_or(0), id.index);
-        self.sets.iter().any(|set| self.has(&Position { pod_set: set.id.clone(), group, index }))
+        self.sets
+            .iter()
+            .any(|set| self.has(&Position { pod_set: set.id.as_str().into(), group, index }))
     }
 
     /// The most pods that the job runs at once.

@@ -12,7 +12,7 @@ pub fn job_run(snapshot: &Snapshot) -> JobRun {
     let pods = snapshot.origin.iter().flat_map(|origin| recorded::all(&snapshot.job(origin)));
     let listed = |RecordedPod { pod, attempt, slot }| {
         let (group, index) = slot.map_or((None, None), |(id, _)| (id.group, Some(id.index)));
-        let (worker, slot) = (pod.worker.clone(), PodSlot { group, index, ..pod.listing() });
+        let (worker, slot) = (pod.worker().into(), PodSlot { group, index, ..pod.listing() });
         RunPod { worker, attempt: attempt.number, begun: pod.has_begun, slot }
     };
     let is_unhindered = record.status().is_none()
