@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use chaos::Chaos;
-use jobferry_testbed::{Api, Fleet, Proxy, eventually, items, node, runs};
+use jobferry_testbed::{Api, Fleet, Proxy, eventually, items, node, runs, text};
 use ledger::Ledger;
 use serde_json::{Value, json};
 
@@ -144,10 +144,13 @@ async fn outcomes(api: &Api) -> Result<std::collections::BTreeMap<String, usize>
 
 /// Deletes every origin, and counts what remains once that count has stopped falling.
 async fn leftovers(fleet: &Fleet) -> Result<usize> {
-    fleet.manager.admin()?.delete(JOBS, "").await?;
+    // One request for them all can outlast the minute that a server gives it.
+    let manager = fleet.manager.admin()?;
+    for job in manager.list(JOBS, "").await? {
+        manager.delete(JOBS, text(&job["metadata"]["name"])).await?;
+    }
     let count = async || {
-        let mut count =
-            fleet.manager.admin()?.list("jobferry.dev/v1alpha1/dispatches", "").await?.len();
+        let mut count = manager.list("jobferry.dev/v1alpha1/dispatches", "").await?.len();
         for cluster in fleet.clusters() {
             count += cluster.admin()?.list(JOBS, "").await?.len()
                 + cluster.admin()?.list("v1/pods", "").await?.len();
