@@ -69,6 +69,19 @@ async fn a_job_waits_for_a_config_map_that_comes_after_it() {
 }
 
 #[tokio::test]
+async fn a_config_map_is_read_from_the_servers_cache_and_past_it_if_that_is_behind() {
+    let s = Scenario::start().await;
+    s.manager.add(config_map("settings", "x")).await;
+    let behind = s.manager.proxy.inject(Fault::Refuse(504), |call| {
+        call.resource() == "configmaps" && call.uri.to_string().contains("NotOlderThan")
+    });
+    let origin = s.submit(mounting(quick_job("patient"), "settings")).await;
+    behind.struck(1).await.unwrap();
+    s.until_is(&origin, "Complete").await;
+    assert_eq!(s.east.read(CONFIG_MAPS, "settings").await["data"]["key"], "x");
+}
+
+#[tokio::test]
 async fn a_worker_that_lacks_what_is_never_sent_is_passed_over_by_name() {
     let s = Scenario::start().await;
     let named = |api_version, kind| json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": s.id } });

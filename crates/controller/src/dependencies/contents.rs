@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jobferry_core::{Object, Presence};
-use kube::{ResourceExt, api::ListParams, core::ApiResource};
+use kube::api::{ListParams, VersionMatch};
+use kube::{ResourceExt, core::ApiResource};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -87,9 +88,16 @@ impl Contents {
         // The roles allow `list`, which a watch needs, and not `get`.
         let by_name = ListParams::default().fields(&format!("metadata.name={}", seen.name_any()));
         let fetch = async move {
+            let mut has_failed = false;
             while let Some(wanted) = slot.upgrade().map(|slot| slot.lock().wanted) {
-                let found = server.list(&resource, namespace.as_deref(), &by_name).await;
-                if found.is_err() {
+                // Without a version, the server waits until its cache is level with all of etcd.
+                // One that has been restored may never reach this version, so a retry names none.
+                let cached =
+                    by_name.clone().at(&wanted.to_string()).matching(VersionMatch::NotOlderThan);
+                let params = if has_failed { &by_name } else { &cached };
+                let found = server.list(&resource, namespace.as_deref(), params).await;
+                has_failed = found.is_err();
+                if has_failed {
                     queue.wake_subscribers(&topic);
                     tokio::time::sleep(RETRY_AFTER).await;
                 }
