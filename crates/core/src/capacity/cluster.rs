@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jobferry_api::{NodeShape, view::Usage};
 
+use super::available::Available;
 use super::demand::{Demand, PodBatch};
 use super::devices::{DeviceRecord, Devices};
 use super::node::{Lifetime, Node, Occupant};
@@ -30,14 +31,13 @@ pub struct Capacity {
     /// Those of `occupants` that are our copies', by their origin.
     own_pods: HashMap<String, PodCounts>,
     /// Pods that have a reservation and are not bound. Which nodes they get is the worker's
-    /// decision, so they are packed anew after each change.
+    /// decision, so they are packed anew onto what is free.
     unbound: BTreeMap<Arc<PodShape>, u64>,
     /// Pods that no node takes. They hold no room, except on nodes that could be added for them.
     unschedulable: BTreeMap<Arc<PodShape>, u64>,
     /// Both are derived when they are needed.
     unused: Option<Unused>,
-    /// For pods that leave placeholders alone, and for those that evict them.
-    available: [Option<Amounts>; 2],
+    available: Available,
     allocatable: Option<Resources>,
     generation: u64,
 }
@@ -124,7 +124,9 @@ impl Capacity {
                 }
             }
         }
-        self.available = Default::default();
+        self.amend_available(|index, amounts| {
+            new.is_none_or(|pod| index.try_charge(amounts, &pod.node, &pod.requests))
+        });
         // Once all that was reserved is bound, our guess at its packing no longer stands in the way.
         let was_last_unbound =
             new.is_some_and(|pod| pod.reservation.is_some()) && self.unbound.is_empty();
@@ -249,7 +251,12 @@ impl Capacity {
             let key = (origin_uid.into(), batch.pod_set.clone());
             self.edit_reservation(&key, |reservation| reservation.wanted = wanted);
         }
-        self.available = Default::default();
+        self.amend_available(|index, amounts| {
+            new.iter().all(|batch| {
+                let (count, on) = (batch.count.into(), index.candidates(amounts, &batch.shape));
+                batch.unschedulable == 0 && index.pack(amounts, count, &on).placed == count
+            })
+        });
         let size = |batch: &PodBatch| (batch.shape.clone(), batch.count, batch.unschedulable);
         self.generation +=
             u64::from(!old.is_empty() && old.iter().map(size).ne(new.iter().map(size)));
@@ -257,11 +264,16 @@ impl Capacity {
 
     /// `held_for` is an older job. The nodes that it could use are then out of bounds.
     pub(crate) fn fit(&mut self, demand: &Demand, held_for: Option<&Demand>) -> Fit {
+        let is_amended = self.available.is_amended();
         let (Unused { index, left: [empty, drained, ..] }, available) =
             self.derive(demand.preempts);
         let held = held_for.iter().flat_map(|older| older.stages.iter().flatten());
         let held: Vec<_> = held.map(|batch| index.candidates(drained, &batch.shape)).collect();
         let now = match packing::whole(index, available, demand, &held) {
+            Ok((true, _)) | Err(_) if is_amended => {
+                self.available = Available::default();
+                return self.fit(demand, held_for);
+            }
             Ok((needs_new_nodes, headroom)) => return Fit::Whole { needs_new_nodes, headroom },
             Err(now) => now,
         };
@@ -285,6 +297,12 @@ impl Capacity {
     fn rebuild(&mut self) {
         (self.unused, self.available, self.allocatable) = Default::default();
         self.generation += 1;
+    }
+
+    fn amend_available(&mut self, take: impl Fn(&NodeIndex, &mut Amounts) -> bool) {
+        if let Some(Unused { index, .. }) = &self.unused {
+            self.available.amend(self.unbound.len(), |amounts| take(index, amounts));
+        }
     }
 
     fn edit_reservation(&mut self, key: &(String, String), edit: impl FnOnce(&mut Reservation)) {
@@ -339,7 +357,7 @@ impl Capacity {
             }
             Unused { index, left }
         });
-        let available = self.available[usize::from(preempts)].get_or_insert_with(|| {
+        let available = self.available.get_or_pack(preempts, || {
             let staying = Lifetime::last_to_stay(preempts);
             let (index, mut amounts) = (&unused.index, unused.left[staying as usize].clone());
             for (shape, count) in self.unschedulable.iter().filter(|_| !self.addable.is_empty()) {

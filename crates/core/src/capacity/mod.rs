@@ -1,5 +1,6 @@
 //! Whether pods fit on a worker's nodes, counted as kube-scheduler counts.
 
+mod available;
 mod cluster;
 mod demand;
 mod device_class;

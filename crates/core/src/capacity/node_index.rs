@@ -91,6 +91,19 @@ impl NodeIndex {
         }
     }
 
+    /// Tells whether the node had room for the requests.
+    pub(super) fn try_charge(
+        &self,
+        amounts: &mut Amounts,
+        node: &str,
+        requests: &Resources,
+    ) -> bool {
+        self.row_of.get(node).is_none_or(|row| {
+            self.charge_row(amounts, *row, requests, 1);
+            amounts.0.iter().all(|column| column[*row] >= 0)
+        })
+    }
+
     fn charge_row(&self, amounts: &mut Amounts, row: usize, requests: &Resources, times: i64) {
         for (name, amount) in &requests.0 {
             if let Some(column) = self.column_of.get(name) {
