@@ -101,8 +101,10 @@ async fn measure(rig: &mut Rig<'_>) -> Result<[f64; MEASURES.len()]> {
         rig.settle().await?;
         cpu += rig.footprint()?.cpu - cpu_before;
         floor_time += rig.driver.burst_on(System::Floor, BURST).await?;
+        rig.settle().await?;
     }
-    let (after, footprint, jobs) = (rig.settle().await?, rig.footprint()?, (BURST * BURSTS) as f64);
+    let (after, footprint, jobs) =
+        (rig.requests().await?, rig.footprint()?, (BURST * BURSTS) as f64);
     let rate = jobs / own_time.as_secs_f64();
     let mut steady = rig.driver.steadily(STEADY_JOBS, rate / 2.0).await?;
     steady.sort();
