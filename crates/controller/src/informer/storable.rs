@@ -1,6 +1,6 @@
 //! What is stored of an origin, a copy, a Dispatch and an object that a job names.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jobferry_api::Dispatch;
 use jobferry_core::{Copy, Kind, Object, Origin, Summary, Target};
@@ -19,6 +19,7 @@ pub(crate) struct OriginHeader {
     pub address: Box<str>,
     kind: Arc<Kind>,
     local_operator: Option<String>,
+    applied: Arc<OnceLock<u64>>,
 }
 
 pub(crate) struct CopyHeader {
@@ -35,9 +36,14 @@ pub(crate) fn address(Target { resource, namespace, name }: &Target) -> String {
 }
 
 pub(crate) fn origin(origin: Origin) -> StoredOrigin {
-    let (pool, address) = (origin.pool().into(), address(&origin.target()).into());
-    let (kind, local_operator) = (origin.kind.clone(), origin.local_operator.clone());
-    Stored::new(OriginHeader { pool, address, kind, local_operator }, origin)
+    let header = OriginHeader {
+        pool: origin.pool().into(),
+        address: address(&origin.target()).into(),
+        kind: origin.kind.clone(),
+        local_operator: origin.local_operator.clone(),
+        applied: origin.applied.clone(),
+    };
+    Stored::new(header, origin)
 }
 
 pub(crate) fn copy(copy: Copy, worker: &Arc<str>) -> StoredCopy {
@@ -69,6 +75,7 @@ impl Storable for Origin {
     fn from_json(header: &OriginHeader, json: &[u8]) -> Option<Self> {
         let mut origin = Self::parse(&header.kind, object(json)?);
         origin.local_operator.clone_from(&header.local_operator);
+        origin.applied.clone_from(&header.applied);
         Some(origin)
     }
 

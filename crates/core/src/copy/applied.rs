@@ -36,8 +36,22 @@ impl Applied {
     }
 
     /// The annotation that a copy has if it is up to date.
-    pub(super) fn encoded<'a>(origin: &'a Origin, portable: impl FnOnce() -> &'a Value) -> &'a str {
-        origin.digests.get_or_init(|| Self::of(&origin.kind, portable()).encode())
+    pub(super) fn encoded(origin: &Origin, portable: &Value) -> String {
+        let encoded = Self::of(&origin.kind, portable).encode();
+        origin.applied.get_or_init(|| json::fingerprint(&encoded));
+        encoded
+    }
+
+    /// Whether `copy` has that annotation.
+    pub(super) fn is_current<'a>(
+        origin: &Origin,
+        copy: &Copy,
+        portable: impl FnOnce() -> &'a Value,
+    ) -> bool {
+        let of_origin = || json::fingerprint(&Self::of(&origin.kind, portable()).encode());
+        json::annotation(&copy.object, keys::APPLIED).is_some_and(|recorded| {
+            json::fingerprint(&recorded) == *origin.applied.get_or_init(of_origin)
+        })
     }
 
     pub(super) fn on(copy: &Copy) -> Option<Self> {

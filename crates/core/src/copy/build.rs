@@ -86,7 +86,7 @@ pub(super) fn portable(origin: &Origin) -> Value {
 pub(crate) fn inert(origin: &Origin, to: Destination) -> Value {
     let mut copy = portable(origin);
     let annotations = [
-        (keys::APPLIED, Applied::encoded(origin, || &copy).to_owned()),
+        (keys::APPLIED, Applied::encoded(origin, &copy)),
         (keys::STATE, CopyState::Inert.encode()),
         (keys::MANAGER_UID, to.installation.cluster_uid.clone()),
         (keys::ORIGIN, json::address(&origin.object)),

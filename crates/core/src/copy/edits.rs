@@ -34,8 +34,7 @@ pub(crate) struct Edits<'a> {
 impl<'a> Edits<'a> {
     pub(crate) fn between(origin: &'a Origin, copy: &'a Copy) -> Self {
         let unedited = Self::none(origin, copy);
-        let current = Applied::encoded(origin, || unedited.portable());
-        match json::annotation(&copy.object, keys::APPLIED) == Some(current) {
+        match Applied::is_current(origin, copy, || unedited.portable()) {
             true => unedited,
             false => Self::of(origin, copy, unedited.portable().clone()),
         }

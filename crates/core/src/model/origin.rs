@@ -34,8 +34,9 @@ pub struct Origin {
     pub(crate) spec_bytes: Option<usize>,
     pub(crate) unmet_requirement: Option<Box<Requirement>>,
     pub(crate) is_managed_by_multikueue: bool,
-    /// What its copy records of it, once a decision has needed that.
-    pub(crate) digests: Arc<OnceLock<String>>,
+    /// A fingerprint of what its copy should record of it, once a decision has needed that. It is
+    /// dear to make, so a cache keeps it when it keeps only the object's text.
+    pub applied: Arc<OnceLock<u64>>,
 }
 
 impl Origin {
@@ -84,7 +85,7 @@ impl Origin {
             kind: kind.clone(),
             local_operator: None,
             written_fields: Vec::new(),
-            digests: Arc::default(),
+            applied: Arc::default(),
             target: Target::of(&kind.resource, &object.metadata).into(),
             spec: JobSpec::parse(kind, &object).into(),
             status: JobStatus::parse(kind, &object).into(),
