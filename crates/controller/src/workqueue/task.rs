@@ -115,11 +115,12 @@ async fn wait(
 ) -> Option<Turn> {
     let news = async {
         item.is_unpaused().await;
-        let nap = wake_at.map(|at| until(at, Timestamp::now()));
+        // Boxed, since most origins wait for no time.
+        let nap = wake_at.map(|at| Box::pin(tokio::time::sleep(until(at, Timestamp::now()))));
         tokio::select! {
             biased;
             () = item.has_changed() => {}
-            () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {}
+            Some(()) = OptionFuture::from(nap) => {}
         }
     };
     tokio::select! {
