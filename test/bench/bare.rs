@@ -1,5 +1,5 @@
 //! jobferry's writes and watches with no jobferry: the least that its protocol can cost. It decides
-//! nothing, sends no ConfigMaps or Events, reads no answer, and runs as a process of its own.
+//! nothing, sends no ConfigMaps or Events, and runs as a process of its own.
 
 use std::collections::HashMap;
 use std::process::Command;
@@ -10,9 +10,9 @@ use http::Method;
 use jobferry_testbed::{Fleet, eventually};
 use kube::{Client, Config, config::Kubeconfig};
 use serde::Deserialize;
-use serde_json::{json, value::RawValue};
-use tokio::process::Child;
+use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{Semaphore, watch};
+use tokio::{process::Child, task::JoinSet};
 
 use crate::{driver::FLOOR_LABEL, load::now};
 
@@ -69,18 +69,21 @@ struct Life {
     copy: String,
 }
 
+/// Under jobferry's roles, since a server spares an administrator its authorization and its queues.
 pub(crate) async fn start(fleet: &Fleet) -> Result<Child> {
-    fleet.manager.kubectl(&["create", "-f", "config/crd"]).await?;
-    fleet.manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
     // A server refuses a watch until its cache of a new resource is filled.
     let watch = "/apis/jobferry.dev/v1alpha1/dispatches?watch=true&timeoutSeconds=1";
     eventually("a watch of Dispatches", async || {
         fleet.manager.admin().ok()?.text(watch).await.ok()
     })
     .await?;
-    let kubeconfigs = [&fleet.manager].into_iter().chain(&fleet.workers).map(|it| &it.kubeconfig);
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(FLAG).args(kubeconfigs).env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    command.arg(FLAG).env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    let workers = fleet.workers.iter().map(|worker| (worker, "jobferry-worker"));
+    for (cluster, account) in [(&fleet.manager, "jobferry")].into_iter().chain(workers) {
+        let token = cluster.token("jobferry-system", account).await?;
+        command.arg(cluster.write_file("bare", &cluster.kubeconfig_for(cluster.port, &token))?);
+    }
     Ok(tokio::process::Command::from(command).kill_on_drop(true).spawn()?)
 }
 
@@ -98,14 +101,16 @@ pub(crate) async fn run(kubeconfigs: &[String]) -> Result<()> {
     }
     let (manager, workers) = clients.split_first().context("no kubeconfig was given")?;
     let (mut events, mut statuses) = (stream::select_all(watches), HashMap::new());
+    let mut lives = JoinSet::new();
     while let Some((is_origin, line)) = events.try_next().await? {
+        lives.try_join_next().transpose()?.transpose()?;
         let Event { object: job } = serde_json::from_str(&line)?;
         match statuses.get(job.metadata.name) {
             None if is_origin => {
                 let (status, changes) = watch::channel(String::new());
                 let life = Life::of(&job, manager, &workers[statuses.len() % workers.len()]);
                 statuses.insert(job.metadata.name.to_owned(), status);
-                tokio::spawn(async move { life.live(changes).await.unwrap() });
+                lives.spawn(async move { life.live(changes).await });
             }
             Some(status) if !is_origin && job.status.get().contains("startTime") => {
                 status.send_replace(job.status.get().into());
@@ -149,13 +154,14 @@ impl Life {
         let origin = json!({ "apiVersion": "batch/v1", "kind": "Job", "resource": "jobs", "name": name, "uid": uid });
         let mut attempt = json!({ "number": 1, "cluster": "worker", "clusterUID": "worker", "copyUID": uid, "placedAt": now() });
         let record = json!({ "reason": "Starting", "message": "Starting on worker.", "attempts": [attempt] });
-        let dispatch = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "Dispatch", "metadata": { "name": name }, "spec": { "origin": origin }, "status": record });
+        let mut dispatch = json!({ "apiVersion": "jobferry.dev/v1alpha1", "kind": "Dispatch", "metadata": { "name": name }, "spec": { "origin": origin }, "status": record });
         let release = json!([{ "op": "add", "path": "/spec/suspend", "value": false }, untrack]);
 
         let turn = LAUNCHES.acquire().await?;
-        self.write(worker, JOBS, "", copy.clone()).await?;
-        self.write(manager, DISPATCHES, "", dispatch.to_string()).await?;
-        self.write(worker, JOBS, &format!("/{name}"), release.to_string()).await?;
+        self.write(Method::POST, worker, JOBS, "", copy.clone()).await?;
+        let created =
+            self.write(Method::POST, manager, DISPATCHES, "", dispatch.to_string()).await?;
+        self.write(Method::PATCH, worker, JOBS, &format!("/{name}"), release.to_string()).await?;
         drop(turn);
 
         let mut is_complete = false;
@@ -166,28 +172,27 @@ impl Life {
                 *status.borrow_and_update()
             );
             is_complete = patch.contains("completionTime");
-            self.write(manager, JOBS, &format!("/{name}/status"), patch).await?;
+            self.write(Method::PATCH, manager, JOBS, &format!("/{name}/status"), patch).await?;
         }
         (attempt["endedAt"], attempt["outcome"]) = (now().into(), "Succeeded".into());
-        let record =
+        dispatch["status"] =
             json!({ "reason": "Succeeded", "message": "It has succeeded.", "attempts": [attempt] });
-        let end = json!([{ "op": "add", "path": "/status", "value": record }, untrack]);
-        self.write(manager, DISPATCHES, &format!("/{name}"), end.to_string()).await
+        dispatch["metadata"] = serde_json::from_str::<Value>(&created)?["metadata"].take();
+        dispatch["metadata"]["managedFields"] = json!([{}]);
+        self.write(Method::PUT, manager, DISPATCHES, &format!("/{name}"), dispatch.to_string())
+            .await
+            .map(drop)
     }
 
-    /// With no `rest` of the path it creates, and otherwise it patches.
     async fn write(
         &self,
+        method: Method,
         to: &Client,
         [root, plural]: [&str; 2],
         rest: &str,
         body: String,
-    ) -> Result<()> {
-        let (method, form) = if rest.is_empty() {
-            (Method::POST, "json")
-        } else {
-            (Method::PATCH, "json-patch+json")
-        };
+    ) -> Result<String> {
+        let form = if method == Method::PATCH { "json-patch+json" } else { "json" };
         let request = http::Request::builder()
             .method(method)
             .uri(format!(
@@ -195,6 +200,6 @@ impl Life {
                 self.namespace
             ))
             .header("content-type", format!("application/{form}"));
-        Ok(to.request_text(request.body(body.into())?).await.map(drop)?)
+        Ok(to.request_text(request.body(body.into())?).await?)
     }
 }

@@ -75,7 +75,10 @@ impl Setup {
             let mut _script = None;
             match self.system {
                 System::Floor => {}
-                System::BareWrites => rig.others.extend(_script.insert(bare::start(&fleet).await?).id()),
+                System::BareWrites => {
+                    install_crds_and_roles(&fleet).await?;
+                    rig.others.extend(_script.insert(bare::start(&fleet).await?).id());
+                }
                 System::Jobferry | System::Everything | System::Released => rig.install_jobferry(self.has_links).await?,
                 System::MultiKueue => rig.others = multikueue::install(&fleet).await?,
             }
@@ -87,15 +90,20 @@ impl Setup {
     }
 }
 
+async fn install_crds_and_roles(Fleet { manager, workers, .. }: &Fleet) -> Result<()> {
+    let manifests = "config/namespace.yaml,config/crd,config/rbac/manager.yaml";
+    manager.kubectl(&["create", "-f", manifests]).await?;
+    for worker in workers {
+        worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
+    }
+    manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await.map(drop)
+}
+
 impl Rig<'_> {
     async fn install_jobferry(&mut self, has_links: bool) -> Result<()> {
         let Fleet { manager, workers, .. } = self.fleet;
-        manager
-            .kubectl(&["create", "-f", "config/namespace.yaml,config/crd,config/rbac/manager.yaml"])
-            .await?;
-        manager.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+        install_crds_and_roles(self.fleet).await?;
         for worker in workers {
-            worker.kubectl(&["create", "-f", "config/rbac/worker.yaml"]).await?;
             // Capacity is checked, and never runs out.
             let mut node = node("node", json!({}), "1M", "1Pi");
             node["status"]["allocatable"]["pods"] = "1M".into();
