@@ -24,7 +24,8 @@ use crate::{ARGS, PATIENCE, median, millis, size};
 
 const RUNS: usize = 3;
 const WARM_UP: usize = 500;
-const AT_ONCE: usize = 100;
+/// A life pauses after its release, so with too few under way the cores would idle.
+const AT_ONCE: usize = 200;
 const UNTIL_PODS_ARE_LISTED: Duration = Duration::from_secs(10);
 
 /// Ordered by the first. The next three are for one life, and times are in milliseconds.
@@ -38,7 +39,7 @@ struct Figures {
 }
 
 pub(crate) fn run() -> Result<()> {
-    let (jobs, workers) = (size("CEILING_JOBS", 3000)?, size("CEILING_WORKERS", 2)?);
+    let (jobs, workers) = (size("CEILING_JOBS", 6000)?, size("CEILING_WORKERS", 2)?);
     for load in [Load::Small, Load::Mixed] {
         let mut runs = [Vec::new(), Vec::new()];
         // They take turns, so that a drift of the machine is the same for both.
