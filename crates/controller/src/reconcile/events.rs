@@ -71,7 +71,10 @@ impl Publisher {
 
 #[cfg(test)]
 mod tests {
-    use jobferry_core::Kind;
+    use std::{future::poll_fn, time::Instant};
+
+    use futures::{FutureExt, future::join_all};
+    use jobferry_core::{Kind, Urgency};
     use kube::{Client, client::Body};
     use parking_lot::Mutex;
     use serde_json::Value;
@@ -79,8 +82,8 @@ mod tests {
     use super::*;
     use crate::metrics::Metrics;
 
-    #[tokio::test]
-    async fn while_too_many_wait_only_a_warning_is_sent() {
+    /// A publisher, and the reasons of the Events that its server has received.
+    fn publisher() -> (Publisher, Arc<Mutex<Vec<Value>>>) {
         let sent = Arc::new(Mutex::new(Vec::new()));
         let log = sent.clone();
         let service = tower::service_fn(move |request: http::Request<Body>| {
@@ -94,18 +97,46 @@ mod tests {
         let config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
         let server = Server::new("", config, Metrics::new().unwrap().into()).unwrap();
         server.set_client(Client::new(service, "default"));
+        (Publisher::new(server), sent)
+    }
+
+    fn publish(events: &Publisher, reason: &'static str) -> impl Future<Output = ()> + use<> {
         let job = serde_json::from_value(json!({ "metadata": { "name": "job" } })).unwrap();
         let origin = Origin::new(&Kind::builtin().unwrap().remove(0).into(), job).unwrap();
-        let events = Publisher::new(server);
-        let publish = |warning, reason| {
-            events.publish(&origin, &Notice { warning, reason, message: String::new() })
-        };
+        let warning = reason == "Warning";
+        events.publish(&origin, &Notice { warning, reason, message: String::new() })
+    }
 
-        let waiting = Vec::from_iter((0..MOST_WAITING).map(|_| publish(false, "Waiting")));
-        publish(false, "Dropped").await;
-        publish(true, "Warning").await;
-        drop(waiting);
-        publish(false, "Later").await;
+    #[tokio::test]
+    async fn while_too_many_wait_only_a_warning_is_sent() {
+        let (events, sent) = publisher();
+        let first = publish(&events, "Waiting");
+        let places = events.places.available_permits();
+        assert_eq!(places, MOST_WAITING - 1);
+        let rest = events.places.try_acquire_many(places as u32).unwrap();
+        publish(&events, "Dropped").await;
+        publish(&events, "Warning").await;
+        drop(first);
+        publish(&events, "Later").await;
+        drop(rest);
         assert_eq!(*sent.lock(), ["Warning", "Later"]);
+    }
+
+    #[tokio::test]
+    async fn while_jobs_wait_for_the_manager_events_go_one_by_one_and_a_warning_at_once() {
+        let (events, sent) = publisher();
+        let enter = || events.server.fair_queue.enter("burst", (Urgency::New, 0)).ok();
+        let _turns = Vec::from_iter(std::iter::from_fn(enter));
+        let mut all = join_all(["Normal", "Normal", "Warning"].map(|it| publish(&events, it)));
+
+        let began = Instant::now();
+        poll_fn(|context| {
+            // Each job that comes keeps the queue busy.
+            enter();
+            all.poll_unpin(context)
+        })
+        .await;
+        assert_eq!(*sent.lock(), ["Warning", "Normal", "Normal"]);
+        assert!(began.elapsed() >= DELAY + GAP * 2);
     }
 }
