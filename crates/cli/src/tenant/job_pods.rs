@@ -35,13 +35,13 @@ impl JobPods {
         self.manager.view(&self.path).await.context("cannot find the job's pods")
     }
 
-    /// Waits a while for a job that is starting, until it `has_pod`.
+    /// Waits a while, as long as the pod that is wanted `is_starting`.
     pub(super) async fn once_started(
         &self,
-        mut has_pod: impl FnMut(&JobRun) -> bool,
+        is_starting: impl Fn(&JobRun) -> bool,
     ) -> Result<JobRun> {
         let (mut run, deadline) = (self.now().await?, Instant::now() + WAIT_FOR_START);
-        while run.starting && !has_pod(&run) && Instant::now() < deadline {
+        while is_starting(&run) && Instant::now() < deadline {
             tokio::time::sleep(LOOK_AGAIN_AFTER).await;
             run = self.now().await?;
         }

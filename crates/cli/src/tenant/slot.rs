@@ -1,7 +1,7 @@
 //! Which pods the flags mean.
 
-use jobferry_api::PodSlot;
 use jobferry_api::view::{JobRun, RunPod};
+use jobferry_api::{PodSlot, Reason};
 
 use crate::output;
 
@@ -33,6 +33,21 @@ impl Slot {
         let (group, index) = (slot.group.clone(), slot.index);
         let pod = slot.name.clone().filter(|_| index.is_none());
         Self { chosen: Some((group.clone(), index)), group, index, pod }
+    }
+
+    /// Whether the first slot that matches has no log yet, and nothing is known to be in its way.
+    /// A later slot is not to be taken for it because its pod was quicker.
+    pub(crate) fn is_starting(&self, run: &JobRun) -> bool {
+        let admitted = || run.pods.iter().filter(|pod| self.admits(pod));
+        if !admitted().any(|pod| pod.begun) {
+            return run.starting;
+        }
+        let is_unhindered =
+            matches!(Reason::parse(&run.reason), Some(Reason::Starting | Reason::Running));
+        let first = admitted()
+            .filter(|pod| pod.begun || !has_ended(pod))
+            .min_by_key(|pod| (order(&pod.slot), !pod.begun));
+        self.chosen.is_none() && is_unhindered && first.is_some_and(|pod| !pod.begun)
     }
 
     /// The slot's pods that have a log, oldest first. The first slot that matches is then kept to.
@@ -148,6 +163,33 @@ pub(crate) fn name(pod: &RunPod) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_slot_is_waited_for_unless_something_is_in_its_way() {
+        let pod = |&(index, phase, begun): &(Option<u32>, &str, bool)| RunPod {
+            begun,
+            slot: PodSlot { index, phase: Some(phase.into()), ..PodSlot::default() },
+            ..RunPod::default()
+        };
+        let pending = |index| (index, "Pending", false);
+        let running = |index| (index, "Running", true);
+        let (zero, one) = (Some(0), Some(1));
+        for (reason, index, pods, expected) in [
+            ("Running", None, vec![pending(zero), running(one)], true),
+            ("Starting", None, vec![running(one), pending(zero)], true),
+            ("PodStuck", None, vec![pending(zero), running(one)], false),
+            ("Running", one, vec![pending(zero), running(one)], false),
+            ("Running", None, vec![running(zero), pending(one)], false),
+            ("Running", None, vec![(zero, "Failed", false), running(one)], false),
+            ("Running", None, vec![(zero, "Failed", true), pending(zero), running(one)], false),
+            ("Running", None, vec![pending(None), running(None)], false),
+        ] {
+            let listed = pods.iter().map(pod).collect();
+            let run = JobRun { reason: reason.into(), pods: listed, ..JobRun::default() };
+            let slot = Slot { index, ..Slot::default() };
+            assert_eq!(slot.is_starting(&run), expected, "{reason} {index:?} {pods:?}");
+        }
+    }
 
     #[test]
     fn the_flags_choose_one_slot_with_all_its_pods() {

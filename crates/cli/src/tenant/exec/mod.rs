@@ -61,8 +61,7 @@ pub(crate) async fn run(access: &Access, mut args: Args) -> Result<()> {
 }
 
 async fn running_pod(job: &JobPods, slot: &mut Slot) -> Result<RunPod> {
-    let mut run =
-        job.once_started(|run| run.pods.iter().any(|pod| pod.begun && slot.admits(pod))).await?;
+    let mut run = job.once_started(|run| slot.is_starting(run)).await?;
     let ended =
         run.pods.extract_if(.., |pod| slot::has_ended(pod)).filter(|pod| slot.admits(pod)).last();
     match (slot.pods(&run).pop(), ended) {

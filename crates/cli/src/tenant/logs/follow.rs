@@ -54,7 +54,7 @@ impl Follower {
                 }
                 run => run?,
             };
-            let mut pods = slot.pods(&run);
+            let mut pods = if slot.is_starting(&run) { Vec::new() } else { slot.pods(&run) };
             if std::mem::take(is_first_look) {
                 cursors.extend(
                     pods.iter().rev().skip(1).map(|earlier| (earlier.slot.uid.clone(), None)),

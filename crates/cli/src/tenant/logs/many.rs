@@ -18,7 +18,8 @@ const MOST_FOLLOWED: usize = 64;
 const LOOK_FOR_NEW_SLOTS: Duration = Duration::from_secs(1);
 
 pub(super) async fn print_all(source: &Source, within: &Slot, query: &LogQuery) -> Result<()> {
-    let run = source.pods.once_started(|run| !with_logs(run, within).is_empty()).await?;
+    let run =
+        source.pods.once_started(|run| run.starting && with_logs(run, within).is_empty()).await?;
     let (mut pods, mut slots) = (with_logs(&run, within), HashSet::new());
     pods.reverse();
     pods.retain(|pod| slots.insert(Slot::of(pod)));

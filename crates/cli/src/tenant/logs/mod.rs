@@ -77,7 +77,7 @@ async fn print_one(
     query: &LogQuery,
     previous: bool,
 ) -> Result<()> {
-    let run = source.pods.once_started(|run| !slot.pods(run).is_empty()).await?;
+    let run = source.pods.once_started(|run| slot.is_starting(run)).await?;
     let pods = slot.pods(&run);
     let Some((latest, earlier)) = pods.split_last() else {
         return Err(Exit::NotFound.because(slot.why_no_pod(&run)));
