@@ -43,7 +43,12 @@ function confirmed(button, subjects) {
   byId("proceed").textContent = verb;
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      // The event comes late, so it may be that of the question before.
+      if (!dialog.open) resolve(dialog.returnValue === "yes");
+    };
+  });
 }
 
 function element(tag, textContent, className = "") {
