@@ -100,34 +100,36 @@ mod tests {
         (Publisher::new(server), sent)
     }
 
-    fn publish(events: &Publisher, reason: &'static str) -> impl Future<Output = ()> + use<> {
+    fn origin() -> Origin {
         let job = serde_json::from_value(json!({ "metadata": { "name": "job" } })).unwrap();
-        let origin = Origin::new(&Kind::builtin().unwrap().remove(0).into(), job).unwrap();
-        let warning = reason == "Warning";
-        events.publish(&origin, &Notice { warning, reason, message: String::new() })
+        Origin::new(&Kind::builtin().unwrap().remove(0).into(), job).unwrap()
+    }
+
+    fn notice(warning: bool, reason: &'static str) -> Notice {
+        Notice { warning, reason, message: String::new() }
     }
 
     #[tokio::test]
     async fn while_too_many_wait_only_a_warning_is_sent() {
-        let (events, sent) = publisher();
-        let first = publish(&events, "Waiting");
-        let places = events.places.available_permits();
-        assert_eq!(places, MOST_WAITING - 1);
-        let rest = events.places.try_acquire_many(places as u32).unwrap();
-        publish(&events, "Dropped").await;
-        publish(&events, "Warning").await;
-        drop(first);
-        publish(&events, "Later").await;
-        drop(rest);
+        let ((events, sent), origin) = (publisher(), origin());
+        let publish = |warning, reason| events.publish(&origin, &notice(warning, reason));
+
+        let waiting = Vec::from_iter((0..MOST_WAITING).map(|_| publish(false, "Waiting")));
+        assert_eq!(events.places.available_permits(), 0);
+        publish(false, "Dropped").await;
+        publish(true, "Warning").await;
+        drop(waiting);
+        publish(false, "Later").await;
         assert_eq!(*sent.lock(), ["Warning", "Later"]);
     }
 
     #[tokio::test]
     async fn while_jobs_wait_for_the_manager_events_go_one_by_one_and_a_warning_at_once() {
-        let (events, sent) = publisher();
+        let ((events, sent), origin) = (publisher(), origin());
         let enter = || events.server.fair_queue.enter("burst", (Urgency::New, 0)).ok();
         let _turns = Vec::from_iter(std::iter::from_fn(enter));
-        let mut all = join_all(["Normal", "Normal", "Warning"].map(|it| publish(&events, it)));
+        let notices = [notice(false, "Normal"), notice(false, "Normal"), notice(true, "Warning")];
+        let mut all = join_all(notices.map(|notice| events.publish(&origin, &notice)));
 
         let began = Instant::now();
         poll_fn(|context| {
