@@ -103,8 +103,8 @@ fn main() -> ExitCode {
 
 fn run(Cli { access, command }: Cli) -> Result<()> {
     let threads = match command {
-        // Decisions share one lock, so more threads than this would only wait for it.
-        Command::Controller(_) => std::thread::available_parallelism()?.get().min(4),
+        // Decisions have a thread of their own, and leave too little work for more than these.
+        Command::Controller(_) => (std::thread::available_parallelism()?.get() - 1).clamp(1, 3),
         // The web page must answer while a long list is being read.
         Command::Ui(_) => 2,
         _ => 1,

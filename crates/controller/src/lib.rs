@@ -2,10 +2,11 @@
 //!
 //! The modules are layers. Each uses only those before it, and `make lint` checks that:
 //!
-//! Layers: metrics, client, informer, workqueue, dependencies, manager, workers, reconcile, http,
-//! startup.
+//! Layers: metrics, decision_thread, client, informer, workqueue, dependencies, manager, workers,
+//! reconcile, http, startup.
 
 mod client;
+mod decision_thread;
 mod dependencies;
 mod http;
 mod informer;

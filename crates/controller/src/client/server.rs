@@ -13,8 +13,8 @@ use kube::{Client, Config, Resource};
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
+use tokio::{runtime::Handle, sync::Semaphore};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::connection;
 use super::discovery::Discovered;
@@ -39,6 +39,8 @@ pub(crate) struct Server {
     /// The WorkerCluster's name. Empty for the manager.
     pub name: Arc<str>,
     pub fair_queue: Arc<FairQueue>,
+    /// Where its connections are served, whichever thread makes a call.
+    pub runtime: Handle,
     permits: Arc<Semaphore>,
     closed: CancellationToken,
     metrics: Arc<Metrics>,
@@ -58,6 +60,7 @@ impl Server {
             client: Arc::new(connection::with_keep_alive(config)?.into()),
             name: name.into(),
             fair_queue: Arc::default(),
+            runtime: Handle::current(),
             permits,
             closed: CancellationToken::new(),
             active_at: Arc::new(Instant::now().into()),
@@ -219,15 +222,16 @@ impl Server {
         within: Duration,
     ) -> CallResult<Response<Body>> {
         let request = request.body(Body::empty()).map_err(kube::Error::HttpError)?;
-        let opened = async {
-            let response = self.client().send(request).await?;
+        let client = self.client();
+        let opened = async move {
+            let response = client.send(request).await?;
             if response.status().as_u16() < 400 {
                 return Ok(response);
             }
             let code = response.status().as_u16();
             Err(CallError::refused(code, &response.into_body().collect_bytes().await?))
         };
-        tokio::time::timeout(within, opened).await.map_err(|_| CallError::TimedOut(within))?
+        self.run(opened, within).await
     }
 
     /// Fails the calls that still wait for a permit.
@@ -253,17 +257,34 @@ impl Server {
             .header(header::CONTENT_TYPE, format!("application/{form}"))
             .body(body.into_bytes())
             .map_err(kube::Error::HttpError)?;
-        let answer = match tokio::time::timeout(deadline, self.client().request_text(request)).await
-        {
-            Ok(Err(kube::Error::FromUtf8(text))) => {
-                Ok(String::from_utf8_lossy(text.as_bytes()).into())
+        let client = self.client();
+        let answered = async move {
+            match client.request_text(request).await {
+                Err(kube::Error::FromUtf8(text)) => {
+                    Ok(String::from_utf8_lossy(text.as_bytes()).into())
+                }
+                answer => Ok(answer?),
             }
-            Ok(answer) => answer.map_err(CallError::from),
-            Err(_) => Err(CallError::TimedOut(deadline)),
         };
+        let answer = self.run(answered, deadline).await;
         let outcome = answer.as_ref().err().map_or("ok", CallError::outcome);
         self.metrics.count_call(&self.name, method.as_str(), outcome);
         answer
+    }
+
+    /// Runs beside the connections. A caller that gives up ends the call.
+    async fn run<T: Send + 'static>(
+        &self,
+        call: impl Future<Output = CallResult<T>> + Send + 'static,
+        deadline: Duration,
+    ) -> CallResult<T> {
+        let call = self.runtime.spawn(async move { tokio::time::timeout(deadline, call).await });
+        match AbortOnDropHandle::new(call).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(_)) => Err(CallError::TimedOut(deadline)),
+            Err(error) if error.is_panic() => Err(CallError::Panicked),
+            Err(_) => Err(CallError::Disconnected),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod cache;
 mod health;
+mod lines;
 mod packed;
 mod reflector;
 pub(crate) mod restart;

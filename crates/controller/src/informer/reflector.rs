@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use encoding_rs::UTF_8;
-use futures::TryStreamExt;
 use http::{HeaderMap, header};
-use http_body_util::BodyExt;
 use hyper::body::Bytes;
 use jiff::Timestamp;
 use jobferry_core::Object;
@@ -16,11 +14,9 @@ use kube::Resource;
 use kube::core::{ApiResource, ListMeta, Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::io::AsyncBufReadExt;
 use tokio::time::Instant;
-use tokio_util::io::StreamReader;
 
-use super::{cache::Cache, health::HealthTracker};
+use super::{cache::Cache, health::HealthTracker, lines::Lines};
 use crate::client::{
     CALL_DEADLINE, CallError, CallResult, Identity, Server, SlimObject, unparsable,
 };
@@ -153,14 +149,11 @@ impl<T: Clone + 'static> Reflector<'_, T> {
         let body =
             self.server.respond(self.request("", &query), ACCEPT_DEADLINE).await?.into_body();
         self.tracker.clone().accepted();
-        let mut lines = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        let mut lines = Lines::read_on(&self.server.runtime, body);
         let (overdue, silent) = (overdue(self.server, length), misses_echo(self.cache));
         let read = async {
-            let mut line = Vec::new();
-            // A connection that is cut may leave half a line.
-            while lines.read_until(b'\n', &mut line).await.is_ok() && line.ends_with(b"\n") {
-                self.feed(&UTF_8.decode_without_bom_handling(&line).0)?;
-                line.clear();
+            while let Some(line) = lines.next().await {
+                self.feed(&line)?;
             }
             Ok(())
         };

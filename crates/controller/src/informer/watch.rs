@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use jobferry_core::Target;
 use kube::core::ApiResource;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{runtime::Handle, sync::Notify, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::{Cache, WriteThrough};
@@ -13,6 +13,7 @@ use super::health::{Health, HealthTracker};
 use super::reflector::Scope;
 use super::{reflector, restart};
 use crate::client::{CallError, Server};
+use crate::decision_thread;
 
 /// Among the kinds that are watched on workers.
 const CLUSTER_SCOPED: [&str; 5] =
@@ -52,13 +53,31 @@ impl Watcher {
         scope: Scope,
         cache: Cache<T>,
     ) -> Watch<T> {
+        self.start_on(&self.server.runtime, scope, cache)
+    }
+
+    /// For the objects that decisions read whole, which are parsed on their thread.
+    pub(crate) fn start_beside_decisions<T: Clone + Send + 'static>(
+        &self,
+        scope: Scope,
+        cache: Cache<T>,
+    ) -> Watch<T> {
+        self.start_on(&decision_thread::runtime(), scope, cache)
+    }
+
+    fn start_on<T: Clone + Send + 'static>(
+        &self,
+        runtime: &Handle,
+        scope: Scope,
+        cache: Cache<T>,
+    ) -> Watch<T> {
         let part = |namespace: Option<&String>| {
             let (namespace, cache) = (namespace.cloned(), Arc::new(cache.sibling()));
             let tracker =
                 Arc::new(HealthTracker::new(&scope.resource.plural, self.changed.clone()));
             let scope = Scope { namespace: namespace.clone(), ..scope.clone() };
             let (server, filled, told) = (self.server.clone(), cache.clone(), tracker.clone());
-            let task = tokio::spawn(async move {
+            let task = runtime.spawn(async move {
                 let mark_failed = || _ = told.failed(&CallError::Panicked);
                 restart::on_panic(|| reflector::run(&server, &scope, &filled, &told), mark_failed)
                     .await

@@ -82,7 +82,7 @@ impl Manager {
             installation: installation.into(),
             kinds: watch::Sender::default(),
             origins: WatchSet::default(),
-            dispatches: watcher.start(Scope::of::<Dispatch>(), dispatches),
+            dispatches: watcher.start_beside_decisions(Scope::of::<Dispatch>(), dispatches),
             youngest_deleted,
             pools: watcher.start(
                 Scope::of::<ClusterPool>(),
@@ -113,7 +113,7 @@ impl Manager {
     pub(super) fn watch_origins(&self, kinds: Vec<Arc<Kind>>) {
         self.origins.keep(&kinds, |kind| {
             let cache = handlers::origins(kind.clone(), self.queue.clone());
-            self.watcher.start(
+            self.watcher.start_beside_decisions(
                 Scope { fields: kind.origin_fields(), ..Scope::all(kind.resource.clone()) },
                 cache,
             )

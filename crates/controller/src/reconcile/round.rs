@@ -246,7 +246,8 @@ impl Round<'_> {
         log(step, &self.snapshot.origin_uid, &result);
         if let (Ok(()), Some(notice), Some(origin)) = (&result, &step.notice, &self.snapshot.origin)
         {
-            tasks.spawn(self.reconciler.events.publish(origin, notice));
+            let event = self.reconciler.events.publish(origin, notice);
+            tasks.spawn_on(event, &manager.server().runtime);
         }
         result
     }

@@ -97,7 +97,7 @@ impl Remote {
         self.copies.keep(&present, |kind| {
             let labels = Some(kind.copy_labels());
             let scope = Scope { labels, ..Scope::all(kind.resource.clone()) };
-            self.watcher.start(scope, self.cache_for(kind.clone()))
+            self.watcher.start_beside_decisions(scope, self.cache_for(kind.clone()))
         });
         let watched = self.copies.healths().into_iter().filter_map(|(kind, health)| match health {
             Health::Starting => None,

@@ -12,6 +12,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::queue::{WorkItem, WorkItems, WorkQueue};
 use crate::client::Turn;
+use crate::decision_thread;
 use crate::metrics::Busy;
 
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(10);
@@ -53,17 +54,18 @@ pub(crate) fn start_all<R: Reconcile + Send + Sync + 'static>(
     (tasks, stop): (TaskTracker, CancellationToken),
 ) -> AbortOnDropHandle<()> {
     let known: Vec<_> = (0..items.len()).filter_map(|_| items.try_recv().ok()).collect();
+    let runtime = decision_thread::runtime();
     let spawn = move |item: Arc<WorkItem>, decides_now| {
         let (rounds, queue, stop, mut state) =
             (rounds.clone(), queue.clone(), stop.clone(), Box::default());
         let first = AssertUnwindSafe(|| rounds.first_decision(&item, &mut state));
         let next = if decides_now { catch_unwind(first).ok() } else { None };
         let start = (state, next.unwrap_or(Next::Again));
-        tasks.spawn(async move { run(&*rounds, &queue, &item, start, &stop).await });
+        tasks.spawn_on(async move { run(&*rounds, &queue, &item, start, &stop).await }, &runtime);
     };
     known.into_iter().for_each(|item| spawn(item, true));
     // On the watches' own thread, so that a new job does not wait for another to be woken.
-    AbortOnDropHandle::new(tokio::spawn(async move {
+    AbortOnDropHandle::new(decision_thread::runtime().spawn(async move {
         while let Some(item) = items.recv().await {
             spawn(item, false);
         }
