@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use http::{Method, Response, header};
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
@@ -273,18 +274,19 @@ impl Server {
     }
 
     /// Runs beside the connections. A caller that gives up ends the call.
-    async fn run<T: Send + 'static>(
+    fn run<T: Send + 'static>(
         &self,
         call: impl Future<Output = CallResult<T>> + Send + 'static,
         deadline: Duration,
-    ) -> CallResult<T> {
-        let call = self.runtime.spawn(async move { tokio::time::timeout(deadline, call).await });
-        match AbortOnDropHandle::new(call).await {
+    ) -> impl Future<Output = CallResult<T>> {
+        let _beside_connections = self.runtime.enter();
+        let call = AbortOnDropHandle::new(tokio::spawn(tokio::time::timeout(deadline, call)));
+        call.map(move |ended| match ended {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(CallError::TimedOut(deadline)),
             Err(error) if error.is_panic() => Err(CallError::Panicked),
             Err(_) => Err(CallError::Disconnected),
-        }
+        })
     }
 }
 
@@ -298,4 +300,39 @@ fn collection_path(target: &Target) -> String {
 
 pub(super) fn path(target: &Target) -> String {
     format!("{}/{}", collection_path(target), target.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+    use crate::decision_thread;
+
+    fn server() -> Server {
+        let config = Config::new("http://127.0.0.1:1".parse().unwrap());
+        Server::new("", config, Metrics::new().unwrap().into()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_decisions_call_runs_where_the_server_was_made() {
+        let (server, thread) = (server(), || std::thread::current().id());
+        let call = async move { server.run(async move { Ok(thread()) }, CALL_DEADLINE).await };
+        assert_eq!(decision_thread::runtime().spawn(call).await.unwrap().unwrap(), thread());
+    }
+
+    #[tokio::test]
+    async fn a_call_ends_with_its_deadline_and_with_its_caller() {
+        let server = server();
+        let late = server.run::<()>(std::future::pending(), Duration::ZERO).await;
+        assert!(matches!(late, Err(CallError::TimedOut(_))));
+
+        let (held, ended) = oneshot::channel::<()>();
+        let hangs = async move {
+            let _held = held;
+            std::future::pending().await
+        };
+        assert!(server.run::<()>(hangs, Duration::MAX).now_or_never().is_none());
+        assert!(tokio::time::timeout(CALL_DEADLINE, ended).await.is_ok());
+    }
 }

@@ -1,12 +1,14 @@
 //! An object's JSON in little memory. It is compressed, and the containers, which are most of a large
 //! job and the same in its origin and its copy, are held once.
 
+use std::borrow::Borrow;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
+use sha2::{Digest, Sha256};
 use zstd::bulk::{Compressor, Decompressor};
 
 const CONTAINERS: &str = r#""containers":"#;
@@ -15,7 +17,7 @@ const SHORTEST_SHARED: usize = 512;
 /// Text that most objects have, which a small one cannot learn from itself.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 
-static SHARED: Mutex<BTreeSet<Arc<Compressed>>> = Mutex::new(BTreeSet::new());
+static SHARED: Mutex<BTreeSet<Containers>> = Mutex::new(BTreeSet::new());
 
 thread_local! {
     static ZSTD: RefCell<Option<(Compressor<'static>, Decompressor<'static>)>> = RefCell::new(
@@ -26,8 +28,12 @@ thread_local! {
 pub(super) struct Packed {
     own: Compressed,
     /// With its place in the rest.
-    shared: Option<(usize, Arc<Compressed>)>,
+    shared: Option<(usize, Containers)>,
 }
+
+/// They are found by the digest of their text, which is quicker to make than to compress it again.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Containers(Arc<([u8; 32], Compressed)>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Compressed {
@@ -46,17 +52,15 @@ impl Packed {
         let Some(range) = containers.filter(|range| range.len() >= SHORTEST_SHARED) else {
             return Some(Self { own: Compressed::new(&json)?, shared: None });
         };
-        let containers = Compressed::new(json.drain(range.clone()).as_str())?;
-        let (own, mut all) = (Compressed::new(&json)?, SHARED.lock());
-        let shared = all.get(&containers).cloned().unwrap_or_else(|| containers.into());
-        all.insert(shared.clone());
-        Some(Self { own, shared: Some((range.start, shared)) })
+        let containers: String = json.drain(range.clone()).as_str().into();
+        let own = Compressed::new(&json)?;
+        Some(Self { own, shared: Some((range.start, Containers::share(&containers)?)) })
     }
 
     pub(super) fn json(&self) -> Option<Vec<u8>> {
         let mut json = self.own.expand()?;
         if let Some((place, shared)) = &self.shared {
-            json.splice(*place..*place, shared.expand()?);
+            json.splice(*place..*place, shared.0.1.expand()?);
         }
         Some(json)
     }
@@ -66,11 +70,27 @@ impl Drop for Packed {
     fn drop(&mut self) {
         let Some((_, shared)) = self.shared.take() else { return };
         let mut all = SHARED.lock();
-        if Arc::strong_count(&shared) == 2 {
+        if Arc::strong_count(&shared.0) == 2 {
             all.remove(&shared);
         }
         // While the lock is held, so that the last of two knows that it is.
         drop(shared);
+    }
+}
+
+impl Containers {
+    fn share(text: &str) -> Option<Self> {
+        let (digest, mut all) = (<[u8; 32]>::from(Sha256::digest(text)), SHARED.lock());
+        if !all.contains(&digest) {
+            all.insert(Self((digest, Compressed::new(text)?).into()));
+        }
+        all.get(&digest).cloned()
+    }
+}
+
+impl Borrow<[u8; 32]> for Containers {
+    fn borrow(&self) -> &[u8; 32] {
+        &self.0.0
     }
 }
 
@@ -100,7 +120,7 @@ mod tests {
             packed.each_ref().map(|it| String::from_utf8(it.json().unwrap()).unwrap()),
             texts
         );
-        let shared = Arc::downgrade(&packed[0].shared.as_ref().unwrap().1);
+        let shared = Arc::downgrade(&packed[0].shared.as_ref().unwrap().1.0);
         assert_eq!(shared.strong_count(), 3);
         drop(packed);
         assert_eq!(shared.strong_count(), 0);

@@ -163,14 +163,14 @@ impl Capacity {
     pub fn usage(&self) -> BTreeMap<String, Usage> {
         let mut usage = BTreeMap::<String, Usage>::new();
         for node in self.nodes.values().filter(|node| node.traits.is_ready) {
-            for (name, amount) in &self.devices.allocatable(node).0 {
+            for (name, amount) in &*self.devices.allocatable(node).0 {
                 let total = &mut usage.entry(name.to_string()).or_default().allocatable;
                 *total = total.saturating_add(*amount);
             }
             let occupants = self.occupants.get(&*node.name).into_iter().flatten();
             let real = occupants.filter(|((lifetime, _), _)| *lifetime != Lifetime::Placeholder);
             for ((_, requests), count) in real {
-                for (name, amount) in &requests.0 {
+                for (name, amount) in &*requests.0 {
                     let total = &mut usage.entry(name.to_string()).or_default().requested;
                     *total = total.saturating_add(amount.saturating_mul(*count));
                 }

@@ -71,7 +71,7 @@ impl NodeIndex {
 
         let (mut column_of, mut columns) = (HashMap::default(), Vec::new());
         for (row, node) in rows.iter().enumerate() {
-            for (name, amount) in &node.allocatable.0 {
+            for (name, amount) in &*node.allocatable.0 {
                 let column = *column_of.entry(name.clone()).or_insert_with(|| {
                     columns.push(vec![0; rows.len()]);
                     columns.len() - 1
@@ -105,7 +105,7 @@ impl NodeIndex {
     }
 
     fn charge_row(&self, amounts: &mut Amounts, row: usize, requests: &Resources, times: i64) {
-        for (name, amount) in &requests.0 {
+        for (name, amount) in &*requests.0 {
             if let Some(column) = self.column_of.get(name) {
                 let left = &mut Arc::make_mut(&mut amounts.0[*column])[row];
                 *left = left.wrapping_sub(amount.wrapping_mul(times));
@@ -131,7 +131,7 @@ impl NodeIndex {
         });
         let mut fits = vec![false; self.rows.len()];
         allowed.iter().for_each(|rows| fits[rows.clone()].fill(true));
-        for (name, wanted) in &shape.requests.0 {
+        for (name, wanted) in &*shape.requests.0 {
             let nowhere = || Arc::new(vec![0; self.rows.len()]);
             let column =
                 self.column_of.get(name).map_or_else(nowhere, |column| amounts.0[*column].clone());

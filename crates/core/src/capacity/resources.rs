@@ -1,6 +1,6 @@
 //! Amounts of resources, such as what a pod takes of a node.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use compact_str::CompactString;
 use serde_json::Value;
@@ -8,8 +8,9 @@ use serde_json::Value;
 use crate::util::{json, quantity};
 
 /// Amounts by resource, as the scheduler has them: millicores for CPU, whole units otherwise.
+/// A running job's are held in several places, which share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Resources(pub(super) Box<[(CompactString, i64)]>);
+pub(crate) struct Resources(pub(super) Arc<[(CompactString, i64)]>);
 
 /// 32 PiB.
 const LARGEST: i64 = 1 << 55;
@@ -74,16 +75,15 @@ impl Resources {
     }
 
     fn combine(&mut self, other: &Self, merge: impl Fn(i64, i64) -> i64) {
-        let mut all = std::mem::take(&mut self.0).into_vec();
-        all.reserve_exact(other.0.len().saturating_sub(all.len()));
-        for (name, amount) in &other.0 {
+        let mut all = self.0.to_vec();
+        for (name, amount) in &*other.0 {
             match all.binary_search_by(|(own, _)| own.cmp(name)) {
                 Ok(at) => all[at].1 = merge(all[at].1, *amount),
                 Err(at) => all.insert(at, (name.clone(), merge(0, *amount))),
             }
         }
         all.retain(|(_, amount)| *amount > 0);
-        self.0 = all.into();
+        self.0 = if all == *other.0 { other.0.clone() } else { all.into() };
     }
 
     /// The names of devices, and of other resources that Kubernetes itself does not define.
