@@ -6,9 +6,8 @@ use std::{sync::Arc, time::Duration};
 use futures::{FutureExt, future::OptionFuture};
 use jiff::Timestamp;
 use prometheus::IntGauge;
-use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio::{sync::oneshot, task::JoinHandle};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::queue::{WorkItem, WorkItems, WorkQueue};
 use crate::client::Turn;
@@ -47,60 +46,65 @@ pub(crate) trait Reconcile {
 }
 
 /// Makes the first decision about each origin that is known already, before it returns. Each
-/// origin that comes later gets a task too, until the handle is dropped.
+/// origin that comes later gets a task too, until `stop` is cancelled.
 pub(crate) fn start_all<R: Reconcile + Send + Sync + 'static>(
     rounds: Arc<R>,
     (queue, mut items): (Arc<WorkQueue>, WorkItems),
     (tasks, stop): (TaskTracker, CancellationToken),
-) -> AbortOnDropHandle<()> {
+) -> JoinHandle<()> {
     let known: Vec<_> = (0..items.len()).filter_map(|_| items.try_recv().ok()).collect();
-    let runtime = decision_thread::runtime();
-    let spawn = move |item: Arc<WorkItem>, decides_now| {
-        let (rounds, queue, stop, mut state) =
-            (rounds.clone(), queue.clone(), stop.clone(), Box::default());
-        let first = AssertUnwindSafe(|| rounds.first_decision(&item, &mut state));
+    let (runner, runtime) = (Arc::new(Runner { rounds, queue, stop }), decision_thread::runtime());
+    let spawn = move |runner: Arc<Runner<R>>, item: Arc<WorkItem>, decides_now| {
+        let mut state = R::State::default();
+        let first = AssertUnwindSafe(|| runner.rounds.first_decision(&item, &mut state));
         let next = if decides_now { catch_unwind(first).ok() } else { None };
-        let start = (state, next.unwrap_or(Next::Again));
-        tasks.spawn_on(async move { run(&*rounds, &queue, &item, start, &stop).await }, &runtime);
+        let next = next.unwrap_or(Next::Again);
+        tasks.spawn_on(async move { runner.run(&item, &mut state, next).await }, &runtime);
     };
-    known.into_iter().for_each(|item| spawn(item, true));
+    known.into_iter().for_each(|item| spawn(runner.clone(), item, true));
     // On the watches' own thread, so that a new job does not wait for another to be woken.
-    AbortOnDropHandle::new(decision_thread::runtime().spawn(async move {
-        while let Some(item) = items.recv().await {
-            spawn(item, false);
+    decision_thread::runtime().spawn(async move {
+        while let Some(Some(item)) = runner.stop.run_until_cancelled(items.recv()).await {
+            spawn(runner.clone(), item, false);
         }
-    }))
+        runner.queue.wake_each(|_| true);
+    })
 }
 
-/// Looks after one origin for as long as there is any trace of it.
-async fn run<R: Reconcile>(
-    rounds: &R,
-    queue: &WorkQueue,
-    item: &WorkItem,
-    (mut state, mut next): (Box<R::State>, Next),
-    stop: &CancellationToken,
-) {
-    loop {
-        let turn = match next {
-            Next::Forget if queue.try_close(item) => return,
-            Next::Again | Next::Forget => None,
-            Next::Later => stop.run_until_cancelled(item.is_unpaused()).await.and(None),
-            Next::Sleep(wake_at) => wait(item, None, wake_at, stop).await,
-            Next::Queue(place, wake_at) => {
-                let _busy = Busy::new(rounds.depth());
-                wait(item, Some(place), wake_at, stop).await
+/// What the origins' tasks share.
+struct Runner<R> {
+    rounds: Arc<R>,
+    queue: Arc<WorkQueue>,
+    /// The tasks are woken to see it. Waiting for it would take memory in each.
+    stop: CancellationToken,
+}
+
+impl<R: Reconcile> Runner<R> {
+    /// Looks after one origin for as long as there is any trace of it.
+    async fn run(&self, item: &WorkItem, state: &mut R::State, mut next: Next) {
+        while !self.stop.is_cancelled() {
+            let turn = match next {
+                Next::Forget if self.queue.try_close(item) => return,
+                Next::Again | Next::Forget => None,
+                Next::Later => item.is_unpaused().map(|()| None).await,
+                Next::Sleep(wake_at) => wait(item, None, wake_at).await,
+                Next::Queue(place, wake_at) => {
+                    let _busy = Busy::new(self.rounds.depth());
+                    wait(item, Some(place), wake_at).await
+                }
+            };
+            if self.stop.is_cancelled() {
+                return;
             }
-        };
-        if stop.is_cancelled() {
-            return;
+            // Boxed, so that a sleeping task is small.
+            let round =
+                Box::pin(AssertUnwindSafe(self.rounds.round(item, state, turn)).catch_unwind());
+            next = round.await.unwrap_or_else(|_| {
+                tracing::error!(origin_uid = &*item.origin_uid, "reconcile panicked");
+                *state = R::State::default();
+                Next::Sleep(Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok())
+            });
         }
-        // Boxed, so that a sleeping task is small.
-        let round = Box::pin(AssertUnwindSafe(rounds.round(item, &mut state, turn)).catch_unwind());
-        next = round.await.unwrap_or_else(|_| {
-            tracing::error!(origin_uid = &*item.origin_uid, "reconcile panicked");
-            *state = R::State::default();
-            Next::Sleep(Timestamp::now().checked_add(PAUSE_AFTER_PANIC).ok())
-        });
     }
 }
 
@@ -113,7 +117,6 @@ async fn wait(
     item: &WorkItem,
     place: Option<oneshot::Receiver<Turn>>,
     wake_at: Option<Timestamp>,
-    stop: &CancellationToken,
 ) -> Option<Turn> {
     let news = async {
         item.is_unpaused().await;
@@ -129,13 +132,14 @@ async fn wait(
         biased;
         Some(turn) = OptionFuture::from(place) => turn.ok(),
         () = news => None,
-        () = stop.cancelled() => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
+
+    use tokio::sync::mpsc;
 
     use super::*;
 
@@ -160,12 +164,33 @@ mod tests {
         }
     }
 
+    /// Tells of each round.
+    struct Sleeps(mpsc::UnboundedSender<()>, IntGauge);
+
+    impl Reconcile for Sleeps {
+        type State = ();
+
+        fn first_decision(&self, _: &WorkItem, (): &mut ()) -> Next {
+            Next::Again
+        }
+
+        async fn round(&self, item: &WorkItem, (): &mut (), _: Option<Turn>) -> Next {
+            item.mark_read();
+            self.0.send(()).unwrap();
+            Next::Sleep(None)
+        }
+
+        fn depth(&self) -> &IntGauge {
+            &self.1
+        }
+    }
+
     #[tokio::test]
     async fn a_large_jobs_routine_news_waits_for_its_pause_and_other_news_does_not() {
-        let ((queue, mut items), stop) = (WorkQueue::new(None), CancellationToken::new());
+        let (queue, mut items) = WorkQueue::new(None);
         queue.post_routine("origin", None);
         let item = items.recv().await.unwrap();
-        let wakes = || wait(&item, None, None, &stop).now_or_never().is_some();
+        let wakes = || wait(&item, None, None).now_or_never().is_some();
         item.pause(1, None);
         assert!(wakes());
         item.pause(1_000_000, Some(Duration::ZERO));
@@ -185,7 +210,23 @@ mod tests {
         queue.wake("origin");
         let item = items.recv().await.unwrap();
         let rounds = PanicsOnce(false.into(), IntGauge::new("depth", "depth").unwrap());
-        run(&rounds, &queue, &item, (Box::default(), Next::Again), &CancellationToken::new()).await;
-        assert_eq!(queue.len(), 0);
+        let runner = Runner { rounds: rounds.into(), queue, stop: CancellationToken::new() };
+        runner.run(&item, &mut (), Next::Again).await;
+        assert_eq!(runner.queue.len(), 0);
+    }
+
+    #[tokio::test]
+    async fn tasks_that_sleep_end_when_the_controller_stops() {
+        let ((queue, items), tasks, stop) =
+            (WorkQueue::new(None), TaskTracker::new(), CancellationToken::new());
+        queue.wake("origin");
+        let (tell, mut decided) = mpsc::unbounded_channel();
+        let rounds = Sleeps(tell, IntGauge::new("depth", "depth").unwrap());
+        start_all(rounds.into(), (queue, items), (tasks.clone(), stop.clone()));
+        decided.recv().await.unwrap();
+        tasks.close();
+        assert_eq!(tasks.len(), 1);
+        stop.cancel();
+        tokio::time::timeout(Duration::from_secs(60), tasks.wait()).await.unwrap();
     }
 }
