@@ -6,7 +6,7 @@ use http::{HeaderValue, StatusCode, header};
 use kube::core::ApiResource;
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
-use super::{error::CallError, error::CallResult, server::CALL_DEADLINE, server::Server};
+use super::{error::CallError, error::CallResult, server::Server};
 
 pub(crate) const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -37,12 +37,10 @@ impl Server {
         if let Some((tag, _)) = &known {
             request = request.header(header::IF_NONE_MATCH, tag);
         }
-        let (head, body) = self.respond(request, CALL_DEADLINE).await?.into_parts();
+        let (head, body) = self.respond_whole(request).await?;
         if let Some((_, served)) = known.filter(|_| head.status == StatusCode::NOT_MODIFIED) {
             return Ok(served);
         }
-        let body = tokio::time::timeout(CALL_DEADLINE, body.collect_bytes()).await;
-        let body = body.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
         let groups: APIGroupDiscoveryList =
             serde_json::from_slice(&body).map_err(CallError::Unreadable)?;
         let mut served = HashSet::new();

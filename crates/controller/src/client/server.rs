@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
-use http::{Method, Response, header};
+use futures::{FutureExt, TryFutureExt};
+use http::{Method, Response, header, response::Parts};
+use hyper::body::Bytes;
 use jobferry_core::{Object, Request, Target};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
@@ -216,23 +217,25 @@ impl Server {
         self.send(method, path, body, CALL_DEADLINE).await
     }
 
-    /// For an answer whose headers matter, or whose body is long. `within` is for its start.
+    /// For an answer whose body goes on. `within` is for its start.
     pub(crate) async fn respond(
         &self,
         request: http::request::Builder,
         within: Duration,
     ) -> CallResult<Response<Body>> {
-        let request = request.body(Body::empty()).map_err(kube::Error::HttpError)?;
-        let client = self.client();
-        let opened = async move {
-            let response = client.send(request).await?;
-            if response.status().as_u16() < 400 {
-                return Ok(response);
-            }
-            let code = response.status().as_u16();
-            Err(CallError::refused(code, &response.into_body().collect_bytes().await?))
-        };
-        self.run(opened, within).await
+        self.run(begin(self.client(), request), within).await
+    }
+
+    /// For an answer whose headers matter. A caller on a busy thread would be slow to take its parts.
+    pub(crate) async fn respond_whole(
+        &self,
+        request: http::request::Builder,
+    ) -> CallResult<(Parts, Bytes)> {
+        let whole = begin(self.client(), request).and_then(async |response| {
+            let (head, body) = response.into_parts();
+            Ok((head, body.collect_bytes().await?))
+        });
+        self.run(whole, CALL_DEADLINE).await
     }
 
     /// Fails the calls that still wait for a permit.
@@ -287,6 +290,15 @@ impl Server {
             Err(error) if error.is_panic() => Err(CallError::Panicked),
             Err(_) => Err(CallError::Disconnected),
         })
+    }
+}
+
+async fn begin(client: Client, request: http::request::Builder) -> CallResult<Response<Body>> {
+    let response =
+        client.send(request.body(Body::empty()).map_err(kube::Error::HttpError)?).await?;
+    match response.status().as_u16() {
+        ..400 => Ok(response),
+        code => Err(CallError::refused(code, &response.into_body().collect_bytes().await?)),
     }
 }
 

@@ -17,9 +17,7 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::{cache::Cache, health::HealthTracker, lines::Lines};
-use crate::client::{
-    CALL_DEADLINE, CallError, CallResult, Identity, Server, SlimObject, unparsable,
-};
+use crate::client::{CallError, CallResult, Identity, Server, SlimObject, unparsable};
 
 /// A watch that has not delivered our own write in this time has gone silent.
 const ECHO_DEADLINE: Duration = Duration::from_secs(15);
@@ -107,8 +105,7 @@ impl<T: Clone + 'static> Reflector<'_, T> {
     async fn list(&mut self) -> CallResult<()> {
         let (mut listing, mut token) = (self.cache.begin_list(), String::new());
         loop {
-            let page = tokio::time::timeout(CALL_DEADLINE, self.page(&token)).await;
-            let page = page.map_err(|_| CallError::TimedOut(CALL_DEADLINE))??;
+            let page = self.page(&token).await?;
             let page = UTF_8.decode_without_bom_handling(&page).0;
             let Page { metadata, items } =
                 serde_json::from_str(&page).map_err(CallError::Unreadable)?;
@@ -128,9 +125,9 @@ impl<T: Clone + 'static> Reflector<'_, T> {
 
     async fn page(&self, token: &str) -> CallResult<Bytes> {
         let request = self.request("List", &[("limit", PAGE_SIZE), ("continue", token)]);
-        let (head, body) = self.server.respond(request, CALL_DEADLINE).await?.into_parts();
+        let (head, body) = self.server.respond_whole(request).await?;
         *self.tracker.listed_at.lock() = date(&head.headers).unwrap_or_else(Timestamp::now);
-        Ok(body.collect_bytes().await?)
+        Ok(body)
     }
 
     /// Ends well when the watch has had its time.
@@ -255,7 +252,6 @@ mod tests {
 
     #[tokio::test]
     async fn a_watch_that_panics_counts_as_failed_and_then_lists_again() {
-        // The body is read in the watch's own task, so that is the one that panics.
         static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
         let service = tower::service_fn(async |_: http::Request<kube::client::Body>| {
             let list = futures::stream::once(async {
